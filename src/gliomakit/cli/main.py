@@ -1,0 +1,50 @@
+"""The `glioma` command."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from gliomakit.cli import commands
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import DISCLAIMER
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help=f"Brain MRI to tumour mask, genotype, WHO 2021 type and prognosis. {DISCLAIMER}",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in pkgutil.iter_modules(commands.__path__):
+    _command = import_module(f"{commands.__name__}.{_module.name}").command
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_module.name)
+    else:
+        app.command(_module.name)(_command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from gliomakit import __version__
+
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_version, is_eager=True, help="Print the version."),
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="glioma")
+    except (GliomaError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""Names, result types, errors and the worker's protocol. Standard library only."""

@@ -1,0 +1,15 @@
+"""Errors whose message is written for the user."""
+
+from collections.abc import Iterable
+
+
+class GliomaError(Exception):
+    """Bad input or a refused request. Interfaces show the message alone, without a traceback."""
+
+
+def require_choice(what: str, value: str, choices: Iterable[str]) -> str:
+    """Return `value`, or refuse it and list what is allowed."""
+    allowed = list(choices)
+    if value not in allowed:
+        raise GliomaError(f"Unknown {what} {value!r}. Choose from: {', '.join(allowed)}.")
+    return value

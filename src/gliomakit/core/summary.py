@@ -1,0 +1,68 @@
+"""A result in words, the same in the terminal, the report and the panels."""
+
+from gliomakit.core.names import MARKERS, REGION_TITLES
+from gliomakit.core.results import MarkerResult, Result, Survival, WhoType
+
+MARKER_HEADINGS = ("Marker", "Result", "Probability", "Threshold", "Validation")
+
+
+def percent(share: float) -> str:
+    """Rounding never turns a prediction into a certainty."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def volume_rows(result: Result) -> list[tuple[str, str]]:
+    volumes = {title: getattr(result.volumes_ml, region) for region, title in REGION_TITLES.items()}
+    return [(title, "not distinguished" if ml is None else f"{ml:.1f} mL") for title, ml in volumes.items()]
+
+
+def marker_rows(result: Result) -> list[tuple[str, ...]]:
+    """One row under `MARKER_HEADINGS` for each marker that has a number or is known."""
+    return [_marker_row(name, m) for name, m in result.markers.items() if m.status != "not_predictable"]
+
+
+def _marker_row(name: str, result: MarkerResult) -> tuple[str, ...]:
+    marker, p = MARKERS[name], result.performance
+    if result.status == "known" or result.probability is None:
+        return marker.title, f"{result.call} (known)", "", "", ""
+    return (
+        marker.title,
+        result.call or "indeterminate",
+        f"{percent(result.probability)} {marker.altered}",
+        "" if result.threshold is None else percent(result.threshold),
+        ""
+        if p is None
+        else f"AUC {p.auc:.2f} ({p.auc_low:.2f}-{p.auc_high:.2f}), "
+        f"sensitivity {p.sensitivity:.0%}, specificity {p.specificity:.0%}",
+    )
+
+
+def not_predictable(result: Result) -> str:
+    titles = [MARKERS[name].title for name, m in result.markers.items() if m.status == "not_predictable"]
+    return f"Not predictable from these inputs: {', '.join(titles)}." if titles else ""
+
+
+def who_rows(who: WhoType) -> list[tuple[str, str]]:
+    return [(name, percent(p)) for name, p in sorted(who.probabilities.items(), key=lambda item: -item[1])]
+
+
+def who_path(who: WhoType) -> str:
+    return " → ".join(f"{step.question}: {step.answer} ({percent(step.probability)})" for step in who.path)
+
+
+def survival_rows(survival: Survival) -> list[tuple[str, str]]:
+    def months(value: float | None) -> str:
+        return f"over {survival.curve[-1].months:.0f}" if value is None else f"{value:.0f}"
+
+    interval = f"{months(survival.median_low_months)} to {months(survival.median_high_months)}"
+    rows = [
+        ("Risk group", survival.group or "indeterminate"),
+        ("Median survival", f"{months(survival.median_months)} months (95% interval of the median: {interval})"),
+    ]
+    for point in survival.curve:
+        if point.months in (12, 36, 60):
+            chance = f"{percent(point.survival)} ({percent(point.low)} to {percent(point.high)})"
+            rows.append((f"Alive at {point.months:.0f} months", chance))
+    return rows

@@ -1,0 +1,1 @@
+"""Studies, geometry, and reading and writing images."""
