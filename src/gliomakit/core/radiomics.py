@@ -1,0 +1,29 @@
+"""The names of the radiomics presets, and a patient's row of features."""
+
+from dataclasses import dataclass, field
+
+DEFAULT_PRESET = "standard"
+
+# Name -> a line for menus and help.
+PRESETS = {
+    "standard": "107 features a sequence and region, unfiltered",
+    "filtered": "1,223 features a sequence and region, with wavelet, LoG and gradient images",
+    "fusion": "Fusion paper: 873 features a sequence, for tumour core and oedema",
+    "nine-marker": "Nine-marker paper: 94 features a sequence and 17 of shape, for five regions",
+    "physiology": "Physiology paper: 107 features a sequence or map",
+}
+
+ENGINES = ("gliomakit", "pyradiomics")
+
+
+@dataclass(frozen=True)
+class FeatureRow:
+    """Values by column, in order. `reasons` says, for each column whose value is None, why it is empty."""
+
+    values: dict[str, float | None]
+    reasons: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[str]:
+        """Each reason once. A reason names the region that it is about."""
+        return list(dict.fromkeys(self.reasons.values()))
