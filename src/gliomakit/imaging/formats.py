@@ -1,0 +1,21 @@
+"""Which files are images, and how a path names one frame of a 4-D file."""
+
+import re
+from pathlib import Path
+
+NIFTI_ENDINGS = (".nii", ".nii.gz")
+# A detached header (.nhdr, .mhd) is read but not written: two files cannot be replaced at once.
+WRITABLE_ENDINGS = (*NIFTI_ENDINGS, ".nrrd", ".mha")
+IMAGE_ENDINGS = (*WRITABLE_ENDINGS, ".nhdr", ".mhd")
+
+
+def has_ending(path: Path, endings: tuple[str, ...]) -> bool:
+    return path.name.lower().endswith(endings)
+
+
+def split_frame(path: Path) -> tuple[Path, int | None]:
+    """`scan.nii.gz#2` is frame 2, counted from 0, of `scan.nii.gz`."""
+    match = re.fullmatch(r"(.+)#(\d{1,9})", path.name)
+    if match and has_ending(Path(match[1]), IMAGE_ENDINGS):
+        return path.with_name(match[1]), int(match[2])
+    return path, None

@@ -1,0 +1,1 @@
+"""Registration, resampling, brain extraction and normalisation."""
