@@ -1,0 +1,23 @@
+"""`glioma cohort`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
+from gliomakit.cohort.options import ReadOptions
+
+
+@takes_cohort_options
+def command(
+    table: Annotated[Path, typer.Argument(help="A CSV, TSV or XLSX table, or a folder of studies.")],
+    reading: ReadOptions,
+) -> None:
+    """Print a cohort as it was understood, as CSV."""
+    from gliomakit.cohort.write import table_text
+
+    # As bytes, so that a redirected table is UTF-8 whatever the console's encoding.
+    sys.stdout.buffer.write(table_text(load_cohort(table, reading)).encode())
+    sys.stdout.flush()

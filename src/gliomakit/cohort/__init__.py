@@ -1,0 +1,1 @@
+"""Cohort tables and folders: columns, spellings, validation."""

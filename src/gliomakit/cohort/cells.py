@@ -1,0 +1,182 @@
+"""A CSV, TSV or XLSX file as columns of text under their headings."""
+
+import codecs
+import csv
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from gliomakit.cohort.formulas import unguard
+from gliomakit.cohort.options import ReadOptions
+from gliomakit.core.errors import GliomaError, require_choice
+
+MAX_BYTES = 200_000_000
+MAX_ROWS = 200_000
+MAX_COLUMNS = 16_384
+MAX_CELLS = 20_000_000
+MAX_TITLE_ROWS = 50
+
+Row = tuple[int, list[str]]
+# How much a row looks like the headings; 0 where it cannot be them.
+Score = Callable[[Sequence[str]], int]
+
+_INVISIBLE = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff"
+
+
+class StoredNumber(str):
+    """A workbook's number, whose decimal mark is never in doubt."""
+
+
+@dataclass
+class Cells:
+    """`rows` are the row numbers that an editor or a spreadsheet shows."""
+
+    columns: dict[str, list[str]]
+    rows: list[int]
+    delimiter: str = ""
+
+    def keep(self, wanted: Sequence[bool]) -> None:
+        self.rows = [row for row, kept in zip(self.rows, wanted, strict=True) if kept]
+        for heading, column in self.columns.items():
+            self.columns[heading] = [cell for cell, kept in zip(column, wanted, strict=True) if kept]
+
+
+def read_cells(path: Path, options: ReadOptions, score: Score) -> Cells:
+    if not path.is_file():
+        raise GliomaError("There is no such file.")
+    _limit(path.stat().st_size, MAX_BYTES, "bytes")
+    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav", ".gz", ".zip"):
+        raise GliomaError(f"{path.suffix} files are not read. Save the table as XLSX or CSV.")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return _read_workbook(path, options.sheet, score)
+    text = _text(path, options.encoding)
+    delimiter = max(",;\t|", key=lambda mark: _header(_csv_rows(text, mark, strict=False), score)[0])
+    return _columns(_csv_rows(text, delimiter, strict=True), score, delimiter)
+
+
+def _limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise GliomaError(f"The table has more than {limit:,} {what}, which is the limit. Split it.")
+
+
+def _text(path: Path, encoding: str) -> str:
+    try:
+        text = path.read_text(codecs.lookup(encoding).name)
+    except LookupError:
+        raise GliomaError(f"Unknown encoding {encoding!r}.") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise GliomaError(
+            f"This is not {encoding} text. Save it as CSV UTF-8 or XLSX, or name its encoding: "
+            "--encoding cp1252 for Excel's plain CSV, --encoding utf-16 for its Unicode text."
+        )
+    return text.lstrip("\ufeff").rstrip("\x1a")
+
+
+def _tidy(cell: str) -> str:
+    # ="007" is how exports stop a spreadsheet from reading an id as a number.
+    cell = cell.strip(_INVISIBLE)
+    if cell.startswith('="') and re.fullmatch(r'="[^"]*"', cell):
+        return cell[2:-1].strip(_INVISIBLE)
+    return unguard(cell).strip(_INVISIBLE)
+
+
+def _csv_rows(text: str, delimiter: str, *, strict: bool) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            _limit(len(row), MAX_COLUMNS, "columns")
+            if any(cells := [_tidy(cell) for cell in row]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise GliomaError(f"Row {line} has an unmatched quotation mark or is cut off ({error}).") from None
+
+
+def _header(rows: Iterable[Row], score: Score) -> tuple[tuple[int, int], int]:
+    """The best row's score and width, and its position."""
+    ranks = [(score(cells), sum(map(bool, cells))) for _, cells in islice(rows, MAX_TITLE_ROWS + 1)]
+    best = max(ranks, default=(0, 0))
+    return best, ranks.index(best) if ranks else 0
+
+
+def _columns(rows: Iterator[Row], score: Score, delimiter: str = "") -> Cells:
+    found, width = [], 0
+    for row in rows:
+        found.append(row)
+        width = max(width, len(row[1]))
+        _limit(len(found), MAX_ROWS, "rows")
+        _limit(len(found) * width, MAX_CELLS, "cells")
+    if not found:
+        raise GliomaError("The table is empty.")
+    start = _header(found, score)[1]
+    headings = found[start][1]
+    body = [(number, cells) for number, cells in found[start + 1 :] if cells != headings]
+    for number, cells in body:
+        if delimiter and any(cells[len(headings) :]):
+            raise GliomaError(
+                f"Row {number} has {len(cells)} cells under {len(headings)} headings. "
+                f"A value that holds {delimiter!r} needs quotation marks."
+            )
+    columns: dict[str, list[str]] = {}
+    for index in range(width):
+        heading = " ".join(headings[index].split()) if index < len(headings) else ""
+        column = [cells[index] if index < len(cells) else "" for _, cells in body]
+        if (heading or any(column)) and columns.get(heading) != column:
+            name = heading or f"column {index + 1}"
+            while name in columns:
+                name = f"{name} [{index + 1}]"
+            columns[name] = column
+    return Cells(columns, [number for number, _ in body], delimiter)
+
+
+def _read_workbook(path: Path, sheet: str | None, score: Score) -> Cells:
+    import openpyxl
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About styles and extensions, which we do not read.
+            _limit(sum(part.file_size for part in zipfile.ZipFile(file).infolist()), MAX_BYTES, "bytes unpacked")
+            sheets = {s.title: s for s in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets}
+            if sheet is None:
+                tables = [name for name, s in sheets.items() if _header(_sheet_rows(s), score)[0][0]]
+                if len(tables) > 1:
+                    raise GliomaError(f"Several sheets hold a cohort: {', '.join(tables)}. Name one with --sheet.")
+                sheet = (tables or list(sheets))[0]
+            return _columns(_sheet_rows(sheets[require_choice("sheet", sheet, sheets)]), score)
+    except GliomaError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever the zip and XML layers raise.
+        raise GliomaError(f"This workbook is damaged, encrypted or not XLSX ({error}).") from None
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs write a wrong size.
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        _limit(number, 2**20, "rows")
+        cells = [_cell_text(cell) for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        text = repr(value).removesuffix(".0")
+        # The id 007 is stored as 7 with the format 000.
+        return StoredNumber(text.zfill(len(cell.number_format)) if set(cell.number_format) == {"0"} else text)
+    if isinstance(value, datetime.datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    return "" if value is None else _tidy(str(value))

@@ -1,0 +1,200 @@
+"""Which heading holds which of our columns, and what a heading says about units and codes."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from gliomakit.cohort.spellings import STATES, is_unknown, parse_flag, words
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.names import SEQUENCES
+
+DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+IMAGES = (*SEQUENCES, "adc", "cbv", "swi")
+PATHS = ("study", *IMAGES, "image", "mask")
+VOLUMES = ("whole_ml", "core_ml", "enhancing_ml", "necrotic_ml", "oedema_ml")
+
+_UNITS = {"days": r"d|days?", "weeks": r"wks?|weeks?", "months": r"mos?|mths?|months?", "years": r"y|yrs?|years?"}
+_UNIT = rf"( (in )?({'|'.join(_UNITS.values())}))?"
+_ASSAY = r"( (gene|promoter|mut|mutant|mutated|mutation|status|result|value|ihc|ngs|fish))*"
+_SINCE = r"( (from|since|after) (surgery|diagnosis|scan|mri))?"
+_PFS = r"(pfs|pfi|progress(ion)? free( survival| interval)?)"
+_FILE = r"( (path|file|filename))?"
+
+# Headings for each column, as `words` gives them, the most telling first. A column's own name comes before all.
+_HEADINGS: dict[str, tuple[str, ...]] = {
+    "id": (
+        r"(patient|subject|case|participant|pat) ?(id|identifier)|bcr patient barcode|(case )?submitter id",
+        r"patient|subject|case|participant|(patient|subject|case) (no|number|code)|brats ?\d* ?(subject )?id|cgga id",
+        r"(study|record|sample) ?id",
+    ),
+    "site": (r"cent(er|re)|institution|hospital|site (id|name)", r"tissue source site"),
+    "collection": (),
+    "scanner": (),
+    "fold": (),
+    "mask_origin": (),
+    **dict.fromkeys(VOLUMES, ()),
+    "age": (
+        rf"age{_UNIT} at (mri?|scan|imaging){_UNIT}",
+        rf"(patient )?age{_UNIT}",
+        rf"age{_UNIT} at (initial (pathologic )?)?(diagnosis|dx|surgery){_UNIT}|diagnosis age",
+    ),
+    "sex": (r"(patient )?(sex|gender)( m f| f m)?",),
+    "grade": (r"((who|cns|tumou?r|neoplasm|histologic(al)?|tcga|20\d\d) )*grade( who)?( 20\d\d)?",),
+    "idh": (rf"idh( ?1 2)?{_ASSAY}", rf"idh ?1{_ASSAY}"),
+    "codel_1p19q": (rf"(x|chr )?1p ?19q( co ?del(etion|eted)?)?{_ASSAY}|co ?del(etion)?( 1p ?19q)?{_ASSAY}",),
+    "grade4": (r"grade (4|iv)",),
+    "tert": (rf"p?tertp?{_ASSAY}",),
+    "mgmt": (r"mgmtp?( (promoter|methylation|methylated|status|result|value))*",),
+    "atrx": (rf"atrx( loss)?{_ASSAY}",),
+    "cdkn2ab": (r"cdkn2a( ?b)?( (homozygous|deletion|deleted|status))*",),
+    "egfr": (r"egfr( (amp|amplification|amplified|status))*",),
+    "tp53": (rf"tp53{_ASSAY}",),
+    "pten": (rf"pten{_ASSAY}",),
+    "chr7_10": (r"(chr ?)?7( gain)? (chr ?)?10( loss)?( status)?",),
+    "kps": (r"(pre ?op )?(kps|karnofsky( performance)?)( score| status)?",),
+    "resection": (r"eor|extent of resection|resection (status|extent)",),
+    "os_days": (
+        rf"(os|overall survival|survival)( time{_SINCE}{_UNIT}|{_SINCE}{_UNIT}(?<!os)(?<!survival))( updated)?",
+        r"os|overall survival|survival",
+    ),
+    "os_event": (
+        r"(os|overall survival|survival) (status|event)|death|dead|deceased|died",
+        r"(patient s )?vital status|event|alive|dead alive|alive dead",
+        r"((os|survival) )?censor(ed|ing|ship)?( status)?",
+    ),
+    "pfs_days": (rf"{_PFS}( time{_UNIT}|{_UNIT}(?<!pfs)(?<!pfi)(?<!survival))", _PFS),
+    "pfs_event": (rf"{_PFS} (status|event)|progress(ion|ed)", rf"{_PFS} censor(ed|ing|ship)?"),
+    "study": (r"(study |dicom )?(folder|directory|dir)|study path",),
+    **dict.fromkeys(IMAGES, ()),
+    "image": (),
+    "frames": (),
+    "mask": (rf"(tumou?r )?(mask|seg|segmentation|label){_FILE}",),
+    "labels": (),
+}
+COLUMNS = tuple(_HEADINGS)
+_COMPILED = {name: [re.compile(p) for p in (words(name), *patterns)] for name, patterns in _HEADINGS.items()}
+_ANY = re.compile("|".join(f"(?:{p.pattern})" for patterns in _COMPILED.values() for p in patterns))
+
+_CODE_FIRST = re.compile(r"(?<![a-z\d])(\d)\s*[-=:. ]\s*([a-z][a-z -]{0,30}?)(?=\s*(?:[,;/).]|\d|$))", re.IGNORECASE)
+_CODE_LAST = re.compile(r"([a-z][a-z -]{0,30}?)\s*[=:]\s*(\d)(?![a-z\d])", re.IGNORECASE)
+
+
+def legend(heading: str) -> dict[str, str]:
+    """The codes that a heading explains: "Censor (alive=0; dead=1)" gives {"0": "alive", "1": "dead"}."""
+    return _split(heading)[1]
+
+
+def _split(heading: str) -> tuple[str, dict[str, str]]:
+    """A heading's words without its legend, and the legend."""
+    heading = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])| \[\d+\]$", " ", heading[:200])
+    if _ANY.fullmatch(words(heading)):
+        return words(heading), {}
+    first, last = _CODE_FIRST.findall(heading), _CODE_LAST.findall(heading)
+    if last and (not first or re.search(r"[=:]\s*\d\W*$", heading)):
+        return words(_CODE_LAST.sub(" ", heading)), {code: word.strip() for word, code in last}
+    return words(_CODE_FIRST.sub(" ", heading)), dict(first)
+
+
+def unit_named(text: str) -> str | None:
+    said = _split(text)[0].split()
+    return next((unit for unit, form in _UNITS.items() if any(re.fullmatch(form, word) for word in said)), None)
+
+
+def header_score(stated: Mapping[str, str]) -> Callable[[Sequence[str]], int]:
+    """Scores a row by the headings that it holds. Without an id it scores nothing."""
+    named = {heading.casefold() for heading in stated.values() if heading}
+
+    def score(cells: Sequence[str]) -> int:
+        if not any(cells) or cells[0].startswith("# "):
+            return 0
+        said = [words(cell) for cell in cells if len(cell) < 200]
+        has_id = any(p.fullmatch(text) for p in _COMPILED["id"] for text in said)
+        hits = sum(" ".join(cell.split()).casefold() in named for cell in cells)
+        if not has_id and not (hits and "id" in stated):
+            return 0
+        # cBioPortal's files describe the columns in rows that start with #, above the headings proper.
+        return 1 if cells[0].startswith("#") else hits + sum(bool(_ANY.fullmatch(text)) for text in said)
+
+    return score
+
+
+def find_heading(wanted: str, headings: Sequence[str]) -> str:
+    close = [heading for heading in headings if heading.casefold() == " ".join(wanted.split()).casefold()]
+    return close[0] if len(close) == 1 else require_choice("heading", wanted, headings)
+
+
+def candidates(name: str, columns: Mapping[str, Sequence[str]], said: Mapping[str, str]) -> list[list[str]]:
+    """The headings that could hold the column `name`, in groups from the most telling to the least."""
+    groups = [[name] if name in said else []]
+    groups += [[h for h, text in said.items() if pattern.fullmatch(text)] for pattern in _COMPILED[name]]
+    if name in IMAGES:
+        groups.append([h for h in said if _holds_paths(columns[h]) and _sequence(h) == name])
+    if name in PATHS:
+        # A column named T1 may as well say yes or no, and one named study hold a trial's name.
+        exact = name in (*SEQUENCES, "mask")
+        groups = [[h for h in group if (exact and h == name) or _holds_paths(columns[h])] for group in groups]
+    if name == "os_event":
+        groups.insert(3, [h for h in said if {"dead", "deceased", "alive"} & set(map(words, legend(h).values()))])
+        if any(
+            _COMPILED["os_days"][0].fullmatch(t) or any(p.fullmatch(t) for p in _COMPILED["os_days"])
+            for t in said.values()
+        ):
+            groups.append([h for h, text in said.items() if text in ("status", "outcome")])
+    if name in ("os_event", "pfs_event"):
+        # TCGA's tables pair OS.time with an event named OS.
+        bare = _COMPILED[name.replace("event", "days")][-1]
+        groups.append([h for h, text in said.items() if bare.fullmatch(text) and _holds_flags(columns[h])])
+    return [group for group in groups if group]
+
+
+def assign(columns: Mapping[str, Sequence[str]], stated: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """The heading for each of our columns that the table has, and the headings that were turned down."""
+    for name in stated:
+        require_choice("column", name, COLUMNS)
+    chosen = {name: find_heading(heading, list(columns)) for name, heading in stated.items() if heading}
+    said = {heading: _split(heading)[0] for heading in columns}
+    declined: list[str] = []
+    for name in COLUMNS:
+        groups = [
+            free
+            for group in candidates(name, columns, said)
+            if (free := [h for h in group if h not in chosen.values()])
+        ]
+        if name in stated:
+            declined += [h for group in groups for h in group if h == name or not stated[name]]
+        elif groups:
+            best = groups[0]
+            if any(columns[heading] != columns[best[0]] for heading in best):
+                raise GliomaError(
+                    f"The columns {' and '.join(map(repr, best))} could each be {name}. "
+                    f'Choose with --column "{name}={best[0]}".'
+                )
+            chosen[name] = best[0]
+    if "id" not in chosen:
+        shown = ", ".join(repr(heading[:40]) for heading in list(columns)[:12])
+        raise GliomaError(
+            f"No column holds the patient id. Name it with --column id=NAME. The headings begin: {shown}."
+        )
+    return {name: chosen[name] for name in COLUMNS if name in chosen}, declined
+
+
+def direction_is_clear(name: str, heading: str, *, stated: bool) -> bool:
+    """Whether 1 or yes under this heading can only mean the alteration or the event."""
+    said = words(heading)
+    if re.search(r"censor|alive|living|wild|\bwt\b|unmeth|\bnon\b|intact|retained", said) and heading != name:
+        return False
+    return stated or name not in STATES or not name.endswith("event") or not re.search(r"status|outcome", said)
+
+
+def _sequence(heading: str) -> str | None:
+    from gliomakit.core.sequences import recognise
+
+    return None if re.search(r"mask|seg|label", heading, re.IGNORECASE) else recognise(heading)
+
+
+def _holds_paths(cells: Sequence[str]) -> bool:
+    ending = re.compile(r"[a-z].*[/\\]|[/\\].*[a-z]|\.(nii|gz|nrrd|nhdr|mha|mhd|dcm)$", re.IGNORECASE)
+    return any(ending.search(cell[-300:]) and not is_unknown(cell) for cell in cells[:200])
+
+
+def _holds_flags(cells: Sequence[str]) -> bool:
+    return all(is_unknown(cell) or parse_flag(cell) is not None for cell in set(cells))

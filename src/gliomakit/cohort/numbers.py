@@ -1,0 +1,36 @@
+"""Numbers written with a decimal point or a decimal comma, with or without grouped thousands."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from gliomakit.cohort.cells import StoredNumber
+
+MARKS = {"point": ".", "comma": ","}
+
+_FORMS = {
+    mark: re.compile(
+        rf"[-+]?(([1-9]\d{{0,2}}([{group} '\u2019\u00a0\u202f]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def readings(text: str) -> dict[str, float]:
+    """The finite number that `text` is under each decimal mark that fits it."""
+    if isinstance(text, StoredNumber):
+        return dict.fromkeys(_FORMS, float(text))
+    text = text.replace("\u2212", "-")
+    found = {
+        mark: float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
+        for mark, form in _FORMS.items()
+        if form.fullmatch(text)
+    }
+    return {mark: value for mark, value in found.items() if math.isfinite(value)}
+
+
+def shown_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks of the cells that can be read in only one way: 60,5 but not 1,234."""
+    fitting = (readings(cell) for cell in set(cells) if "." in cell or "," in cell)
+    return {mark for found in fitting if len(found) == 1 for mark in found}

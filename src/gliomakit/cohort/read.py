@@ -1,0 +1,158 @@
+"""A cohort as people have it, as one table with our column names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gliomakit.cohort import headings
+from gliomakit.cohort.cells import Cells, read_cells
+from gliomakit.cohort.fields import NUMERIC, OWN_UNITS, FieldReader
+from gliomakit.cohort.ids import MAX_ID_LENGTH, id_key
+from gliomakit.cohort.numbers import MARKS
+from gliomakit.cohort.options import ReadOptions
+from gliomakit.cohort.published import apply_conventions
+from gliomakit.cohort.spellings import STATES, is_missing, words
+from gliomakit.core.errors import GliomaError, require_choice
+
+_SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
+
+
+@dataclass(frozen=True)
+class Understood:
+    """`sources` gives the heading behind each of our columns. `notes` tell of anything assumed or left out."""
+
+    frame: pd.DataFrame
+    sources: dict[str, str]
+    notes: list[str]
+
+
+def read_cohort(
+    path: str | Path, *, columns: Mapping[str, str] | None = None, options: ReadOptions | None = None
+) -> pd.DataFrame:
+    """One row a patient, from a table or a folder. Unknown numbers are NaN, and unknown text is None."""
+    options = options or ReadOptions()
+    return understand(path, replace(options, columns={**options.columns, **(columns or {})})).frame
+
+
+def understand(path: str | Path, options: ReadOptions) -> Understood:
+    path = Path(path).absolute()
+    _check(options)
+    try:
+        return _read_table(path, options)
+    except GliomaError as error:
+        raise GliomaError(f"{path.name}: {error}") from None
+
+
+def _check(options: ReadOptions) -> None:
+    for name, unit in options.units.items():
+        require_choice("column for --unit", name, OWN_UNITS)
+        require_choice("unit", unit, headings.DAYS)
+    for name in options.directions:
+        require_choice("column for --direction", name, STATES)
+    for name in options.values:
+        require_choice("column for --value", name, headings.COLUMNS)
+    if options.decimal:
+        require_choice("decimal mark", options.decimal, MARKS)
+    if options.duplicates:
+        require_choice("rule for duplicates", options.duplicates, ("first", "last"))
+
+
+def _read_table(path: Path, options: ReadOptions) -> Understood:
+    notes: list[str] = []
+    cells = read_cells(path, options, headings.header_score(options.columns))
+    options = apply_conventions(cells, options, notes)
+    sources, declined = headings.assign(cells.columns, options.columns)
+    _drop_footer(cells, sources["id"], notes)
+    reader = FieldReader(cells, options, path.parent)
+    _settle_ids(cells, reader.read("id", sources["id"]), options.duplicates, notes)
+    if not cells.rows:
+        raise GliomaError("The table has headings but no patients.")
+
+    values, problems = {}, []
+    for name, heading in sources.items():
+        try:
+            values[name] = reader.read(name, heading)
+        except GliomaError as error:
+            problems.append(str(error))
+    if problems:
+        raise GliomaError("\n".join(problems))
+    _add_idh2(values, reader, sources, notes)
+    _derive_grade4(values, cells.rows)
+    for time, event in (("os_days", "os_event"), ("pfs_days", "pfs_event")):
+        if time in values and event not in values:
+            notes.append(f"There is {time} but no {event}. Name its column with --column {event}=NAME.")
+
+    table = {
+        name: pd.Series(values[name], dtype=float if name in NUMERIC else object)
+        for name in headings.COLUMNS
+        if name in values
+    }
+    for heading in cells.columns:
+        if heading not in sources.values():
+            # Renamed, so that the printed table does not read back with a column that was turned down.
+            name = f"unused {heading}" if heading in declined or heading in table else heading
+            while name != heading and name in cells.columns:
+                name = f"unused {name}"
+            table[name] = pd.Series(reader.covariate(heading))
+    return Understood(pd.DataFrame(table), sources, notes)
+
+
+def _drop_footer(cells: Cells, id_heading: str, notes: list[str]) -> None:
+    """Totals, and remarks that stand alone in a row under the table."""
+    end = len(cells.rows)
+    while end > 1:
+        filled = [column[end - 1] for column in cells.columns.values() if column[end - 1]]
+        remark = len(filled) == 1 and len(cells.columns) > 1 and re.match(r"[#*]|\S+: |(\S+ ){2}|\(\d+ rows", filled[0])
+        label = cells.columns[id_heading][end - 1] or (filled[0] if filled else "")
+        if not remark and words(label) not in _SUMMARY_ROWS:
+            break
+        end -= 1
+        notes.append(f"Left out row {cells.rows[end]}, which is not a patient: {filled[0][:60]!r}.")
+    cells.keep([index < end for index in range(len(cells.rows))])
+
+
+def _settle_ids(cells: Cells, ids: list[str], rule: str | None, notes: list[str]) -> None:
+    kept: dict[str, int] = {}
+    for index, (row, patient) in enumerate(zip(cells.rows, ids, strict=True)):
+        if not patient or (is_missing(patient) and patient.upper() != "NA"):
+            raise GliomaError(f"Row {row} has no id. Fill it in, or name another column with --column id=NAME.")
+        if len(patient) > MAX_ID_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f]", patient):
+            raise GliomaError(f"Row {row}: an id is one line of at most {MAX_ID_LENGTH} printable characters.")
+        first = kept.setdefault(id_key(patient), index)
+        if first != index and rule is None:
+            spelt = "" if ids[first] == patient else f" (also spelt {ids[first]!r})"
+            raise GliomaError(
+                f"Rows {cells.rows[first]} and {row} have the duplicate id {patient!r}{spelt}. Keep one with "
+                "--duplicates first or --duplicates last, or name a column of unique ids with --column id=NAME."
+            )
+        if rule == "last":
+            kept[id_key(patient)] = index
+    if len(kept) < len(ids):
+        notes.append(f"Left out {len(ids) - len(kept)} rows that repeat an id.")
+        wanted = set(kept.values())
+        cells.keep([index in wanted for index in range(len(ids))])
+
+
+def _add_idh2(values: dict[str, list[Any]], reader: FieldReader, sources: dict[str, str], notes: list[str]) -> None:
+    """A tumour is IDH-mutant if either gene is."""
+    if "idh" not in sources or not re.match(r"idh ?1( [a-z]|$)", words(sources["idh"])):
+        return
+    for heading in reader.cells.columns:
+        if re.fullmatch(r"idh ?2( (mutation|status|result))*", words(heading)):
+            values["idh"] = [two or one for one, two in zip(values["idh"], reader.read("idh", heading), strict=True)]
+            notes.append(f"A mutation under {heading!r} also counts as IDH-mutant.")
+
+
+def _derive_grade4(values: dict[str, list[Any]], rows: list[int]) -> None:
+    if "grade" not in values:
+        return
+    grade4 = values.setdefault("grade4", [None] * len(rows))
+    for index, grade in enumerate(values["grade"]):
+        if grade is not None:
+            if grade4[index] not in (None, grade == 4):
+                raise GliomaError(f"Row {rows[index]}: grade and grade4 disagree. Drop one with --column grade4=.")
+            grade4[index] = grade == 4
