@@ -14,5 +14,6 @@ class TrainOptions:
     # Networks only.
     steps: int | None = None
     batch_size: int | None = None
+    patch_size: int | None = None
     device: str = "auto"
     start_from: Path | str | None = None

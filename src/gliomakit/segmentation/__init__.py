@@ -1,0 +1,1 @@
+"""The tumour segmenter: its network, training and inference."""

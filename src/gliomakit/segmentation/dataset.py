@@ -1,0 +1,100 @@
+"""A cohort's studies and masks, prepared once and kept on disk for training."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.torch import load_file, save_file
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import atomic
+from gliomakit.core.names import SEQUENCES
+from gliomakit.core.progress import Progress
+from gliomakit.core.version import __version__
+from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.study import TumourMask
+from gliomakit.preprocess.prepare import PreparedStudy, prepare
+from gliomakit.segmentation.inference import network_input
+from gliomakit.segmentation.samples import Case
+from gliomakit.segmentation.sequences import SUFFICIENT
+
+Row = Mapping[str, Any]
+_GPU_SHARE_FOR_CASES = 0.5
+_TUMOUR_VOXELS_KEPT = 500
+
+
+def labelled_rows(cohort: pd.DataFrame) -> list[Row]:
+    """The patients who have a mask and something to segment, without their empty cells."""
+    rows = [{name: value for name, value in row.items() if pd.notna(value)} for row in cohort.to_dict("records")]
+    usable: list[Row] = [row for row in rows if "mask" in row and any(name in row for name in SUFFICIENT)]
+    if not usable:
+        raise GliomaError("No patient in this cohort has both a mask and one of flair, t1c and t2.")
+    return usable
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except GliomaError as error:
+        raise GliomaError(f"Patient {row['id']}: {error}") from error
+
+
+def read_labelled(row: Row, device: str = "cpu") -> tuple[PreparedStudy, TumourMask]:
+    """The mask stays on the grid that it was drawn on."""
+    study = read_study({name: Path(row[name]) for name in SEQUENCES if name in row})
+    return prepare(study, device=device), read_mask(row["mask"], row.get("labels"))
+
+
+def fingerprint(row: Row) -> str:
+    files = [(name, row[name], Path(row[name]).stat()) for name in (*SEQUENCES, "mask") if name in row]
+    state = [__version__, row.get("labels"), *((name, path, s.st_size, s.st_mtime_ns) for name, path, s in files)]
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:24]
+
+
+def load_cases(rows: list[Row], cache: Path, device: torch.device, progress: Progress) -> list[Case]:
+    """Cases are mapped from disk, so a cohort need not fit in memory. Those that fit on a GPU move there."""
+    cases = []
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        for case in pool.map(lambda row: _cached_case(row, cache), rows):
+            cases.append(case)
+            progress(f"Preparing {len(rows)} patients", len(cases) / len(rows))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    size = sum(case.images.nbytes + case.labels.nbytes for case in cases)
+    if device.type == "cuda" and size < _GPU_SHARE_FOR_CASES * torch.cuda.mem_get_info(device)[0]:
+        return [replace(case, images=case.images.to(device), labels=case.labels.to(device)) for case in cases]
+    return cases
+
+
+def _cached_case(row: Row, cache: Path) -> Case:
+    path = cache / f"{fingerprint(row)}.safetensors"
+    if not path.exists():
+        with naming(row):
+            prepared, mask = read_labelled(row)
+            labels = resample_mask(mask, prepared.brain.grid).image.array
+        voxels = np.argwhere(labels)
+        arrays = {
+            "images": network_input(prepared).astype(np.float16),
+            "labels": labels,
+            "tumour_voxels": voxels[:: len(voxels) // _TUMOUR_VOXELS_KEPT + 1],
+            "compartments": np.array([mask.compartments]),
+        }
+        with atomic(path) as partial:
+            save_file({name: torch.tensor(array).contiguous() for name, array in arrays.items()}, partial)
+    stored = load_file(path)
+    present = np.array([name in row for name in SEQUENCES])
+    return Case(
+        stored["images"], stored["labels"], stored["tumour_voxels"].numpy(), present, bool(stored["compartments"])
+    )

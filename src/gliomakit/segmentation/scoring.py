@@ -1,0 +1,35 @@
+"""How well a segmenter matches a cohort's masks."""
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.core.progress import Progress, silent
+from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.study import TumourMask
+from gliomakit.models.folder import Model
+from gliomakit.segmentation.dataset import labelled_rows, naming, read_labelled
+from gliomakit.segmentation.inference import Segmenter
+from gliomakit.segmentation.network import OUTPUTS
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    """1 where both are empty."""
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / total if total else 1.0
+
+
+def dice_by_region(found: TumourMask, truth: TumourMask) -> dict[str, float]:
+    """On the grid of `truth`, for the regions that both tell apart."""
+    found = resample_mask(found, truth.image.grid)
+    regions = OUTPUTS if found.compartments and truth.compartments else OUTPUTS[:1]
+    return {f"dice_{region}": dice(found.region(region), truth.region(region)) for region in regions}
+
+
+def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Progress = silent) -> pd.DataFrame:
+    segmenter, rows, scores = Segmenter(model, device), labelled_rows(cohort), []
+    for done, row in enumerate(rows):
+        progress(f"Segmenting {len(rows)} patients", done / len(rows))
+        with naming(row):
+            prepared, truth = read_labelled(row, device)
+            scores.append({"id": row["id"], **dice_by_region(segmenter.segment(prepared).mask, truth)})
+    return pd.DataFrame(scores)
