@@ -1,0 +1,165 @@
+"""Features of one co-occurrence matrix. Row and column i are grey level i + 1."""
+
+import math
+
+import numpy as np
+
+from gliomakit.radiomics.jit import kernel
+
+# PyRadiomics adds this inside logarithms and denominators. With rare levels it shows in the sixth digit.
+EPSILON = 2.0**-52
+MAX_LANCZOS_STEPS = 256
+
+
+def glcm_features(counts: np.ndarray, with_mcc: bool) -> list[float]:
+    """In the order of `names.GLCM`. `counts` holds floats, not all 0, and is overwritten."""
+    size = len(counts)
+    margins, spans = np.zeros((4, 2 * size)), np.zeros((size, 2), np.int64)
+    values = [*_joint(counts, margins, spans), *_sums_and_differences(margins[2], margins[3, :size])]
+    if size == 1 or not with_mcc:
+        return [*values, 1.0]
+    basis = np.zeros((min(size, MAX_LANCZOS_STEPS) + 2, size))
+    return [*values, math.sqrt(_second_eigenvalue(counts, margins, spans, basis, np.zeros((2, len(basis)))))]
+
+
+@kernel
+def _entropy(shares: np.ndarray) -> float:
+    total = 0.0
+    for share in shares:
+        if share > 0:
+            total -= share * math.log2(share)
+    return total
+
+
+@kernel(reorder=True)
+def _moment(shares: np.ndarray, about: float, power: int) -> float:
+    total = 0.0
+    for k in range(len(shares)):
+        total += shares[k] * (k - about) ** power
+    return total
+
+
+@kernel
+def _joint(p: np.ndarray, margins: np.ndarray, spans: np.ndarray) -> tuple[float, ...]:
+    """Also turns `p` into shares, and fills in their sums by row, column, i + j and |i - j|, and each row's span."""
+    size, total = len(p), 0.0
+    rows, columns, sums, differences = margins[0], margins[1], margins[2], margins[3]
+    for i in range(size):
+        for j in range(size):
+            count = p[i, j]
+            if count:
+                if not rows[i]:
+                    spans[i, 0] = j
+                spans[i, 1] = j + 1
+                rows[i] += count
+                columns[j] += count
+                sums[i + j] += count
+                differences[abs(i - j)] += count
+        total += rows[i]
+    for m in range(4):
+        for k in range(2 * size):
+            margins[m, k] /= total
+    mean_i, mean_j = _moment(rows, 0.0, 1), _moment(columns, 0.0, 1)
+    covariance = energy = information = largest = 0.0
+    for i in range(size):
+        for j in range(spans[i, 0], spans[i, 1]):
+            if p[i, j]:
+                share = p[i, j] = p[i, j] / total
+                covariance += share * (i - mean_i) * (j - mean_j)
+                energy += share * share
+                largest = max(largest, share)
+                information += share * math.log2(share / (rows[i] * columns[j] + EPSILON))
+    variance_i = _moment(rows, mean_i, 2)
+    spread = math.sqrt(variance_i * _moment(columns, mean_j, 2))
+    entropy_i, entropy_j = _entropy(rows), _entropy(columns)
+    most = max(entropy_i, entropy_j)
+    # What is left of the mutual information of independent levels is rounding.
+    information = information if information > 1e-14 else 0.0
+    return (
+        covariance + (mean_i + 1) * (mean_j + 1), mean_i + 1, variance_i, covariance / spread if spread else 1.0,
+        energy, entropy_i + entropy_j - information, largest,
+        -information / most if information else 0.0, math.sqrt(-math.expm1(-2 * information)),
+    )  # fmt: skip
+
+
+@kernel
+def _sums_and_differences(sums: np.ndarray, differences: np.ndarray) -> tuple[float, ...]:
+    size, centre, gap = len(differences), _moment(sums, 0.0, 1), _moment(differences, 0.0, 1)
+    inverse = inverse_scaled = moment = moment_scaled = inverse_variance = 0.0
+    for k in range(size):
+        share = differences[k]
+        inverse += share / (1 + k)
+        inverse_scaled += share / (1 + k / size)
+        moment += share / (1 + k * k)
+        moment_scaled += share / (1 + k * k / (size * size))
+        inverse_variance += share / (k * k) if k else 0.0
+    return (
+        centre + 2, _entropy(sums), _moment(sums, centre, 2), _moment(sums, centre, 3), _moment(sums, centre, 4),
+        gap, _entropy(differences), _moment(differences, gap, 2), _moment(differences, 0.0, 2),
+        inverse, inverse_scaled, moment, moment_scaled, inverse_variance,
+    )  # fmt: skip
+
+
+@kernel(reorder=True)
+def _add_projection(onto: np.ndarray, vector: np.ndarray, sign: float, out: np.ndarray) -> float:
+    """Add `sign` times (onto . vector) times `onto` to `out`, and return that dot product."""
+    dot = 0.0
+    for k in range(len(onto)):
+        dot += onto[k] * vector[k]
+    for k in range(len(onto)):
+        out[k] += sign * dot * onto[k]
+    return dot
+
+
+@kernel
+def _second_eigenvalue(
+    p: np.ndarray, margins: np.ndarray, spans: np.ndarray, basis: np.ndarray, tridiagonal: np.ndarray
+) -> float:
+    """Of A'A, where A is `p` over the roots of its margins, by Lanczos' method: some twenty products, not a full solve.
+
+    The first eigenvector is the root of the column sums, so the search stays at right angles to it.
+    """
+    size, rows, columns = len(p), margins[0], margins[1]
+    for i in range(size):
+        basis[0, i] = math.sqrt(columns[i])
+        basis[1, i] = math.sin(1.0 + i * i) + 0.3 * (i / size)
+        for j in range(spans[i, 0], spans[i, 1]):
+            p[i, j] /= math.sqrt(rows[i] * columns[j] + EPSILON)
+    best, steps = 0.0, 0
+    while steps + 2 < len(basis):
+        vector, product = basis[steps + 1], basis[steps + 2]
+        for _ in range(2):
+            for earlier in range(steps + 1):
+                _add_projection(basis[earlier], vector, -1.0, vector)
+        square = _add_projection(vector, vector, 0.0, product)
+        if square < 1e-26:
+            break
+        for j in range(size):
+            vector[j] /= math.sqrt(square)
+        for i in range(size):
+            a, b = spans[i, 0], spans[i, 1]
+            tridiagonal[0, steps] += _add_projection(p[i, a:b], vector[a:b], 1.0, product[a:b]) ** 2
+        tridiagonal[1, steps] = square
+        steps += 1
+        if steps % 4 == 0:
+            before, best = best, _largest_eigenvalue(tridiagonal, steps, best)
+            if best - before <= 1e-13 * best:
+                return best
+    return _largest_eigenvalue(tridiagonal, steps, best)
+
+
+@kernel
+def _largest_eigenvalue(tridiagonal: np.ndarray, size: int, low: float) -> float:
+    """Between `low` and 1, by bisection on the signs of the pivots. Rows: the diagonal, and the squares beside it."""
+    high = 1.0
+    for _ in range(80):
+        middle = (low + high) / 2
+        pivot = -math.inf
+        for k in range(size):
+            pivot = tridiagonal[0, k] - middle - tridiagonal[1, k] / pivot
+            if pivot >= 0:
+                break
+        low, high = (middle, high) if pivot >= 0 else (low, middle)
+        if high - low < 1e-14 * low:
+            break
+    return low

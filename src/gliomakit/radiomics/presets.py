@@ -1,0 +1,71 @@
+"""The settings behind the presets of `core.radiomics`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gliomakit.core.names import COMPARTMENTS, REGIONS, SEQUENCES
+from gliomakit.radiomics import names
+from gliomakit.radiomics.parameters import Parameters
+
+# The labels of each region that a preset can name.
+REGION_LABELS = {**REGIONS, "nonenhancing": (COMPARTMENTS["necrotic"].label,)}
+# Images in arbitrary units. Any other name is taken as a map in physical units.
+WEIGHTED = (*SEQUENCES, "swi", "dwi")
+
+_USUAL: dict[str, list[str]] = {name: [] for name in names.COMPUTED if name != "shape2D"}
+_NORMALISED = {"normalize": True, "normalizeScale": 100, "binWidth": 10}
+_MAPS = {"binCount": 64}
+_FILTERS = {"Original": {}, "Wavelet": {}, "LoG": {"sigma": [1.0, 2.0, 3.0]}, "Gradient": {}}
+
+
+@dataclass(frozen=True)
+class Preset:
+    """`weighted` and `maps` are the settings for those two kinds of image."""
+
+    regions: tuple[str, ...]
+    weighted: Mapping[str, Any]
+    maps: Mapping[str, Any]
+    image_types: Mapping[str, Any] = field(default_factory=lambda: {"Original": {}})
+    features: Mapping[str, list[str]] = field(default_factory=_USUAL.copy)
+    shape_once: bool = False
+    # A voxel of a map that is exactly 0 was masked out, rather than measured.
+    zero_is_missing: bool = False
+
+    def parameters(self, images: Iterable[str]) -> dict[str, Parameters]:
+        shapeless = {name: asked for name, asked in self.features.items() if name != "shape"}
+        return {
+            image: Parameters.checked(
+                self.weighted if image in WEIGHTED else self.maps,
+                self.image_types,
+                shapeless if self.shape_once and n else self.features,
+            )
+            for n, image in enumerate(images)
+        }
+
+
+def _without(feature_class: str, *dropped: str) -> list[str]:
+    return [name for name in names.usual(feature_class) if name not in dropped]
+
+
+PRESETS = {
+    "standard": Preset(("whole", "core", "enhancing"), _NORMALISED, _MAPS),
+    "filtered": Preset(("whole", "core", "enhancing"), _NORMALISED, _MAPS, _FILTERS),
+    "fusion": Preset(
+        ("core", "oedema"),
+        _NORMALISED,
+        _NORMALISED,
+        # The paper counts five bands without naming them. These treat the three axes alike.
+        _FILTERS | {"Wavelet": {"subbands": ["LLL", "HLL", "LHL", "LLH", "HHH"]}},
+        {name: asked for name, asked in _USUAL.items() if name != "ngtdm"}
+        | {"shape": _without("shape", "MeshVolume"), "glcm": _without("glcm", "MCC", "SumAverage")},
+    ),
+    "nine-marker": Preset(
+        ("whole", "core", "enhancing", "nonenhancing", "oedema"),
+        {"normalize": True},
+        {},
+        features={name: names.available(name) for name in _USUAL},
+        shape_once=True,
+    ),
+    "physiology": Preset(("whole",), {"normalize": True, "binWidth": 0.1}, _MAPS, zero_is_missing=True),
+}

@@ -1,0 +1,175 @@
+"""Shape features, from the mesh through the midpoints between voxels inside and outside."""
+
+import math
+
+import numpy as np
+
+from gliomakit.radiomics.jit import kernel
+from gliomakit.radiomics.mesh import triangles
+
+
+def shape_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
+    """In the order of `names.SHAPE`. `mask` is cropped to the region, and `spacing` is in z, y, x order."""
+    cubes, vertices = _surface(mask)
+    area, volume = _area_and_volume(cubes, spacing)
+    count, variances = _principal_variances(mask, spacing)
+    # The farthest pair lies on the convex hull, whose corners are also corners of each plane's hull.
+    planar = [_plane_hulls(vertices, axis, spacing / 2) for axis in range(3)]
+    corners = _plane_hulls(_plane_hulls(planar[0][0], 1, spacing / 2)[0], 2, spacing / 2)[0]
+    sphericity = np.cbrt(36 * math.pi * volume**2) / area
+    least, minor, major = 4 * np.sqrt(variances)
+    return [
+        volume, count * spacing.prod(), area, area / volume, sphericity,
+        volume / math.sqrt(math.pi * area**3), sphericity**3, 1 / sphericity,
+        *(diameter for _, diameter in planar), _diameter(corners, 0, len(corners), spacing / 2),
+        least, minor, major, least / major, minor / major,
+    ]  # fmt: skip
+
+
+def shape_2d_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
+    """In the order of `names.SHAPE_2D`, for a mask of one slice and its two spacings."""
+    padded = np.pad(mask, 1).view(np.uint8)
+    squares = padded[:-1, :-1] + 2 * padded[:-1, 1:] + 4 * padded[1:, :-1] + 8 * padded[1:, 1:]
+    counts = np.bincount(squares.ravel(), minlength=16)
+    # Pixels that meet only at a corner are not joined.
+    tips = counts[[1, 2, 4, 8]].sum() + 2 * counts[[6, 9]].sum()
+    notches, rows, columns = counts[[7, 11, 13, 14]].sum(), counts[[3, 12]].sum(), counts[[5, 10]].sum()
+    area = (tips / 8 + (rows + columns) / 2 + notches * 7 / 8 + counts[15]) * spacing.prod()
+    perimeter = (tips + notches) * math.hypot(*spacing) / 2 + rows * spacing[1] + columns * spacing[0]
+    mask, spacing = np.ascontiguousarray(mask[None]), np.array([1.0, *spacing])
+    count, variances = _principal_variances(mask, spacing)
+    _, minor, major = 4 * np.sqrt(variances)
+    sphericity = 2 * math.sqrt(math.pi * area) / perimeter
+    return [
+        area, count * spacing.prod(), perimeter, perimeter / area, sphericity, 1 / sphericity,
+        _plane_hulls(_surface(mask)[1], 0, spacing / 2)[1], minor, major, minor / major,
+    ]  # fmt: skip
+
+
+def _surface(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each cube code, how many cubes have it and the sum of their positions; and the vertices in half voxels."""
+    padded = np.pad(mask, 1).view(np.uint8)
+    _, height, width = padded.shape
+    codes = padded.ravel()
+    for stride, weight in ((1, 2), (width, 4), (width * height, 16)):
+        codes = codes[:-stride] + codes[stride:] * np.uint8(weight)
+    cut = np.flatnonzero(codes + np.uint8(1) > 1)
+    cubes, vertices = np.zeros((256, 4), np.int64), np.empty((3 * len(cut) + 1, 3), np.int32)
+    return cubes, vertices[: _tally_cubes(codes, cut, height, width, cubes, vertices)]
+
+
+@kernel
+def _tally_cubes(
+    codes: np.ndarray, cut: np.ndarray, height: int, width: int, cubes: np.ndarray, vertices: np.ndarray
+) -> int:
+    found = z = y = row_start = 0
+    for cell in cut:
+        while cell >= row_start + width:
+            row_start += width
+            y += 1
+            if y == height:
+                z, y = z + 1, 0
+        x, code = cell - row_start, codes[cell]
+        cubes[code, 0] += 1
+        cubes[code, 1] += z
+        cubes[code, 2] += y
+        cubes[code, 3] += x
+        # Each edge of the lattice starts at the first corner of exactly one cube.
+        for dz, dy, dx, corner in ((1, 0, 0, 4), (0, 1, 0, 2), (0, 0, 1, 1)):
+            vertices[found, 0], vertices[found, 1], vertices[found, 2] = 2 * z + dz, 2 * y + dy, 2 * x + dx
+            found += (code ^ (code >> corner)) & 1
+    return found
+
+
+def _area_and_volume(cubes: np.ndarray, spacing: np.ndarray) -> tuple[float, float]:
+    """By the divergence theorem, about the corner of the padded box."""
+    codes = np.flatnonzero(cubes[:, 0])
+    pieces = [triangles(code) for code in codes.tolist()]
+    tallies = np.repeat(cubes[codes], [len(piece) for piece in pieces], axis=0)
+    a, b, c = np.concatenate(pieces).transpose(1, 0, 2) * spacing
+    normals = np.cross(b - a, c - a) / 2
+    area = (np.linalg.norm(normals, axis=1) * tallies[:, 0]).sum()
+    return area, (normals * (a * tallies[:, :1] + tallies[:, 1:] * spacing)).sum() / 3
+
+
+def _plane_hulls(points: np.ndarray, axis: int, step: np.ndarray) -> tuple[np.ndarray, float]:
+    """The corners of the convex hull in each plane across `axis`, and the largest diameter within a plane."""
+    across, along = (other for other in range(3) if other != axis)
+    extent = np.full((2, points[:, axis].max() + 1, points[:, across].max() + 1), _NONE, np.int32)
+    corners = np.empty((2 * len(points), 3), np.int32)
+    count, diameter = _chain_hulls(points, axis, across, along, step, extent, corners)
+    return corners[:count], diameter
+
+
+_NONE = -(2**30)
+
+
+@kernel
+def _chain_hulls(
+    points: np.ndarray, axis: int, across: int, along: int, step: np.ndarray, extent: np.ndarray, corners: np.ndarray
+) -> tuple[int, float]:
+    for n in range(len(points)):
+        plane, u, v = points[n, axis], points[n, across], points[n, along]
+        extent[0, plane, u] = max(extent[0, plane, u], v)
+        extent[1, plane, u] = max(extent[1, plane, u], -v)
+    count, diameter = 0, 0.0
+    for plane in range(extent.shape[1]):
+        start = count
+        for side in range(2):
+            base, sign = count, 1 - 2 * side
+            for u in range(extent.shape[2]):
+                if extent[side, plane, u] == _NONE:
+                    continue
+                v = sign * extent[side, plane, u]
+                while count >= base + 2:
+                    u0, v0 = corners[count - 2, across], corners[count - 2, along]
+                    u1, v1 = corners[count - 1, across], corners[count - 1, along]
+                    if sign * ((u1 - u0) * (v - v0) - (v1 - v0) * (u - u0)) < 0:
+                        break
+                    count -= 1
+                corners[count, axis], corners[count, across], corners[count, along] = plane, u, v
+                count += 1
+        diameter = max(diameter, _diameter(corners, start, count, step))
+    return count, diameter
+
+
+@kernel
+def _diameter(points: np.ndarray, start: int, stop: int, step: np.ndarray) -> float:
+    best = 0.0
+    for a in range(np.uint64(start), np.uint64(stop)):
+        for b in range(np.uint64(start), a):
+            dz = (points[a, 0] - points[b, 0]) * step[0]
+            dy = (points[a, 1] - points[b, 1]) * step[1]
+            dx = (points[a, 2] - points[b, 2]) * step[2]
+            best = max(best, dz * dz + dy * dy + dx * dx)
+    return math.sqrt(best)
+
+
+def _principal_variances(mask: np.ndarray, spacing: np.ndarray) -> tuple[int, np.ndarray]:
+    """The number of voxels, and the eigenvalues of their positions' covariance in rising order."""
+    sums = np.zeros((4, 4), np.int64)
+    _position_moments(mask.view(np.uint8), sums)
+    # Python's integers make the subtraction exact, so that a flat region has no thickness.
+    exact = sums.astype(object)
+    count = exact[0, 0]
+    covariance = (exact[1:, 1:] * count - np.outer(exact[1:, 0], exact[1:, 0])).astype(float) / count**2
+    return count, np.maximum(np.linalg.eigvalsh(covariance * np.outer(spacing, spacing)), 0)
+
+
+@kernel
+def _position_moments(mask: np.ndarray, sums: np.ndarray) -> None:
+    """The lower triangle of the sum of products of (1, z, y, x)."""
+    for z in range(mask.shape[0]):
+        for y in range(mask.shape[1]):
+            n = sum_x = sum_xx = 0
+            for x in range(mask.shape[2]):
+                inside = np.int64(mask[z, y, x])
+                n += inside
+                sum_x += inside * x
+                sum_xx += inside * x * x
+            row = (1, z, y)
+            for i in range(3):
+                sums[3, i] += row[i] * sum_x
+                for j in range(i + 1):
+                    sums[i, j] += row[i] * row[j] * n
+            sums[3, 3] += sum_xx
