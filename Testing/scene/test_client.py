@@ -1,0 +1,139 @@
+import os
+import signal
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.processes import alive, until
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.protocol import MARK, Voxels
+from gliomakit.scene.client import Cancelled, Interpreter, Worker
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+
+TESTING = Path(__file__).parents[1]
+VOXELS = Voxels(bytes(range(8)), "|u1", [2, 2, 2], np.eye(4).tolist())
+
+
+def odd_worker(program=sys.executable):
+    return Worker(lambda: Interpreter(str(program), paths=(TESTING,), entry="support.odd_worker"))
+
+
+@pytest.fixture
+def worker():
+    one = odd_worker()
+    yield one
+    one.stop()
+
+
+def finish(worker, name, **arguments):
+    job = worker.submit(name, arguments)
+    until(lambda: job.finished, worker.poll)
+    return job
+
+
+def test_one_process_answers_in_order_with_progress(worker):
+    seen = []
+    worker.on_change = lambda job: seen.append((job.done, job.value))
+    worker.submit("echo", {"n": 1})
+    pid = finish(worker, "echo", n="患者") and worker.pid
+    assert seen == [(0.5, None), (0.5, {"n": 1}), (0.5, None), (0.5, {"n": "患者"})]
+    assert finish(worker, "echo") and worker.pid == pid
+
+
+def test_stray_prints_cannot_corrupt_or_forge_an_answer(worker):
+    assert finish(worker, "noisy").value == {"forged": False}
+    assert finish(worker, "echo", n=2).value == {"n": 2}
+
+
+@pytest.mark.parametrize(
+    ("how", "words"), [("refused", "No."), ("memory", "memory"), ("import", "torch"), ("exit", "unexpected")]
+)
+def test_a_failed_job_says_why_and_the_worker_goes_on(worker, how, words):
+    error = finish(worker, "fail", how=how).error
+    assert isinstance(error, GliomaError) and words in str(error)
+    pid = worker.pid
+    assert finish(worker, "echo").value == {} and worker.pid == pid
+
+
+def test_image_files_are_private_and_short_lived(worker):
+    assert bytes(finish(worker, "echo", v=VOXELS).value["v"].data) == VOXELS.data
+    folder = worker.folder
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert [path.name for path in folder.iterdir()] == ["printed.txt"]
+    worker.submit("linger", {})
+    worker.submit("echo", {"v": VOXELS})
+    worker.stop()
+    assert not folder.exists()
+
+
+def test_a_killed_worker_says_so_and_the_next_run_works(worker):
+    job = worker.submit("linger", {})
+    until(lambda: job.text, worker.poll)
+    folder = worker.folder
+    os.kill(worker.pid, signal.SIGKILL)
+    until(lambda: job.finished, worker.poll)
+    assert "killed" in str(job.error) and "memory" in str(job.error)
+    assert not folder.exists()
+    until(lambda: not alive(job.text))
+    assert finish(worker, "echo", n=1).value == {"n": 1}
+
+
+def test_a_worker_that_died_while_idle_is_replaced_unnoticed(worker):
+    finish(worker, "echo")
+    os.kill(worker.pid, signal.SIGKILL)
+    until(lambda: not alive(worker.pid))
+    assert finish(worker, "echo", n=1).value == {"n": 1}
+
+
+def test_cancel_reaches_through_a_launcher_to_the_worker_and_its_children(tmp_path):
+    launcher = tmp_path / "launcher"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o700)
+    worker = odd_worker(launcher)
+    job, queued = worker.submit("linger", {}), worker.submit("echo", {})
+    until(lambda: job.text, worker.poll)
+    pid = worker.pid
+    worker.stop()
+    assert isinstance(job.error, Cancelled) and isinstance(queued.error, Cancelled)
+    until(lambda: not (alive(pid) or alive(job.text)), seconds=30)
+
+
+def test_a_busy_worker_does_not_outlive_a_killed_application():
+    script = """
+import os, sys, time
+from gliomakit.scene.client import Interpreter, Worker
+worker = Worker(lambda: Interpreter(sys.executable, paths=(sys.argv[1],), entry="support.odd_worker"))
+job = worker.submit("linger", {})
+while not job.text:
+    time.sleep(0.01)
+    worker.poll()
+print(worker.pid, job.text, worker.folder, flush=True)
+os.kill(os.getpid(), 9)
+"""
+    pid, child, folder = (
+        subprocess.run([sys.executable, "-c", script, TESTING], capture_output=True).stdout.decode().split()
+    )
+    until(lambda: not (alive(pid) or alive(child)), seconds=30)
+    assert not Path(folder).exists()
+
+
+def test_a_damaged_request_fails_the_jobs_instead_of_hanging_them(worker):
+    finish(worker, "echo")
+    worker._process.stdin.write(MARK + b"{\n")
+    assert "damaged" in str(finish(worker, "linger").error)
+    assert finish(worker, "echo").value == {}
+
+
+def test_a_missing_python_is_named(tmp_path):
+    with pytest.raises(GliomaError, match="nowhere.*could not be started"):
+        odd_worker(tmp_path / "nowhere").submit("echo", {})
+
+
+def test_a_worker_that_cannot_start_shows_what_it_printed():
+    worker = Worker(lambda: Interpreter(sys.executable, entry="no_such_module"))
+    assert "No module named 'no_such_module'" in str(finish(worker, "echo").error)

@@ -1,0 +1,195 @@
+"""Slicer's end of the worker process.
+
+Python threads starve while Qt is idle, so there are none here: the owner calls `poll`, which never blocks.
+"""
+
+import logging
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gliomakit
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.protocol import GENERAL, Message, ProtocolError, decode, encode, end_worker
+from gliomakit.scene.i18n import tr as _
+
+PACKAGE_ROOT = Path(gliomakit.__file__).resolve().parents[1]
+
+# The worker runs this very copy of the package, whichever other its Python has. The working folder is left off the path.
+BOOTSTRAP = """\
+import sys
+if sys.version_info < (3, 11): sys.exit("Python 3.11 or later is needed, and this is " + sys.version)
+sys.path = sys.argv[3:] + [entry for entry in sys.path if entry]
+__import__(sys.argv[2], fromlist=["main"]).main()
+"""
+LAUNCHER_GRACE_S = 0.5
+# What the worker prints goes to a file, since a pipe that nobody reads would stall it.
+LOG, LOG_TAIL = "printed.txt", 1000
+
+logger = logging.getLogger(__name__)
+
+
+class Cancelled(GliomaError):
+    """The job was given up before its answer came."""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """A Python, its whole environment (None for this process's), and further folders of packages."""
+
+    program: str
+    environment: Mapping[str, str] | None = None
+    paths: tuple[Path, ...] = ()
+    entry: str = "gliomakit.pipeline.worker"
+
+
+@dataclass(eq=False)
+class Job:
+    """`then` turns the worker's answer into `value`."""
+
+    name: str
+    then: Callable[[dict[str, Any]], Any] = field(default=dict, repr=False)
+    text: str = ""
+    done: float = 0.0
+    finished: bool = False
+    value: Any = None
+    error: Exception | None = None
+
+
+class Worker:
+    """One process, started on demand, and again after it has died or been stopped."""
+
+    def __init__(self, interpreter: Callable[[], Interpreter]) -> None:
+        self.interpreter = interpreter
+        self.on_change: Callable[[Job], None] = lambda job: None
+        self.pid: int | None = None
+        self.folder: Path | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._jobs: dict[int, Job] = {}
+        self._count = GENERAL
+        self._unread = b""
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None
+
+    def submit(self, name: str, arguments: dict[str, Any], then: Callable[[dict[str, Any]], Any] = dict) -> Job:
+        self.poll()  # Notices a worker that died while idle.
+        if self._process is None:
+            self._start()
+        assert self._process and self._process.stdin and self.folder
+        self._count += 1
+        line = encode(Message(self._count, "request", {"job": name, "arguments": arguments}), self.folder)
+        job = self._jobs[self._count] = Job(name, then)
+        with suppress(OSError):  # The next poll says how it died.
+            self._process.stdin.write(line)
+            self._process.stdin.flush()
+        return job
+
+    def poll(self) -> None:
+        process, folder = self._process, self.folder
+        if not (process and process.stdout and folder):
+            return
+        status = process.poll()
+        self._unread += process.stdout.read() or b""
+        # A job's callback may poll, or stop the worker, so this state is read anew for each line.
+        while process is self._process and b"\n" in self._unread:
+            line, self._unread = self._unread.split(b"\n", 1)
+            try:
+                message = decode(line, folder)
+            except ProtocolError as error:
+                return self.stop(error)
+            if message:
+                self._receive(message)
+        if status is not None and process is self._process:
+            self.stop(GliomaError(self._obituary(status, folder)))
+
+    def stop(self, error: GliomaError | None = None) -> None:
+        """End the process at once, and with it every unanswered job."""
+        process, pid, folder, jobs = self._process, self.pid, self.folder, self._jobs
+        if not (process and process.stdin and process.stdout and folder):
+            return
+        self._process, self.pid, self.folder, self._jobs = None, None, None, {}
+        # Slicer's Python is a launcher's child, which killing the launcher would leave running.
+        if pid:
+            end_worker(pid)
+        with suppress(OSError):  # One that has not said its pid yet ends itself on finding this closed.
+            process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(LAUNCHER_GRACE_S)
+        process.kill()
+        process.wait()
+        process.stdout.close()
+        shutil.rmtree(folder, ignore_errors=True)
+        for job in jobs.values():
+            self._finish(job, error or Cancelled(_("Cancelled.")))
+
+    def _start(self) -> None:
+        python = self.interpreter()
+        folder = Path(tempfile.mkdtemp(prefix="gliomakit-"))  # Only its owner can enter it.
+        paths = [str(path) for path in (PACKAGE_ROOT, *python.paths)]
+        try:
+            with (folder / LOG).open("wb") as log:
+                process = subprocess.Popen(
+                    [python.program, "-c", BOOTSTRAP, str(folder), python.entry, *paths],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=python.environment,
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+        except OSError as error:
+            shutil.rmtree(folder)
+            text = _("The worker's Python, {program}, could not be started: {reason}.")
+            raise GliomaError(text.format(program=python.program, reason=error.strerror)) from error
+        assert process.stdout
+        os.set_blocking(process.stdout.fileno(), False)
+        self._process, self.folder, self._unread = process, folder, b""
+
+    def _receive(self, message: Message) -> None:
+        body, job = message.body, self._jobs.get(message.id)
+        if message.kind == "ready":
+            self.pid = body["pid"]
+        elif message.kind == "failed" and message.id == GENERAL:
+            self.stop(GliomaError(body["text"]))
+        elif job and message.kind == "progress":
+            job.text, job.done = body["text"], body["done"]
+            self.on_change(job)
+        elif job and message.kind == "failed":
+            if body["details"]:
+                logger.error("The worker's job %r failed:\n%s", job.name, body["details"])
+            self._finish(self._jobs.pop(message.id), GliomaError(body["text"]))
+        elif job and message.kind == "done":
+            del self._jobs[message.id]
+            try:
+                job.value = job.then(body["answer"])
+            except Exception as error:
+                # It belongs to whoever waits for this job, not to whoever happens to poll.
+                if not isinstance(error, GliomaError):
+                    logger.exception("The answer to %r could not be used.", job.name)
+                return self._finish(job, error)
+            self._finish(job, None)
+
+    def _finish(self, job: Job, error: Exception | None) -> None:
+        job.finished, job.error = True, error
+        self.on_change(job)
+
+    def _obituary(self, status: int, folder: Path) -> str:
+        printed = ""
+        with suppress(OSError):
+            printed = (folder / LOG).read_text(errors="replace")[-LOG_TAIL:].strip()
+        if self.pid is None:
+            return _("The worker process did not start (exit status {status}). {printed}").format(
+                status=status, printed=printed
+            )
+        logger.debug("The worker's last output:\n%s", printed)
+        return _(
+            "The worker process was killed or crashed (exit status {status}), most often for lack of memory. "
+            "Your segmentation is intact. Close other programs, and run again."
+        ).format(status=status)
