@@ -22,6 +22,7 @@ class Study:
     age: float | None = None
     patient_name: str | None = None
     warnings: tuple[str, ...] = ()
+    synthetic: bool = False
 
     @property
     def reference(self) -> str:

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
+from gliomakit.cli.study_options import Device
+from gliomakit.cohort.options import ReadOptions
+from gliomakit.core.training import TrainOptions
+
+
+@takes_cohort_options
+def command(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="segmenter or volumetric.")],
+    cohort: Annotated[Path, typer.Argument(metavar="COHORT", help="A cohort table or folder.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
+    reading: ReadOptions,
+    holdout_fold: Annotated[int | None, typer.Option(help="Keep this fold out, and validate on it.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    terms: Annotated[str, typer.Option(help="The data's terms of use and credit, for the model's card.")] = "",
+    steps: Annotated[int | None, typer.Option(help="Networks: the number of batches.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Networks: patches in a batch.")] = None,
+    patch_size: Annotated[int | None, typer.Option(help="Networks: a patch's side, in mm.")] = None,
+    start_from: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Networks: fine-tune this.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Train a model on a cohort. After an interruption, the same command goes on where it stopped."""
+    from gliomakit.cli import console
+    from gliomakit.core.errors import require_choice
+    from gliomakit.pipeline.recipes import RECIPES, train
+
+    require_choice("recipe", recipe, RECIPES)
+    options = TrainOptions(seed, holdout_fold, terms, steps, batch_size, patch_size, device, start_from)
+    table = load_cohort(cohort, reading)
+    with console.progress_bar() as progress:
+        model = train(recipe, table, out, options, progress)
+    console.out.print(f"Trained on {model.card.training['patients']} of the cohort's {len(table)} patients: {out}")
+    if model.card.validation:
+        console.out.print(f"For its figures, run: glioma evaluate {out} --out DIR")

@@ -1,0 +1,19 @@
+"""All that is known of one patient after a run."""
+
+from dataclasses import dataclass
+
+from gliomakit.core.results import Result
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.preprocess.prepare import PreparedStudy
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`mask` lies on the grid of the study's reference sequence. A study is prepared only to be segmented."""
+
+    result: Result
+    mask: TumourMask
+    study: Study
+    prepared: PreparedStudy | None = None
+    # The mask was handed over in memory, as from an editor, so what we write may be its only copy.
+    mask_is_only_copy: bool = False

@@ -1,0 +1,157 @@
+"""One patient, from scans to predictions. The panels, the console and the command line all run this."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gliomakit.core.progress import Progress, portion, silent
+from gliomakit.core.results import Result
+from gliomakit.core.version import __version__
+from gliomakit.genotype.known import parse_known
+from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.masks import load_mask
+from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.learners.volumetric.predict import predict_case
+from gliomakit.models.folder import Model
+from gliomakit.pipeline.analysis import Analysis
+from gliomakit.pipeline.loaded import ModelNames, model_for, segmenter_for
+from gliomakit.pipeline.outputs import require_replaceable, write_outputs, written_labels
+from gliomakit.preprocess.prepare import PrepareOptions, prepare
+from gliomakit.segmentation.sequences import require_usable
+
+StudySource = str | Path | Mapping[str, str | Path] | Study
+Known = Mapping[str, str | bool]
+DEFAULT_OPTIONS = PrepareOptions()
+_NOMINAL_TUMOUR = TumourMask(Image(np.ones((1, 1, 1), np.uint8), Grid((1, 1, 1), (30.0,) * 3)))
+
+
+def analyze(
+    study: StudySource,
+    *,
+    mask: str | Path | TumourMask | None = None,
+    labels: str | None = None,
+    age: float | None = None,
+    known: Known | None = None,
+    models: ModelNames = (),
+    device: str = "auto",
+    options: PrepareOptions = DEFAULT_OPTIONS,
+    out: str | Path | None = None,
+    show_name: bool = False,
+    progress: Progress = silent,
+) -> Analysis:
+    """Segment a study, unless a `mask` is given, and predict genotype, WHO type and survival.
+
+    `study` is a folder, or files by sequence name. `labels` is the convention of a mask file. `age` defaults to that in
+    the DICOM headers. `known` holds pathology results, such as `{"idh": "mutant"}`. Each of `models` replaces the
+    bundled model of its recipe. With `out`, the masks, `result.json` and `report.html` are written there.
+    """
+    study = _read(study, progress)
+    age = study.age if age is None else age
+    # Predicting for a nominal tumour takes a millisecond, and refuses a bad age, result or model before the long part.
+    predict(_NOMINAL_TUMOUR, age=age, known=known, models=models)
+
+    if mask is None:
+        if out is not None:
+            require_replaceable(Path(out))
+        found = segment(study, models=models, device=device, options=options, progress=portion(progress, 0, 0.95))
+    else:
+        found = _given(study, mask, labels)
+
+    progress("Predicting", 0.95)
+    result = predict(found.mask, age=age, known=known, models=models)
+    provenance = result.provenance | found.result.provenance | _describe(study)
+    provenance["models"] = found.result.provenance.get("models", {}) | result.provenance["models"]
+    result = replace(result, warnings=found.result.warnings + result.warnings, provenance=provenance)
+    analysis = replace(found, result=result)
+    if out is not None:
+        progress("Writing the report", 0.97)
+        write_outputs(analysis, Path(out), show_name)
+    return analysis
+
+
+def segment(
+    study: StudySource,
+    *,
+    models: ModelNames = (),
+    device: str = "auto",
+    options: PrepareOptions = DEFAULT_OPTIONS,
+    progress: Progress = silent,
+) -> Analysis:
+    """The mask and its volumes, without predictions."""
+    study = _read(study, progress)
+    require_usable(study.images)
+    progress("Loading the segmenter", 0.05)
+    segmenter = segmenter_for(models, device)
+    prepared = prepare(study, options, device=str(segmenter.device), progress=portion(progress, 0.1, 0.7))
+    progress("Segmenting", 0.7)
+    found = segmenter.segment(prepared)
+    mask = resample_mask(found.mask, prepared.reference)
+    provenance = {
+        "mask": "automatic",
+        "preparation": list(prepared.steps),
+        "device": found.device,
+        "models": _named(segmenter.model),
+    }
+    warnings = [*study.warnings, *prepared.warnings, *found.warnings]
+    return Analysis(Result(mask.volumes(), warnings=warnings, provenance=provenance), mask, study, prepared)
+
+
+def predict(
+    mask: TumourMask, *, age: float | None = None, known: Known | None = None, models: ModelNames = ()
+) -> Result:
+    """Predictions from a mask alone."""
+    model, results = model_for("volumetric", models), parse_known(known or {})
+    provenance = {
+        "version": __version__,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "age": None if age is None else float(age),
+        "known": results,
+        "mask": "given",
+        "models": _named(model),
+    }
+    return replace(predict_case(model, mask.volumes(), age, results), provenance=provenance)
+
+
+def warm_up(models: ModelNames = (), device: str = "auto") -> None:
+    """Import and load what a first run would have to wait for."""
+    segmenter = segmenter_for(models, device)
+    segmenter.network(segmenter.device)
+
+
+def _read(study: StudySource, progress: Progress) -> Study:
+    if isinstance(study, Study):
+        return study
+    progress("Reading the scans", 0)
+    return read_study(study)
+
+
+def _given(study: Study, source: str | Path | TumourMask, labels: str | None) -> Analysis:
+    if isinstance(source, TumourMask):
+        mask, warnings = source, tuple[str, ...]()
+    else:
+        mask, warnings = load_mask(source, labels or written_labels(Path(source)))
+    mask = resample_mask(mask, study.images[study.reference].grid)
+    result = Result(mask.volumes(), warnings=[*study.warnings, *warnings])
+    return Analysis(result, mask, study, mask_is_only_copy=isinstance(source, TumourMask))
+
+
+def _named(model: Model) -> dict[str, dict[str, str]]:
+    return {model.card.recipe: {"name": model.card.name, "checksum": model.checksum}}
+
+
+def _describe(study: Study) -> dict[str, Any]:
+    """Enough to tell which scans these were, without their file names, which often identify the patient."""
+
+    def scan(image: Image) -> dict[str, Any]:
+        crc = zlib.crc32(np.ascontiguousarray(image.array))
+        spacing = [round(mm, 4) for mm in image.grid.spacing]
+        return {"size": list(image.grid.size), "spacing_mm": spacing, "crc32": f"{crc:08x}"}
+
+    return {"synthetic": study.synthetic, "images": {name: scan(image) for name, image in study.images.items()}}

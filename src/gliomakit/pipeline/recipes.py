@@ -1,0 +1,80 @@
+"""What `glioma train` can train, and how `glioma evaluate` scores it. A recipe is imported when it is first used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.progress import Progress, portion, silent
+from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.metrics import summarise
+from gliomakit.models.folder import Model, save_model
+
+
+@dataclass(frozen=True)
+class Recipe:
+    train: Callable[[pd.DataFrame, Path, TrainOptions, Progress], Model]
+    # One row a patient: id, and the columns that `evaluation.metrics.summarise` reads.
+    score: Callable[[Model, pd.DataFrame, str, Progress], pd.DataFrame]
+
+
+def train(
+    recipe: str, cohort: pd.DataFrame, out: str | Path, options: TrainOptions | None = None, progress: Progress = silent
+) -> Model:
+    return RECIPES[require_choice("recipe", recipe, RECIPES)].train(
+        cohort, Path(out), options or TrainOptions(), progress
+    )
+
+
+def _train_segmenter(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress) -> Model:
+    from gliomakit.segmentation.dataset import labelled_rows
+    from gliomakit.segmentation.recipe import train
+
+    fold = options.holdout_fold
+    if fold is None:
+        return train(cohort, out, options, progress)
+    if "fold" not in cohort or not (held := cohort["fold"].isin([fold])).any() or held.all():
+        raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold and some not.")
+    labelled_rows(cohort[held])
+    model = train(cohort[~held], out, options, portion(progress, 0, 0.95))
+    return validate_segmenter(
+        model, cohort[held], f"fold {fold}, kept out of training", options.device, portion(progress, 0.95, 1)
+    )
+
+
+def validate_segmenter(model: Model, held: pd.DataFrame, method: str, device: str, progress: Progress) -> Model:
+    """Score patients that the model was not trained on, and store the figures with it."""
+    tables = {name: table for name in ("patients", "losses") if (table := model.training_table(name)) is not None}
+    # A model that was fine-tuned may have met these patients before.
+    held = held[~held["id"].isin(tables["patients"]["id"])]
+    if held.empty:
+        return model
+    scored = held.filter(["id", "site"]).merge(_score_segmenter(model, held, device, progress), on="id")
+    card = replace(model.card, validation=summarise(scored, method))
+    return save_model(model.path, card, model.weights(), tables | {"predictions": scored})
+
+
+def _score_segmenter(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> pd.DataFrame:
+    from gliomakit.segmentation.scoring import score
+
+    return score(model, cohort, device, progress)
+
+
+def _train_volumetric(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress) -> Model:
+    from gliomakit.learners.volumetric.train import train
+
+    return train(cohort, out, options, progress)
+
+
+def _score_volumetric(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> pd.DataFrame:
+    from gliomakit.learners.volumetric.score import score
+
+    return score(model, cohort, device, progress)
+
+
+RECIPES = {
+    "segmenter": Recipe(_train_segmenter, _score_segmenter),
+    "volumetric": Recipe(_train_volumetric, _score_volumetric),
+}

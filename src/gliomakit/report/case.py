@@ -1,0 +1,64 @@
+"""One patient's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gliomakit.core import summary
+from gliomakit.core.names import COMPARTMENTS, REGION_TITLES, SEQUENCE_TITLES
+from gliomakit.core.results import Result
+from gliomakit.imaging.image import Image, bounding_box
+from gliomakit.imaging.study import TumourMask
+from gliomakit.report.page import render
+from gliomakit.report.slices import data_uri, slice_picture, tumour_heights, widest_height
+
+_LEVELS = 6
+
+
+def case_report(
+    result: Result, images: Mapping[str, Image], mask: TumourMask, *, registered: bool, patient: str | None = None
+) -> str:
+    legend = [(part.title, part.colour) for part in COMPARTMENTS.values()]
+    return render(
+        "case.html",
+        result=result,
+        summary=summary,
+        patient=patient,
+        synthetic=result.provenance.get("synthetic", False),
+        registered=registered,
+        pictures=_pictures(images, mask),
+        legend=legend if mask.compartments else [(REGION_TITLES["whole"], COMPARTMENTS["oedema"].colour)],
+        provenance=_provenance_rows(result.provenance),
+    )
+
+
+def _pictures(images: Mapping[str, Image], mask: TumourMask) -> list[list[tuple[str, str]]]:
+    """Each sequence at the tumour's widest level, then one sequence from the bottom of the tumour to its top."""
+    shown = {title: images[name] for name, title in SEQUENCE_TITLES.items() if name in images} or images
+    background = shown.get("FLAIR") or next(iter(shown.values()))
+    frame, heights = background.grid.crop(bounding_box(background.array)), tumour_heights(mask)
+    widest = widest_height(heights)
+    rows = [[(title, data_uri(slice_picture(image, mask, widest, frame=frame))) for title, image in shown.items()]]
+    if len(heights) > 1:
+        mask = TumourMask(mask.image.crop(bounding_box(mask.image.array)))
+        levels = np.unique(np.quantile(heights, np.linspace(0.03, 0.97, _LEVELS), method="nearest")).tolist()
+        pictures = [slice_picture(background, mask, level, pixels=260, frame=frame, fill=0.45) for level in levels]
+        rows.append([(f"{level:.0f} mm", data_uri(picture)) for level, picture in zip(levels, pictures, strict=True)])
+    return rows
+
+
+def _provenance_rows(provenance: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = [
+        ("Analysed", f"{provenance['created']}, with GliomaKit {provenance['version']}"),
+        ("Age", "not given" if provenance["age"] is None else f"{provenance['age']:g} years"),
+        ("Mask", provenance["mask"]),
+    ]
+    for name, scan in provenance.get("images", {}).items():
+        size, spacing = " x ".join(map(str, scan["size"])), " x ".join(f"{mm:.3g}" for mm in scan["spacing_mm"])
+        source = f"; {scan['source']}" if "source" in scan else ""
+        rows.append((SEQUENCE_TITLES.get(name, name), f"{size} voxels of {spacing} mm, CRC {scan['crc32']}{source}"))
+    if steps := provenance.get("preparation"):
+        rows.append(("Preparation", "; ".join(step.rstrip(".") for step in steps)))
+    models = [f"{model['name']} ({model['checksum'][:12]})" for model in provenance["models"].values()]
+    return [*rows, ("Models", ", ".join(models))]
