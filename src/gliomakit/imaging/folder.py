@@ -1,12 +1,153 @@
-"""Reading one patient's study."""
+"""Reading one patient's study, from a folder or from files by sequence name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from gliomakit.imaging.read import read_image
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import SEQUENCES
+from gliomakit.core.sequences import is_excluded
+from gliomakit.imaging.checks import check_images, title
+from gliomakit.imaging.dicom_sequences import MIN_SLICES, sequence_of
+from gliomakit.imaging.dicom_series import Series, find_series, list_files, require_one_patient, study_dates
+from gliomakit.imaging.file_sequences import require_one_study, sort_files
+from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
+from gliomakit.imaging.read import Source, count_frames, locate, read_stored, require_content
 from gliomakit.imaging.study import Study
 
+# Given a sequence and what it might be, returns one of those, or None to go without that sequence.
+Choose = Callable[[str, list[str]], str | None]
+MAX_LISTED = 12
 
-def read_study(source: Mapping[str, Path], *, choose: Callable[[str, list[str]], str | None] | None = None) -> Study:
-    """Files by sequence name."""
-    return Study({name: read_image(path) for name, path in source.items()}, {n: str(p) for n, p in source.items()})
+
+@dataclass(frozen=True)
+class _Candidate:
+    source: Source
+    sequence: str | None
+
+    @property
+    def title(self) -> str:
+        return self.source.title if isinstance(self.source, Series) else str(self.source)
+
+    @property
+    def derived(self) -> bool:
+        return isinstance(self.source, Series) and self.source.text("ImageType").startswith("DERIVED")
+
+
+def read_study(
+    source: str | Path | Mapping[str, str | Path],
+    *,
+    choose: Choose | None = None,
+    overrides: Mapping[str, str | Path] | None = None,
+) -> Study:
+    """A study folder, or files by sequence name. `overrides` replace or add to what the folder holds."""
+    given = {**(source if isinstance(source, Mapping) else {}), **(overrides or {})}
+    chosen = {name: _Candidate(locate(Path(path)), name) for name, path in given.items()}
+    warnings: list[str] = []
+    if not isinstance(source, Mapping):
+        chosen, warnings = _assign(Path(source), chosen, choose)
+    if not chosen:
+        raise GliomaError("No scan was given. Give a study folder, or at least one of --t1, --t1c, --t2 and --flair.")
+    chosen = {name: chosen[name] for name in (*SEQUENCES, *chosen) if name in chosen}
+
+    series = [one.source for one in chosen.values() if isinstance(one.source, Series)]
+    require_one_patient(series, "The scans given")
+    for one in series:
+        if (modality := one.text("Modality")) not in ("MR", "OT", ""):
+            raise GliomaError(f"{one.title} is a {modality} series. Only MRI can be used.")
+    if len(study_dates(series)) > 1:
+        warnings.append("The scans are of different dates, and the tumour may have changed between them.")
+
+    images, sources = {}, {name: one.title for name, one in chosen.items()}
+    for name, candidate in chosen.items():
+        images[name], repairs = read_stored(candidate.source).to_image(candidate.title)
+        warnings += [f"{title(name)}: {repair}" for repair in repairs]
+    check_images(images, sources)
+    age = next(filter(None, (one.age for one in series)), None)
+    patient_name = next(filter(None, (one.patient_name for one in series)), None)
+    return Study(images, sources, age, patient_name, tuple(warnings))
+
+
+def _assign(
+    folder: Path, given: Mapping[str, _Candidate], choose: Choose | None
+) -> tuple[dict[str, _Candidate], list[str]]:
+    chosen = dict(given)
+    taken = {file for one in given.values() for file in _files(one.source)}
+    candidates = [one for one in _candidates(folder) if taken.isdisjoint(_files(one.source))]
+    unnamed = [one for one in candidates if one.sequence is None]
+    nothing_named = not given and len(unnamed) == len(candidates)
+    if nothing_named and len(unnamed) == 1 and isinstance(path := unnamed[0].source, Path):
+        frames = count_frames(path)
+        unnamed = (
+            [_Candidate(Path(f"{path}#{n}"), None) for n in range(frames)] if 1 < frames <= MAX_LISTED else unnamed
+        )
+    if nothing_named and not (choose and unnamed):
+        raise GliomaError(
+            f"No T1, T1c, T2 or FLAIR was recognised in {folder}. "
+            + (f"It holds: {_listed(unnamed)}. " if unnamed else "")
+            + "Say which is which with --t1 FILE, --t1c FILE, --t2 FILE and --flair FILE."
+        )
+    for name in SEQUENCES:
+        if name in chosen:
+            continue
+        named = [one for one in candidates if one.sequence == name]
+        # A reformat holds nothing that its original does not.
+        options = unnamed if nothing_named else [one for one in named if not one.derived] or named
+        if len(options) == 1 and not nothing_named:
+            chosen[name] = options[0]
+        elif options and (answer := _ask(name, options, choose)):
+            chosen[name] = answer
+            unnamed = [one for one in unnamed if one is not answer]
+    missing = [name for name in SEQUENCES if name not in chosen]
+    if not (missing and unnamed) or nothing_named:
+        return chosen, []
+    # File names can identify the patient, and warnings are printed in the report.
+    return chosen, [
+        f"No {' or '.join(map(title, missing))} was recognised, and {len(unnamed)} unrecognised "
+        f"scan{'s' * (len(unnamed) > 1)} in the folder went unused. Name one with --{missing[0]} FILE."
+    ]
+
+
+def _ask(name: str, options: Sequence[_Candidate], choose: Choose | None) -> _Candidate | None:
+    if choose is None:
+        raise GliomaError(
+            f"More than one scan could be the {title(name)}: {_listed(options)}. Choose one with --{name} FILE."
+        )
+    by_title = {one.title: one for one in options}
+    answer = choose(name, list(by_title))
+    if answer is not None and answer not in by_title:
+        raise GliomaError(f"{answer!r} is not one of the scans that could be the {title(name)}.")
+    return None if answer is None else by_title[answer]
+
+
+def _candidates(folder: Path) -> list[_Candidate]:
+    """Everything in the folder that is, or might be, one of the four sequences."""
+    require_content(folder)
+    files = list_files(folder) if folder.is_dir() else [folder]
+    root = folder if folder.is_dir() else folder.parent
+    by_file = sort_files([path for path in files if has_ending(path, IMAGE_ENDINGS)], root)
+    require_one_study([path for path, sequence in by_file.items() if sequence], folder)
+    candidates = [_Candidate(path, sequence) for path, sequence in by_file.items()]
+
+    series = find_series(files)
+    require_one_patient(series, folder)
+    scans = [one for one in series if one.text("Modality") in ("MR", "")]
+    if series and not scans and not candidates:
+        raise GliomaError(f"{folder} holds a {series[0].text('Modality')} series and no MRI. Only MRI can be used.")
+    if len(dates := study_dates(scans)) > 1:
+        raise GliomaError(f"{folder} holds studies of more than one date ({', '.join(dates)}). Give the folder of one.")
+    for one in scans:
+        sequence = sequence_of(one)
+        if sequence in SEQUENCES or (
+            not sequence and len(one.slices) >= MIN_SLICES and not is_excluded(one.description)
+        ):
+            candidates.append(_Candidate(one, sequence))
+    return candidates
+
+
+def _files(source: Source) -> set[Path]:
+    return {one.path.resolve() for one in source.slices} if isinstance(source, Series) else {source.resolve()}
+
+
+def _listed(candidates: Sequence[_Candidate]) -> str:
+    return "; ".join(one.title for one in candidates[:MAX_LISTED]) + "; ..." * (len(candidates) > MAX_LISTED)

@@ -4,24 +4,33 @@ from pathlib import Path
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging import itk_files, nifti
+from gliomakit.imaging.dicom_series import Series, only_series
+from gliomakit.imaging.dicom_volume import read_series
 from gliomakit.imaging.formats import IMAGE_ENDINGS, NIFTI_ENDINGS, has_ending, split_frame
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.stored import Stored
 
+Source = Path | Series
+
 
 def read_image(path: str | Path) -> Image:
-    """A NIfTI, NRRD or MetaImage file, one frame of it (`FILE#0`), or a folder that holds one DICOM series."""
+    """A NIfTI, NRRD or MetaImage file, one frame of it (`FILE#0`), or a DICOM series by its folder or any file."""
     return read_stored(Path(path)).to_image(path)[0]
 
 
-def read_stored(path: Path) -> Stored:
-    path, frame = split_frame(path)
-    require_content(path)
-    if path.is_dir() or not has_ending(path, IMAGE_ENDINGS):
-        from gliomakit.imaging.dicom_series import only_series
-        from gliomakit.imaging.dicom_volume import read_series
+def locate(path: Path) -> Source:
+    """The image file, or the DICOM series, that a path means."""
+    file, _ = split_frame(path)
+    require_content(file)
+    return path if has_ending(file, IMAGE_ENDINGS) and not file.is_dir() else only_series(file)
 
-        return read_series(only_series(path))
+
+def read_stored(source: Source) -> Stored:
+    if isinstance(source, Path):
+        source = locate(source)
+    if isinstance(source, Series):
+        return read_series(source)
+    path, frame = split_frame(source)
     frames = count_frames(path)
     if frame is None and frames > 1:
         raise GliomaError(

@@ -1,0 +1,215 @@
+"""Sorting DICOM files into series, from their headers alone."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom.errors import InvalidDicomError
+from pydicom.multival import MultiValue
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
+
+MAX_FILES = 50_000
+MAX_FRAMES = 50_000
+DICOM_ENDINGS = (".dcm", ".ima", ".dicom")
+# BIDS keeps the results of other tools in `derivatives`.
+SKIPPED_FOLDERS = ("derivatives", "__MACOSX")
+YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Geometry that the file does not state is empty."""
+
+    path: Path
+    frame: int
+    shape: tuple[int, int]
+    position: tuple[float, ...]
+    orientation: tuple[float, ...]
+    spacing: tuple[float, ...]
+    rescale: tuple[float, float]
+
+
+@dataclass
+class Series:
+    """The slices of one series that share an echo, an image type and an orientation. Times are in ms."""
+
+    header: pydicom.Dataset
+    repetition: float | None
+    echo: float | None
+    inversion: float | None
+    slices: list[Slice] = field(default_factory=list)
+    damaged: list[Path] = field(default_factory=list)
+
+    def text(self, keyword: str) -> str:
+        """A tag's value as printable text, empty if absent."""
+        with quietly():
+            value = self.header.get(keyword)
+        parts = value if isinstance(value, MultiValue) else [value]
+        text = " ".join(str(part) for part in parts if part is not None)
+        return "".join(character for character in text if character.isprintable()).strip()
+
+    @property
+    def description(self) -> str:
+        return self.text("SeriesDescription") or self.text("ProtocolName")
+
+    @property
+    def title(self) -> str:
+        """Names the series, and a file that selects it."""
+        return f"{self.slices[0].path} (DICOM series {self.text('SeriesNumber') or '?'}, {self.description!r})"
+
+    @property
+    def patient_name(self) -> str | None:
+        return " ".join(self.text("PatientName").replace("^", " ").split()) or None
+
+    @property
+    def age(self) -> float | None:
+        """In years. Anonymisers write an age of zero, or a birth date that makes no sense, for unknown."""
+        if stated := re.fullmatch(r"(\d{1,3})([YMWD]?)", self.text("PatientAge").upper()):
+            years = int(stated[1]) * YEARS_PER_UNIT[stated[2] or "Y"]
+        else:
+            try:
+                born, scanned = (date.fromisoformat(self.text(key)) for key in ("PatientBirthDate", "StudyDate"))
+            except ValueError:
+                return None
+            years = (scanned - born).days // 365.25 if born.year > 1901 else 0
+        return round(float(years), 2) if 0 < years < 120 else None
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """pydicom warns of every value that breaks the standard, and anonymised files are full of them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file beneath `folder` that is not hidden, in order."""
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in SKIPPED_FOLDERS)
+        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+        if len(files) > MAX_FILES:
+            raise GliomaError(f"{folder} holds over {MAX_FILES:,} files. Give the folder of one study.")
+    return files
+
+
+def find_series(files: Iterable[Path]) -> list[Series]:
+    """The image series among `files`. Files of other kinds are passed over."""
+    found: dict[tuple[Any, ...], list[Series]] = {}
+    seen, damaged = set(), []
+    for path in files:
+        if has_ending(path, IMAGE_ENDINGS) or not path.is_file():
+            continue
+        named = has_ending(path, DICOM_ENDINGS)
+        try:
+            with quietly():
+                header = pydicom.dcmread(path, stop_before_pixels=True, force=named)
+                if "Rows" in header:
+                    instance = (header.get("SOPInstanceUID") or path, str(header.get("ImagePositionPatient")))
+                    if (key := (header.SeriesInstanceUID, *instance)) not in seen:
+                        seen.add(key)
+                        _add_frames(found, header, path)
+                elif "SOPClassUID" not in header or "Image Storage" in header.SOPClassUID.name:
+                    damaged += [] if path.name.upper() == "DICOMDIR" else [path]
+        except InvalidDicomError:
+            damaged += [path] if not path.suffix and path.stat().st_size == 0 else []
+        except GliomaError:
+            raise
+        except Exception:  # pydicom raises a dozen kinds of error on a damaged header.
+            damaged.append(path)
+    series = [one for group in found.values() for one in group]
+    if damaged and not series and has_ending(damaged[0], DICOM_ENDINGS):
+        raise GliomaError(f"{damaged[0]} is truncated or damaged. Copy or download it again.")
+    for one in series:
+        one.damaged = [path for path in damaged if path.parent == one.slices[0].path.parent]
+    return series
+
+
+def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Dataset, path: Path) -> None:
+    frames = int(header.get("NumberOfFrames") or 1)
+    if frames > MAX_FRAMES:
+        raise GliomaError(f"{path} claims {frames:,} frames. The limit is {MAX_FRAMES:,}.")
+    for frame in range(frames):
+
+        def numbers(group: str, keyword: str, frame: int = frame) -> tuple[float, ...]:
+            return _numbers(header, frame, group, keyword)
+
+        slope = numbers("PixelValueTransformationSequence", "RescaleSlope") or (1.0,)
+        intercept = numbers("PixelValueTransformationSequence", "RescaleIntercept") or (0.0,)
+        one = Slice(
+            path,
+            frame,
+            (int(header.Rows), int(header.Columns)),
+            numbers("PlanePositionSequence", "ImagePositionPatient"),
+            numbers("PlaneOrientationSequence", "ImageOrientationPatient"),
+            numbers("PixelMeasuresSequence", "PixelSpacing"),
+            (slope[0] or 1.0, intercept[0]),
+        )
+        echo = numbers("MREchoSequence", "EffectiveEchoTime") or numbers("", "EchoTime")
+        group = found.setdefault((header.SeriesInstanceUID, str(header.get("ImageType")), np.round(echo[:1]).sum()), [])
+        series = next((series for series in group if _parallel(series.slices[0], one)), None)
+        if series is None:
+            repetition = numbers("MRTimingAndRelatedParametersSequence", "RepetitionTime")
+            inversion = numbers("MRModifierSequence", "InversionTimes") or numbers("", "InversionTime")
+            series = Series(header, *(time[0] if time and time[0] else None for time in (repetition, echo, inversion)))
+            group.append(series)
+        series.slices.append(one)
+
+
+def _numbers(header: pydicom.Dataset, frame: int, group: str, keyword: str) -> tuple[float, ...]:
+    """A frame's value, which an enhanced file keeps in a functional group and a classic one at the top."""
+    groups = [
+        *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
+        *header.get("SharedFunctionalGroupsSequence", []),
+    ]
+    for holder in (*(item for one in groups if group for item in one.get(group, [])), header):
+        if (value := holder.get(keyword)) not in (None, ""):
+            return tuple(float(number) for number in np.atleast_1d(value))
+    return ()
+
+
+def _parallel(one: Slice, other: Slice) -> bool:
+    # A slice without an orientation stays with its series, which is then refused for it.
+    if len(one.orientation) != 6 or len(other.orientation) != 6:
+        return True
+    return max(abs(a - b) for a, b in zip(one.orientation, other.orientation, strict=True)) < 0.01
+
+
+def only_series(path: Path) -> Series:
+    """The one series in a folder, or the series that a file belongs to."""
+    if path.is_dir():
+        series = find_series(list_files(path))
+        # Scanners put a single reference picture into a series.
+        series = [one for one in series if len(one.slices) > 1] or series
+    else:
+        if not find_series([path]):
+            raise GliomaError(f"{path} is not a NIfTI, NRRD, MetaImage or DICOM image.")
+        beside = sorted(file for file in path.parent.iterdir() if file != path and not file.name.startswith("."))
+        series = [one for one in find_series([path, *beside]) if one.slices[0].path == path]
+    if not series:
+        raise GliomaError(f"{path} holds no DICOM series. For another format, give the file itself.")
+    if len(series) > 1:
+        listed = "; ".join(one.title for one in series[:12])
+        raise GliomaError(f"{path} holds {len(series)} DICOM series. Give one file of the series you mean: {listed}")
+    return series[0]
+
+
+def require_one_patient(series: Iterable[Series], source: object) -> None:
+    identities = [(one.text("PatientID"), one.patient_name) for one in series]
+    if any(len(set(filter(None, values))) > 1 for values in zip(*identities, strict=True)):
+        raise GliomaError(f"{source}: the DICOM series are of more than one patient. For a cohort, use glioma batch.")
+
+
+def study_dates(series: Iterable[Series]) -> list[str]:
+    return sorted({one.text("StudyDate") for one in series} - {""})
