@@ -130,7 +130,7 @@ def _write(path: Path, card: Card, weights: Mapping[str, np.ndarray], training: 
     (path / WEIGHTS).write_bytes(tensors.save({name: np.asarray(a, order="C") for name, a in weights.items()}))
     files = [WEIGHTS]
     for name, table in training.items():
-        from gliomakit.models.tables import write_table
+        from gliomakit.cohort.write import write_table
 
         files.append(f"{TRAINING}/{name}.csv")
         write_table(table, path / files[-1])

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from gliomakit.cohort.formulas import unguard
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
-    table.to_csv(path, index=False, lineterminator="\n")
+_TEXT = ("id", "site")
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype={"id": str, "site": str}, keep_default_na=False, na_values=[""])
+    """Undoes `cohort.write.write_table` exactly."""
+    converters = dict.fromkeys(_TEXT, lambda text: unguard(text) or None)
+    return pd.read_csv(path, converters=converters, keep_default_na=False, na_values=[""], float_precision="round_trip")

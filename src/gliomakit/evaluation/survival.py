@@ -1,0 +1,92 @@
+"""How well overall survival was predicted."""
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.evaluation.figures import (
+    FEWEST_AT_SITE,
+    FEWEST_CASES,
+    Figures,
+    column,
+    compared,
+    figure,
+    pooled_and_by_site,
+    rounded,
+    sites,
+    verdict,
+)
+from gliomakit.stats.bootstrap import Z_95, resample_weights
+from gliomakit.stats.concordance import concordance, resampled_concordance
+from gliomakit.stats.cox import fit_cox
+from gliomakit.stats.estimate import Estimate, combine
+from gliomakit.stats.kaplan_meier import survival_at
+from gliomakit.survival.time import DAYS_PER_MONTH, LANDMARK_MONTHS
+
+
+def survival_figures(scored: pd.DataFrame) -> Figures | None:
+    """None where no patient has both follow-up and a risk."""
+    table = _followed(scored)
+    return None if table.empty else survival_verdict(table) | pooled_and_by_site(table, _describe)
+
+
+def survival_verdict(scored: pd.DataFrame) -> Figures:
+    table = _followed(scored)
+    (days, died), risk, site = _outcome(table), column(table, "risk"), sites(table)
+    strata = [m for m in (site == name for name in np.unique(site)) if _comparable(days[m], died[m])]
+    deaths = [float(died[m].sum()) for m in strata]
+    if sum(deaths) < FEWEST_CASES:
+        return verdict(None, 0)
+    return verdict(combine([concordance(days[m], died[m], risk[m]) for m in strata], deaths), int(np.sum(strata)))
+
+
+def _followed(scored: pd.DataFrame) -> pd.DataFrame:
+    return scored[~np.isnan(column(scored, "risk") + column(scored, "os_days") + column(scored, "os_event"))]
+
+
+def _outcome(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return column(table, "os_days"), column(table, "os_event") == 1
+
+
+def _comparable(days: np.ndarray, died: np.ndarray) -> bool:
+    return bool(died.sum() >= FEWEST_AT_SITE and days[died].min() < days.max())
+
+
+def _describe(table: pd.DataFrame) -> Figures:
+    days, died = _outcome(table)
+
+    def statistic(risk: np.ndarray, used: np.ndarray) -> tuple[Estimate, np.ndarray] | None:
+        if not _comparable(days[used], died[used]):
+            return None
+        patients = days[used], died[used], risk[used]
+        return concordance(*patients), resampled_concordance(*patients, resample_weights(died[used]))
+
+    rivals = {"age_alone": column(table, "age"), "baseline": column(table, "baseline_risk")}
+    return {
+        "patients": len(table),
+        "deaths": int(died.sum()),
+        **compared("c_index", statistic, column(table, "risk"), rivals),
+        "hazard_ratio": _hazard_ratio(days, died, column(table, "high_risk")),
+        "calibration": [point for months in LANDMARK_MONTHS if (point := _calibration(table, months))],
+    }
+
+
+def _hazard_ratio(days: np.ndarray, died: np.ndarray, high: np.ndarray) -> Figures | None:
+    """Of the high-risk group to the low-risk group."""
+    if min(died[high == 1].sum(), died[high == 0].sum()) < FEWEST_AT_SITE:
+        return None
+    used = ~np.isnan(high)
+    # The faint prior keeps the ratio finite where one group has died out before the other begins to.
+    fit = fit_cox(high[used, None], days[used], died[used], ridge=1e-4)
+    value, margin = fit.coefficients[0], Z_95 * fit.se[0]
+    return figure(np.exp(value), (np.exp(value - margin), np.exp(value + margin)))
+
+
+def _calibration(table: pd.DataFrame, months: int) -> Figures | None:
+    """The mean predicted share alive, beside Kaplan-Meier's."""
+    table = table[~np.isnan(column(table, f"alive_{months}"))]
+    (days, died), when = _outcome(table), months * DAYS_PER_MONTH
+    if (days >= when).sum() < FEWEST_AT_SITE:
+        return None
+    (alive,), (se,) = survival_at(days, died, np.array([when]))
+    observed = figure(alive, (max(alive - Z_95 * se, 0), min(alive + Z_95 * se, 1)))
+    return {"months": months, "predicted": rounded(column(table, f"alive_{months}").mean()), "observed": observed}

@@ -1,0 +1,35 @@
+"""The bootstrap as a matrix of weights, so that a statistic is computed for every resample at once."""
+
+import numpy as np
+
+RESAMPLES = 1000
+Z_95 = 1.959963984540054
+
+
+def resample_weights(strata: np.ndarray, resamples: int = RESAMPLES, seed: int = 0) -> np.ndarray:
+    """How often each patient (a row) is drawn in each resample (a column). Every stratum keeps its size."""
+    random = np.random.default_rng(seed)
+    weights = np.zeros((len(strata), resamples))
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        draws = random.integers(len(members), size=(len(members), resamples)) * resamples + np.arange(resamples)
+        weights[members] = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+    return weights
+
+
+def percentile_interval(replicates: np.ndarray) -> tuple[float, float]:
+    """The central 95% of the resamples in which the statistic exists."""
+    defined = replicates[np.isfinite(replicates)]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
+    return float(low), float(high)
+
+
+def mean_interval(values: np.ndarray, resamples: int = RESAMPLES, seed: int = 0) -> tuple[float, float]:
+    return percentile_interval(values @ resample_weights(np.zeros(len(values)), resamples, seed) / len(values))
+
+
+def wilson_interval(count: int, total: int) -> tuple[float, float]:
+    """For a proportion. Unlike the bootstrap's, it does not collapse where all or none were right."""
+    centre = count + Z_95**2 / 2
+    margin = Z_95 * (count * (total - count) / total + Z_95**2 / 4) ** 0.5
+    return max((centre - margin) / (total + Z_95**2), 0.0), min((centre + margin) / (total + Z_95**2), 1.0)

@@ -1,0 +1,53 @@
+"""Harrell's C, with the ties and the variance of R's `survival::concordance`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.stats.estimate import Estimate
+
+# Pairs held in memory at once.
+_BLOCK = 2_000_000
+
+
+def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Estimate:
+    """The share of comparable pairs in which the higher risk died first. Tied risks count half."""
+    pairs, wins = np.zeros(len(time)), np.zeros(len(time))
+    for first, later, comparable, credit in _pairs(time, event, risk):
+        for total, matrix in ((pairs, comparable), (wins, credit)):
+            total[first] += matrix.sum(axis=1)
+            total[later] += matrix.sum(axis=0)
+    if not pairs.any():
+        raise GliomaError("A C-index needs a patient who outlived another's death.")
+    value = float(wins.sum() / pairs.sum())
+    return Estimate(value, (wins - value * pairs) / (pairs.sum() / 2))
+
+
+def resampled_concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Harrell's C under each column of `weights`; NaN where a resample has no comparable pair."""
+    # Whole and half counts are exact in single precision, which doubles the speed of the products.
+    single = weights.astype(np.float32)
+    pairs, wins = np.zeros(weights.shape[1]), np.zeros(weights.shape[1])
+    for first, later, comparable, credit in _pairs(time, event, risk):
+        for total, matrix in ((pairs, comparable), (wins, credit)):
+            total += np.einsum("ij,ij->j", weights[first], matrix @ single[later])
+    return np.divide(wins, pairs, out=np.full_like(wins, np.nan), where=pairs > 0)
+
+
+def _pairs(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """Blocks of deaths, the patients who may have outlived them, which did, and the credit for each such pair."""
+    died = np.asarray(event, bool)
+    # A patient censored on the day of a death outlived it. Two deaths on one day are not compared.
+    order = np.lexsort((~died, time))
+    deaths = order[died[order]]
+    outlived_from = np.empty(len(time), int)
+    outlived_from[deaths] = np.flatnonzero(died[order])[np.searchsorted(time[deaths], time[deaths], "right") - 1] + 1
+    step = max(min(_BLOCK // max(len(time), 1), 256), 1)
+    for start in range(0, len(deaths), step):
+        first = deaths[start : start + step]
+        positions = np.arange(outlived_from[first[0]], len(time))
+        later = order[positions]
+        comparable = (positions >= outlived_from[first, None]).astype(np.float32)
+        ahead = np.add(risk[first, None] > risk[later], risk[first, None] >= risk[later], dtype=np.float32)
+        yield first, later, comparable, comparable * ahead / 2

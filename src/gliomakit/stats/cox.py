@@ -1,0 +1,97 @@
+"""Cox regression, and the baseline hazard with what its standard error needs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.stats.newton import Fit, maximise
+
+Ties = Literal["efron", "breslow"]
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Running sums at each time of death, for covariates of zero.
+
+    For covariates x, the cumulative hazard is `hazard * exp(x @ beta)`. Its variance, over `exp(2 * x @ beta)`, is
+    `variance + q @ covariance @ q`, with `q = hazard * x - drift` (Tsiatis 1981).
+    """
+
+    times: np.ndarray
+    hazard: np.ndarray
+    variance: np.ndarray
+    drift: np.ndarray
+
+
+class _RiskSets:
+    """One stratum, from its last patient to its first, so that running sums are sums over those at risk."""
+
+    def __init__(self, x: np.ndarray, time: np.ndarray, event: np.ndarray, ties: Ties) -> None:
+        order = np.argsort(-time, kind="stable")
+        self.x, time, self.died = x[order], time[order], np.asarray(event, bool)[order]
+        self.times = time[self.died]
+        self.last_at_risk = np.searchsorted(-time, -self.times, "right") - 1
+        _, first, self.tie, size = np.unique(-self.times, return_index=True, return_inverse=True, return_counts=True)
+        self.first = first
+        self.gone = (np.arange(len(self.times)) - first[self.tie]) / size[self.tie] * (ties == "efron")
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """For each death, the sum of each column over the patients at risk."""
+        tied = np.add.reduceat(values[self.died], self.first)[self.tie]
+        return np.cumsum(values, axis=0)[self.last_at_risk] - self.gone[:, None] * tied
+
+    def moments(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each death, the weight at risk and the mean covariates."""
+        sums = self.total(np.column_stack([weight, weight[:, None] * self.x]))
+        return sums[:, 0], sums[:, 1:] / sums[:, :1]
+
+    def likelihood(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        linear = self.x @ beta
+        linear -= linear.max()
+        weight = np.exp(linear)
+        at_risk, mean = self.moments(weight)
+        # Each patient's expected deaths give the second moments without a matrix for every death.
+        exposure = np.cumsum(np.bincount(self.last_at_risk, 1 / at_risk, len(weight))[::-1])[::-1].copy()
+        exposure[self.died] -= np.bincount(self.tie, self.gone / at_risk)[self.tie]
+        information = (self.x.T * (weight * exposure)) @ self.x - mean.T @ mean
+        return float((linear[self.died] - np.log(at_risk)).sum()), (self.x[self.died] - mean).sum(axis=0), information
+
+
+def fit_cox(
+    x: np.ndarray,
+    time: np.ndarray,
+    event: np.ndarray,
+    *,
+    ties: Ties = "efron",
+    ridge: float = 0.0,
+    strata: np.ndarray | None = None,
+) -> Fit:
+    died = np.asarray(event, bool)
+    if not died.any():
+        raise GliomaError("Cox regression needs at least one event.")
+    strata = np.zeros(len(time)) if strata is None else strata
+    centred = x - x.mean(axis=0)
+    sets = [
+        _RiskSets(centred[strata == s], time[strata == s], died[strata == s], ties) for s in np.unique(strata[died])
+    ]
+
+    def likelihood(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values, gradients, informations = zip(*(s.likelihood(beta) for s in sets), strict=True)
+        return sum(values), np.sum(gradients, axis=0), np.sum(informations, axis=0)
+
+    return maximise(likelihood, np.full(x.shape[1], ridge))
+
+
+def baseline_hazard(x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np.ndarray) -> Baseline:
+    """With Efron's handling of ties, as R's `survfit` does after `coxph`."""
+    sets = _RiskSets(x, time, event, "efron")
+    at_risk, mean = sets.moments(np.exp(sets.x @ beta))
+
+    def running(steps: np.ndarray) -> np.ndarray:
+        return np.cumsum(np.add.reduceat(steps, sets.first)[::-1], axis=0)
+
+    times = sets.times[sets.first][::-1]
+    return Baseline(times, running(1 / at_risk), running(1 / at_risk**2), running(mean / at_risk[:, None]))

@@ -1,0 +1,27 @@
+"""Logistic regression."""
+
+import numpy as np
+
+from gliomakit.stats.newton import Fit, maximise
+
+
+def expit(x: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+def logit(p: np.ndarray) -> np.ndarray:
+    p = np.clip(p, 1e-9, 1 - 1e-9)
+    return np.log(p / (1 - p))
+
+
+def fit_logistic(
+    x: np.ndarray, y: np.ndarray, ridge: float | np.ndarray = 0.0, offset: float | np.ndarray = 0.0
+) -> Fit:
+    """`x` includes the column of ones, if an intercept is wanted."""
+
+    def likelihood(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        linear = x @ beta + offset
+        p = expit(linear)
+        return float(y @ linear - np.logaddexp(0, linear).sum()), x.T @ (y - p), (x.T * (p * (1 - p))) @ x
+
+    return maximise(likelihood, np.broadcast_to(ridge, x.shape[1]))

@@ -1,0 +1,47 @@
+"""Newton's method for the concave likelihoods of logistic and Cox regression."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+
+# Coefficients to the log likelihood, its gradient and the information matrix.
+Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+
+_STEPS = 100
+_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    log_likelihood: float
+
+    @property
+    def se(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+
+def maximise(likelihood: Likelihood, ridge: np.ndarray) -> Fit:
+    """`ridge` is the precision of a normal prior around zero on each coefficient."""
+    best, height = np.zeros(len(ridge)), -np.inf
+    step = np.zeros(len(ridge))
+    for _ in range(_STEPS):
+        trial = best + step
+        value, gradient, information = likelihood(trial)
+        penalised = value - ridge @ trial**2 / 2
+        if not penalised >= height - _TOLERANCE:
+            step = step / 2
+            continue
+        best, height = trial, penalised
+        try:
+            covariance = np.linalg.inv(information + np.diag(ridge))
+        except np.linalg.LinAlgError:
+            break
+        step = covariance @ (gradient - ridge * best)
+        if np.abs(step).max() < _TOLERANCE * (1 + np.abs(best).max()):
+            return Fit(best, covariance, value)
+    raise GliomaError("The regression has no solution: an input is constant, repeats another, or decides the outcome.")
