@@ -22,7 +22,10 @@ class Volumes:
 
 @dataclass(frozen=True)
 class Performance:
-    """A marker's figures on patients that the model was not fitted on."""
+    """A marker's figures on patients that the model was not fitted on.
+
+    Sensitivity and specificity are among those who got a call; `indeterminate` is the share who got none.
+    """
 
     auc: float
     auc_low: float
@@ -31,11 +34,15 @@ class Performance:
     specificity: float
     patients: int
     method: str
+    indeterminate: float = 0.0
 
 
 @dataclass(frozen=True)
 class MarkerResult:
-    """`call` is set when predicted or known. `probability` is None when not predictable."""
+    """`call` is set when predicted or known. `probability` is None when not predictable.
+
+    The call is altered from `threshold` up, unaltered from `lower_threshold` down, and indeterminate between.
+    """
 
     status: Status
     probability: float | None = None
@@ -44,6 +51,7 @@ class MarkerResult:
     threshold: float | None = None
     performance: Performance | None = None
     note: str | None = None
+    lower_threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,8 @@ class Survival:
     curve: list[CurvePoint]
     model: str
     note: str | None = None
+    # When a quarter, and three quarters, of such patients have died.
+    quartile_months: list[float | None] | None = None
 
 
 @dataclass(frozen=True)

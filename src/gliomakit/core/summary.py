@@ -1,7 +1,7 @@
 """A result in words, the same in the terminal, the report and the panels."""
 
-from gliomakit.core.names import MARKERS, REGION_TITLES
-from gliomakit.core.results import MarkerResult, Result, Survival, WhoType
+from gliomakit.core.names import MARKERS, REGION_TITLES, Marker
+from gliomakit.core.results import MarkerResult, Performance, Result, Survival, WhoType
 
 MARKER_HEADINGS = ("Marker", "Result", "Probability", "Threshold", "Validation")
 
@@ -24,18 +24,28 @@ def marker_rows(result: Result) -> list[tuple[str, ...]]:
 
 
 def _marker_row(name: str, result: MarkerResult) -> tuple[str, ...]:
-    marker, p = MARKERS[name], result.performance
+    marker = MARKERS[name]
     if result.status == "known" or result.probability is None:
         return marker.title, f"{result.call} (known)", "", "", ""
     return (
         marker.title,
         result.call or "indeterminate",
         f"{percent(result.probability)} {marker.altered}",
-        "" if result.threshold is None else percent(result.threshold),
-        ""
-        if p is None
-        else f"AUC {p.auc:.2f} ({p.auc_low:.2f}-{p.auc_high:.2f}), "
-        f"sensitivity {p.sensitivity:.0%}, specificity {p.specificity:.0%}",
+        _thresholds(marker, result),
+        _validation(result.performance) if result.performance else "",
+    )
+
+
+def _thresholds(marker: Marker, result: MarkerResult) -> str:
+    sides = ((marker.altered, "≥", result.threshold), (marker.unaltered, "≤", result.lower_threshold))
+    return ", ".join(f"{call} {sign} {percent(limit)}" for call, sign, limit in sides if limit is not None)
+
+
+def _validation(p: Performance) -> str:
+    among = f" in the {percent(1 - p.indeterminate)} called" if p.indeterminate else ""
+    return (
+        f"AUC {p.auc:.2f} ({p.auc_low:.2f}-{p.auc_high:.2f}), "
+        f"sensitivity {percent(p.sensitivity)}, specificity {percent(p.specificity)}{among}"
     )
 
 
@@ -57,10 +67,12 @@ def survival_rows(survival: Survival) -> list[tuple[str, str]]:
         return f"over {survival.curve[-1].months:.0f}" if value is None else f"{value:.0f}"
 
     interval = f"{months(survival.median_low_months)} to {months(survival.median_high_months)}"
-    rows = [
-        ("Risk group", survival.group or "indeterminate"),
-        ("Median survival", f"{months(survival.median_months)} months (95% interval of the median: {interval})"),
-    ]
+    median = f"{months(survival.median_months)} months"
+    if survival.median_low_months is not None:
+        median += f" (95% interval of the median: {interval})"
+    rows = [("Risk group", survival.group or "indeterminate"), ("Median survival", median)]
+    if survival.quartile_months and survival.quartile_months[0] is not None:
+        rows.append(("Half of such patients live", " to ".join(map(months, survival.quartile_months)) + " months"))
     for point in survival.curve:
         if point.months in (12, 36, 60):
             chance = f"{percent(point.survival)} ({percent(point.low)} to {percent(point.high)})"

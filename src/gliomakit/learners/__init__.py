@@ -1,0 +1,1 @@
+"""Recipes on feature tables."""

@@ -1,0 +1,1 @@
+"""Markers and survival from age and two tumour volumes."""

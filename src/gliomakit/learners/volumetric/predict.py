@@ -1,0 +1,126 @@
+"""Predictions for one patient, with NumPy alone."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gliomakit.core.names import MARKERS
+from gliomakit.core.progress import Progress, silent
+from gliomakit.core.results import MarkerResult, Result, Survival, Volumes
+from gliomakit.genotype.calls import NON_ENHANCING_ML
+from gliomakit.genotype.joint import Joint
+from gliomakit.genotype.known import parse_known
+from gliomakit.genotype.who import SURE, who_type
+from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs
+from gliomakit.learners.volumetric.predictor import CHILD
+from gliomakit.learners.volumetric.stored import Variant, unpack
+from gliomakit.models.folder import Model
+from gliomakit.survival.hazard import months_until
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+ASSUMPTION = "Predictions assume an untreated adult diffuse glioma. They cannot tell one from any other lesion."
+NO_TUMOUR = "No tumour was found, so nothing is predicted."
+_MIMIC = "An IDH-wildtype tumour that does not enhance can look the same. Only tissue tells them apart."
+
+
+def predict_case(
+    model: Model, volumes: Volumes, age: float | None = None, known: Mapping[str, bool] | None = None
+) -> Result:
+    variants, name = unpack(model), model.card.name
+    check_inputs(volumes.whole, volumes.enhancing, age)
+    known = parse_known(known or {})
+    if volumes.whole == 0:
+        return Result(volumes, warnings=[NO_TUMOUR])
+
+    values = dict(zip(INPUTS, (volumes.whole, volumes.enhancing, age), strict=True))
+    columns = {column: np.array([value], float) for column, value in values.items()}
+    variant = next(v for v in variants.values() if has_inputs(columns, v.predictor.inputs)[0])
+    predictor = variant.predictor
+    x, (doubt,) = predictor.standardised(columns), predictor.doubts(columns)
+    implied = {"idh": True} if known.get("codel_1p19q") and "idh" not in known else {}
+    known |= implied
+    joint = predictor.joint(x, list(MARKERS)).given(known)
+
+    called = {} if doubt else {m: bool(c[0]) for m, c in predictor.calls(joint).items() if not np.isnan(c[0])}
+    calls, own = called | known, {*predictor.markers, *known}
+    notes = dict.fromkeys(implied, "IDH-mutant follows from the 1p/19q codeletion.")
+    if called.get("idh") and "idh" not in known and (volumes.enhancing or 0) < NON_ENHANCING_ML:
+        notes["idh"] = _MIMIC
+    markers = {m: _marker(m, name, variant, joint, calls, known, notes.get(m)) for m in MARKERS}
+
+    warnings = [ASSUMPTION]
+    if doubt:
+        warnings.append(f"{doubt} No call is made, and the numbers shown are not to be relied on.")
+    if lacking := [INPUT_TITLES[column] for column in model.card.inputs if column not in predictor.inputs]:
+        warnings.append(f"Predicted without the {' or the '.join(lacking)}, by a weaker variant of the model.")
+    if known and own - set(known):
+        warnings.append("The known results have updated the rest. Validation figures are for predictions without any.")
+    if "idh" not in own:
+        warnings.append("There is no WHO type, because IDH is neither known nor predictable from these inputs.")
+    if not predictor.hazard:
+        warnings.append(f"Survival is not predictable from these inputs: {variant.reasons.get('survival')}.")
+
+    # Out of range, only pathology can settle the type; in a child, the adult tree does not apply at all.
+    sure = math.inf if doubt == CHILD else 1.0 if doubt else SURE
+    who = who_type(joint, calls, own, sure) if "idh" in own else None
+    return Result(volumes, markers, who, _survival(name, variant, x, joint, bool(doubt)), warnings)
+
+
+def predict_table(model: Model, cohort: "DataFrame", progress: Progress = silent) -> "DataFrame":
+    """`id`, a probability for each marker, `risk` and `note`. Markers in the table are not read."""
+    from gliomakit.learners.volumetric.table import score
+
+    scores = score(model, cohort, progress=progress)
+    columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note"]
+    return scores.reindex(columns=columns).rename(columns=lambda column: column.removeprefix("pred_"))
+
+
+def _marker(
+    marker: str,
+    model: str,
+    variant: Variant,
+    joint: Joint,
+    calls: Mapping[str, bool],
+    known: Mapping[str, bool],
+    note: str | None,
+) -> MarkerResult:
+    call = MARKERS[marker].call(calls[marker]) if marker in calls else None
+    if marker in known:
+        return MarkerResult("known", float(known[marker]), call, note=note)
+    if marker not in variant.predictor.markers:
+        return MarkerResult("not_predictable", model=model, note=f"Not predictable: {variant.reasons.get(marker)}.")
+    band, probability = variant.predictor.bands[marker], float(joint.probability(marker)[0])
+    performance = variant.performance[marker]
+    return MarkerResult(
+        "predicted" if call else "indeterminate", probability, call, model, band.high, performance, note, band.low
+    )
+
+
+def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted: bool) -> Survival | None:
+    predictor = variant.predictor
+    if not predictor.hazard:
+        return None
+    # The hazard knows only a few markers, so most combinations share their covariates.
+    covariates = predictor.covariates(x, joint)[0]
+    code = covariates[:, x.shape[1] :] @ 2.0 ** np.arange(len(predictor.hazard_markers))
+    _, first, group = np.unique(code, return_index=True, return_inverse=True)
+    covariates, shares = covariates[first], np.bincount(group, joint.mass[0])
+    risk, curve = float(shares @ predictor.hazard.risk(covariates)), predictor.hazard.curve(covariates, shares)
+    value, low, high = variant.c_index
+    return Survival(
+        risk=risk,
+        dps=None,
+        group=None if doubted else "high" if risk > predictor.risk_cut else "low",
+        median_months=months_until(curve, 0.5),
+        median_low_months=months_until(curve, 0.5, "low"),
+        median_high_months=months_until(curve, 0.5, "high"),
+        curve=curve,
+        model=model,
+        note=f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}). The curve is an average over similar training "
+        "patients, under the treatment of their time. Its intervals are of that average, not of this patient's life.",
+        quartile_months=[months_until(curve, 0.75), months_until(curve, 0.25)],
+    )

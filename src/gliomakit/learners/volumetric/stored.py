@@ -1,0 +1,85 @@
+"""The variants as they lie in a model folder."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import MARKERS
+from gliomakit.core.results import Performance
+from gliomakit.genotype.calls import Band
+from gliomakit.learners.volumetric.features import INPUTS, VARIANTS
+from gliomakit.learners.volumetric.predictor import Predictor
+from gliomakit.models.folder import Model
+from gliomakit.survival.hazard import Hazard
+
+RECIPE = "volumetric"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`predictor` holds only what beat chance. `reasons` says why each other output is not predictable."""
+
+    predictor: Predictor
+    performance: Mapping[str, Performance]
+    c_index: tuple[float, ...]
+    reasons: Mapping[str, str]
+
+
+def pack(variants: Mapping[str, Variant]) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
+    """A card's thresholds and settings, and the weights."""
+    thresholds, settings, weights = {}, {}, {}
+    for name, variant in variants.items():
+        p = variant.predictor
+        thresholds[name] = {
+            "calls": {marker: asdict(band) for marker, band in p.bands.items()},
+            "high_risk_over": p.risk_cut if p.hazard else None,
+            "ranges": p.ranges,
+        }
+        settings[name] = {
+            "inputs": p.inputs,
+            "hazard_markers": p.hazard_markers,
+            "performance": {marker: asdict(figures) for marker, figures in variant.performance.items()},
+            "c_index": variant.c_index,
+            "not_predictable": variant.reasons,
+        }
+        arrays = {"centre": p.centre, "scale": p.scale, **p.markers}
+        arrays |= {f"hazard.{part}": array for part, array in (asdict(p.hazard) if p.hazard else {}).items()}
+        weights |= {f"{name}.{part}": array for part, array in arrays.items()}
+    return thresholds, {"variants": settings}, weights
+
+
+@lru_cache(maxsize=8)
+def unpack(model: Model) -> dict[str, Variant]:
+    """The variants that the model has, the richest first."""
+    if model.card.recipe != RECIPE:
+        raise GliomaError(f"{model.card.name} is a {model.card.recipe} model, and this needs a {RECIPE} one.")
+    try:
+        names = [name for name in VARIANTS if name in model.card.settings["variants"] or name == "whole_only"]
+        return {name: _variant(model, name) for name in names}
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise GliomaError(f"The model in {model.path} is damaged: its card does not describe its weights.") from error
+
+
+def _variant(model: Model, name: str) -> Variant:
+    weights, thresholds, settings = model.weights(), model.card.thresholds[name], model.card.settings["variants"][name]
+    markers = {marker: weights[f"{name}.{marker}"] for marker in MARKERS if f"{name}.{marker}" in weights}
+    survives = f"{name}.hazard.centre" in weights
+    predictor = Predictor(
+        VARIANTS[name],
+        {column: [float(limit) for limit in thresholds["ranges"][column]] for column in VARIANTS[name]},
+        weights[f"{name}.centre"],
+        weights[f"{name}.scale"],
+        markers,
+        {marker: Band(*(float(thresholds["calls"][marker][side]) for side in ("low", "high"))) for marker in markers},
+        Hazard(*(weights[f"{name}.hazard.{f.name}"] for f in fields(Hazard))) if survives else None,
+        tuple(settings["hazard_markers"]),
+        float(thresholds["high_risk_over"]) if survives else 0.0,
+    )
+    # A card that does not fit its weights fails here, and not on a patient.
+    predictor.score(dict.fromkeys(INPUTS, np.ones(1)))
+    performance = {marker: Performance(**settings["performance"][marker]) for marker in markers}
+    return Variant(predictor, performance, tuple(map(float, settings["c_index"])), dict(settings["not_predictable"]))

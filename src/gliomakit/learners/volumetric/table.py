@@ -1,0 +1,59 @@
+"""Scoring a cohort, whose volumes are columns or come from its masks."""
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.progress import Progress, silent
+from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs, select
+from gliomakit.learners.volumetric.stored import unpack
+from gliomakit.models.folder import Model
+
+# Patients scored at once, each of whom has a row of the joint distribution.
+_CHUNK = 2000
+
+
+def measure(cohort: pd.DataFrame, progress: Progress = silent) -> dict[str, np.ndarray]:
+    """Each input, checked. A patient without a whole-tumour volume is measured on their mask, if they have one."""
+    if "whole_ml" not in cohort and "mask" not in cohort:
+        raise GliomaError(
+            "The table has neither a whole_ml column nor a mask column. Name one with --column whole_ml=NAME, "
+            "or segment the studies first with `glioma batch`."
+        )
+    values = cohort.reindex(columns=list(INPUTS)).to_numpy(float, na_value=np.nan).copy()
+    sources = cohort.reindex(columns=["id", "mask", "labels"]).itertuples(index=False)
+    for done, (row, (patient, mask, labels)) in enumerate(zip(values, sources, strict=True)):
+        try:
+            if np.isnan(row[0]) and pd.notna(mask):
+                from gliomakit.imaging.masks import read_mask
+
+                progress("Measuring masks", done / len(cohort))
+                volumes = read_mask(mask, labels if pd.notna(labels) else None).volumes()
+                row[:2] = np.array([volumes.whole, volumes.enhancing], float)
+            if not np.isnan(row[0]):
+                check_inputs(row[0], *(None if np.isnan(value) else value for value in row[1:]))
+        except GliomaError as error:
+            raise GliomaError(f"Patient {patient}: {error}") from error
+    return dict(zip(INPUTS, values.T, strict=True))
+
+
+def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Progress = silent) -> pd.DataFrame:
+    """What `evaluation.metrics.summarise` reads, and a `note` on rows that lack a prediction or an input."""
+    variants, columns = unpack(model), measure(cohort, progress)
+    notes = np.where(columns["whole_ml"] == 0, "No tumour.", "No volume and no mask.").astype(object)
+    scores: dict[str, np.ndarray] = {}
+    waiting = np.ones(len(cohort), bool)
+    for variant in variants.values():
+        predictor = variant.predictor
+        rows = np.flatnonzero(waiting & has_inputs(columns, predictor.inputs))
+        waiting[rows] = False
+        lacking = " or ".join(INPUT_TITLES[name] for name in model.card.inputs if name not in predictor.inputs)
+        for start in range(0, len(rows), _CHUNK):
+            chunk = rows[start : start + _CHUNK]
+            patients = select(columns, chunk)
+            for name, values in predictor.score(patients).items():
+                scores.setdefault(name, np.full(len(cohort), np.nan))[chunk] = values
+            usual = f"Without {lacking}." if lacking else ""
+            notes[chunk] = [f"Not to be relied on. {doubt}" if doubt else usual for doubt in predictor.doubts(patients)]
+    volumes = {name: columns[name] for name in ("whole_ml", "enhancing_ml")}
+    return pd.DataFrame({"id": cohort["id"].to_numpy(), **volumes, **scores, "note": notes})

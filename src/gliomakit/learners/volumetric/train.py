@@ -1,0 +1,89 @@
+"""The `volumetric` recipe: a cohort in, a validated model folder out."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import MARKERS
+from gliomakit.core.progress import Progress, portion, silent
+from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.figures import NO_SITE, column, sites
+from gliomakit.learners.volumetric.features import INPUT_TITLES, VARIANTS, Columns, has_inputs, select
+from gliomakit.learners.volumetric.fitting import OUTPUTS, SURVIVAL, fit, followed
+from gliomakit.learners.volumetric.stored import RECIPE, pack
+from gliomakit.learners.volumetric.table import measure
+from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, validate
+from gliomakit.models.folder import Card, Model, check_destination, save_model
+
+_NETWORK_OPTIONS = {"steps": "steps", "batch_size": "batch-size", "patch_size": "patch-size", "start_from": "from"}
+
+
+def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress = silent) -> Model:
+    for name, option in _NETWORK_OPTIONS.items():
+        if getattr(options, name) is not None:
+            raise GliomaError(f"--{option} is for networks. The {RECIPE} recipe has no use for it.")
+    check_destination(out)
+    # In order of id, so that the order of the rows changes nothing.
+    cohort = cohort[column(cohort, "fold") != options.holdout_fold].sort_values("id")
+    patients = _patients(cohort, portion(progress, 0, 0.5))
+
+    variants, scored, summaries = {}, {}, {}
+    for done, (name, inputs) in enumerate(VARIANTS.items()):
+        usable = has_inputs(patients, inputs)
+        # A variant for which most patients lack an input would hide a better-trained one.
+        if usable.sum() >= max(FEWEST_PATIENTS, len(usable) / 2):
+            titles = ", ".join(INPUT_TITLES[column] for column in inputs)
+            progress(f"Validating on {titles}", 0.5 + done / len(VARIANTS) / 2)
+            variants[name], scored[name], summary = validate(select(patients, usable), inputs, options.seed)
+            summaries[name] = {"inputs": titles, **summary}
+
+    first = next(iter(variants))
+    thresholds, settings, weights = pack(variants)
+    card = Card(
+        name=out.resolve().name,
+        recipe=RECIPE,
+        description="Markers, WHO 2021 type and survival from age and the whole-tumour and enhancing volumes.",
+        inputs=VARIANTS[first],
+        outputs=[name for name in (*MARKERS, SURVIVAL) if any(name not in v.reasons for v in variants.values())],
+        geometry={"volume_unit": "mL"},
+        normalisation="Each feature is standardised by the training patients' mean and standard deviation.",
+        thresholds=thresholds,
+        settings=settings | {"seed": options.seed},
+        training=_provenance(cohort[cohort["id"].isin(patients["id"])], len(cohort)),
+        terms=options.terms,
+        validation=summaries.pop(first) | {"variants": summaries},
+    )
+    tables = {"patients": pd.DataFrame({"id": patients["id"]}), "predictions": scored[first].dropna(axis=1, how="all")}
+    return save_model(out, card, weights, tables)
+
+
+def _patients(cohort: pd.DataFrame, progress: Progress) -> Columns:
+    """Those who have a tumour and something to learn from. Their collection is never read: it gives labels away."""
+    labels = {name: column(cohort, name) for name in (*MARKERS, "os_days", "os_event", "fold")}
+    labelled = followed(labels) | ~np.isnan([labels[marker] for marker in MARKERS]).all(axis=0)
+    cohort = cohort[labelled]
+    patients = {"id": cohort["id"].to_numpy(), "site": sites(cohort), **measure(cohort, progress)}
+    patients = select(patients | select(labels, labelled), patients["whole_ml"] > 0)
+    if len(patients["id"]) < FEWEST_PATIENTS:
+        raise GliomaError(
+            f"Training needs at least {FEWEST_PATIENTS} patients who have a tumour volume or mask and also a marker, "
+            f"a grade or survival (os_days and os_event). This cohort has {len(patients['id'])}."
+        )
+    _, reasons = fit(patients, VARIANTS["whole_only"], OUTPUTS)
+    if len(reasons) == len(OUTPUTS):
+        present = {name: MARKERS[name].title for name in MARKERS if not np.isnan(patients[name]).all()}
+        present |= {SURVIVAL: "Survival"} if followed(patients).any() else {}
+        causes = " ".join(f"{title}: {reasons[name]}." for name, title in present.items())
+        raise GliomaError(f"There is nothing to learn from this cohort. {causes}")
+    return patients
+
+
+def _provenance(used: pd.DataFrame, given: int) -> dict[str, Any]:
+    counts = used.reindex(columns=["site", "collection"]).astype(object)
+    by = {
+        f"{name}s": counts[name].map(lambda v: NO_SITE if pd.isna(v) else v).value_counts().to_dict() for name in counts
+    }
+    return {"patients": len(used), "without_tumour_or_labels": given - len(used), **by}

@@ -1,0 +1,76 @@
+"""A fitted Cox model, and the survival curve of a patient whose covariates are uncertain."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.results import CurvePoint
+from gliomakit.stats.bootstrap import Z_95
+from gliomakit.stats.cox import baseline_hazard, fit_cox
+from gliomakit.survival.time import DAYS_PER_MONTH
+
+LONGEST_MONTHS = 120
+# The curve ends where fewer training patients than this were still followed.
+FEWEST_AT_RISK = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Hazard:
+    """The last three fields are those of `stats.cox.Baseline` at each whole month, so no patient's time is kept."""
+
+    centre: np.ndarray
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    baseline: np.ndarray
+    variance: np.ndarray
+    drift: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray, days: np.ndarray, died: np.ndarray, ridge: float = 0.0) -> Self:
+        months, centre = days / DAYS_PER_MONTH, x.mean(axis=0)
+        if (months >= 1).sum() < FEWEST_AT_RISK:
+            raise GliomaError(f"fewer than {FEWEST_AT_RISK} patients were followed for a month: check the unit of time")
+        fit = fit_cox(x, months, died, ridge=ridge)
+        steps = baseline_hazard(x - centre, months, died, fit.coefficients)
+        grid = np.arange(int(min(np.sort(months)[-FEWEST_AT_RISK], LONGEST_MONTHS)) + 1)
+        index = np.searchsorted(steps.times, grid, "right") * (grid > 0)
+        monthly = (np.insert(sums, 0, 0, axis=0)[index] for sums in (steps.hazard, steps.variance, steps.drift))
+        return cls(centre, fit.coefficients, fit.covariance, *monthly)
+
+    def risk(self, x: np.ndarray) -> np.ndarray:
+        """The log hazard, against the average training patient. Covariates lie along the last axis."""
+        return (x - self.centre) @ self.coefficients
+
+    def alive(self, x: np.ndarray, shares: np.ndarray, month: int) -> np.ndarray:
+        """For patients each of whom has a set of possible covariates, with these probabilities."""
+        if month >= len(self.baseline):
+            return np.full(len(x), np.nan)
+        return (shares * np.exp(-self.baseline[month] * np.exp(self.risk(x)))).sum(axis=-1)
+
+    def curve(self, x: np.ndarray, shares: np.ndarray) -> list[CurvePoint]:
+        """The mean of the curves of one patient's possible covariates, with a pointwise 95% interval.
+
+        The interval is by the delta method on the log-log scale. It never rises, so a median can be read from it.
+        """
+        ratio = np.exp(self.risk(x))
+        each = shares * np.exp(-np.outer(self.baseline, ratio))
+        alive, pull = np.clip(each.sum(axis=1), 1e-12, 1 - 1e-12), (each * ratio).sum(axis=1)
+        gradient = self.baseline[:, None] * ((each * ratio) @ (x - self.centre)) - pull[:, None] * self.drift
+        variance = pull**2 * self.variance + np.einsum("ti,ij,tj->t", gradient, self.covariance, gradient)
+        spread = np.exp(np.minimum(Z_95 * np.sqrt(variance) / (alive * -np.log(alive)), 20))
+        low, high = np.minimum.accumulate(alive**spread), np.maximum.accumulate((alive ** (1 / spread))[::-1])[::-1]
+        return [
+            CurvePoint(float(month), *point) for month, point in enumerate(np.c_[alive, low, high].round(5).tolist())
+        ]
+
+
+def months_until(curve: list[CurvePoint], share: float, side: str = "survival") -> float | None:
+    """When `side` of the curve falls to `share`. None where it ends above that."""
+    for before, after in pairwise(curve):
+        start, end = getattr(before, side), getattr(after, side)
+        if end <= share < start:
+            return round(before.months + (after.months - before.months) * (start - share) / (start - end), 2)
+    return None
