@@ -76,9 +76,6 @@ def load_cohort(path: Path, reading: ReadOptions) -> "pd.DataFrame":
     from gliomakit.cohort.read import understand
 
     understood = understand(path, reading)
-    for name, heading in understood.sources.items():
-        if heading != name:
-            err.print(f"Read {heading!r} as {name}.")
-    for note in understood.notes:
-        err.print(note)
+    for remark in understood.remarks():
+        err.print(remark)
     return understood.frame

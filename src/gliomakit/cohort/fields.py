@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +23,9 @@ MAXIMA = {"age": 120, "kps": 100, "fold": 1000, "os_days": 36_525, "pfs_days": 3
 )
 OWN_UNITS = {"age": "years", "os_days": "days", "pfs_days": "days"}
 NUMERIC = {*MAXIMA, *STATES, "grade"}
+_SUFFIXES = {"kps": "%"} | dict.fromkeys(headings.VOLUMES, "m[lL]|cc|cm[3³]")
 _SHOWN_PROBLEMS = 5
+_TWO_WAYS = "can be read in two ways. Give --decimal point or --decimal comma."
 
 Parser = Callable[[str], Any]
 
@@ -61,21 +64,16 @@ class FieldReader:
     def covariate(self, heading: str) -> list[float] | list[str | None]:
         """Numbers where every known cell is one, and otherwise text. Codes such as 007 are text."""
         column = self.cells.columns[heading]
-        mark = self._mark(column)
-        numbers = []
-        for cell in column:
-            found = readings(cell)
-            if len(set(found.values())) == 1 or mark in found:
-                if re.match(r"0\d|\d{16,}$", cell):
-                    break
-                numbers.append(found[mark] if mark in found else next(iter(found.values())))
-            elif is_unknown(cell) or cell.casefold() in ("inf", "-inf"):
-                numbers.append(math.nan)
-            else:
-                break
-        else:
-            return numbers
-        return [None if is_missing(cell) else str(cell) for cell in column]
+        found = [readings(cell) for cell in column]
+        for cell, values in zip(column, found, strict=True):
+            if re.match(r"0\d|\d{16,}$", cell) if values else not (is_unknown(cell) or cell.lower() in ("inf", "-inf")):
+                return [None if is_missing(cell) else str(cell) for cell in column]
+        mark, numbers = self._mark(column), []
+        for row, cell, values in zip(self.cells.rows, column, found, strict=True):
+            if mark not in values and len(set(values.values())) > 1:
+                raise GliomaError(f"Column {heading!r}, row {row}: {cell!r} {_TWO_WAYS}")
+            numbers.append(values[mark] if mark in values else next(iter(values.values()), math.nan))
+        return numbers
 
     def _parser(self, name: str, heading: str) -> Parser:
         if name in STATES:
@@ -86,7 +84,7 @@ class FieldReader:
             return self._path
         codes = headings.legend(heading)
         parsers: dict[str, Parser] = {
-            "id": str,
+            "id": lambda text: unicodedata.normalize("NFC", str(text)),
             "grade": spellings.parse_grade,
             "sex": lambda text: spellings.parse_sex(codes.get(text, text)),
             "resection": lambda text: spellings.parse_resection(codes.get(text, str(text))),
@@ -154,13 +152,15 @@ class FieldReader:
                 scale = headings.DAYS[unit] / headings.DAYS[own]
             if name == "age" and re.fullmatch(r"[>≥]=? ?(89|90)|(89|90)\+", text):
                 return 90.0  # How de-identified tables write any age over 89.
-            found = readings(number.removesuffix("%") if name == "kps" else number)
+            if name in _SUFFIXES and (match := re.fullmatch(rf"(.*\d)\s?({_SUFFIXES[name]})", text)):
+                number = match[1]
+            found = readings(number)
             if not found:
                 raise GliomaError(f"{text!r} is not a number.")
             values = {found[mark] * scale} if mark in found else {value * scale for value in found.values()}
             values = {value for value in values if 0 <= value <= MAXIMA[name]}
             if len(values) > 1:
-                raise ColumnError(f"{text!r} can be read in two ways. Give --decimal point or --decimal comma.")
+                raise ColumnError(f"{text!r} {_TWO_WAYS}")
             if not values:
                 raise GliomaError(f"{text!r} is outside the range of {name}, 0 to {MAXIMA[name]:,}.")
             return values.pop()
@@ -184,6 +184,8 @@ class FieldReader:
     def _path(self, text: str) -> str | None:
         if is_unknown(text):
             return None
+        if re.search(r"[\x00-\x1f\ufeff]", text):
+            raise GliomaError(f"{text!r} is not a path.")
         # A table made on Windows is also read on a cluster.
         path = text.strip('"').replace("\\", "/")
         return os.path.normpath(self.folder / (Path.home() / path[2:] if path.startswith("~/") else path))

@@ -9,7 +9,7 @@ from gliomakit.core.names import SEQUENCES
 
 DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 IMAGES = (*SEQUENCES, "adc", "cbv", "swi")
-PATHS = ("study", *IMAGES, "image", "mask")
+PATHS = ("study", *IMAGES, "mask")
 VOLUMES = ("whole_ml", "core_ml", "enhancing_ml", "necrotic_ml", "oedema_ml")
 
 _UNITS = {"days": r"d|days?", "weeks": r"wks?|weeks?", "months": r"mos?|mths?|months?", "years": r"y|yrs?|years?"}
@@ -65,8 +65,6 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
     "pfs_event": (rf"{_PFS} (status|event)|progress(ion|ed)", rf"{_PFS} censor(ed|ing|ship)?"),
     "study": (r"(study |dicom )?(folder|directory|dir)|study path",),
     **dict.fromkeys(IMAGES, ()),
-    "image": (),
-    "frames": (),
     "mask": (rf"(tumou?r )?(mask|seg|segmentation|label){_FILE}",),
     "labels": (),
 }
@@ -97,6 +95,10 @@ def _split(heading: str) -> tuple[str, dict[str, str]]:
 def unit_named(text: str) -> str | None:
     said = _split(text)[0].split()
     return next((unit for unit, form in _UNITS.items() if any(re.fullmatch(form, word) for word in said)), None)
+
+
+def is_unit(text: str) -> bool:
+    return re.fullmatch(rf"(in )?({'|'.join(_UNITS.values())})", words(text)) is not None
 
 
 def header_score(stated: Mapping[str, str]) -> Callable[[Sequence[str]], int]:

@@ -15,13 +15,15 @@ _FORMS = {
     )
     for mark, group in ((".", ","), (",", "."))
 }
+# The minus sign, and the full-width digits and punctuation of East Asian keyboards.
+_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789.,+-"}
 
 
 def readings(text: str) -> dict[str, float]:
     """The finite number that `text` is under each decimal mark that fits it."""
     if isinstance(text, StoredNumber):
         return dict.fromkeys(_FORMS, float(text))
-    text = text.replace("\u2212", "-")
+    text = text.translate(_ASCII)
     found = {
         mark: float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
         for mark, form in _FORMS.items()

@@ -1,6 +1,7 @@
 """A cohort as people have it, as one table with our column names."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +30,10 @@ class Understood:
     sources: dict[str, str]
     notes: list[str]
 
+    def remarks(self) -> list[str]:
+        renamed = [f"Read {heading!r} as {name}." for name, heading in self.sources.items() if heading != name]
+        return renamed + self.notes
+
 
 def read_cohort(
     path: str | Path, *, columns: Mapping[str, str] | None = None, options: ReadOptions | None = None
@@ -42,7 +47,7 @@ def understand(path: str | Path, options: ReadOptions) -> Understood:
     path = Path(path).absolute()
     _check(options)
     try:
-        return _read_table(path, options)
+        return _read_folder(path, options) if path.is_dir() else _read_table(path, options)
     except GliomaError as error:
         raise GliomaError(f"{path.name}: {error}") from None
 
@@ -61,9 +66,34 @@ def _check(options: ReadOptions) -> None:
         require_choice("rule for duplicates", options.duplicates, ("first", "last"))
 
 
+def _read_folder(path: Path, options: ReadOptions) -> Understood:
+    from gliomakit.cohort.folders import find_studies
+
+    notes: list[str] = []
+    frame, sources = pd.DataFrame(find_studies(path, notes)), {}
+    frame = frame.astype(object).where(frame.notna(), None)
+    if (participants := path / "participants.tsv").is_file() and "patient" in frame:
+        clinical = understand(participants, options)
+        sources, notes = clinical.sources, notes + clinical.notes
+        # Older data sets leave out the prefix.
+        table = clinical.frame.set_axis("sub-" + clinical.frame["id"].str.removeprefix("sub-"))
+        if not table.index.is_unique:
+            raise GliomaError(f"participants.tsv has the duplicate id {table.index[table.index.duplicated()][0]!r}.")
+        if absent := sorted(set(frame["patient"]) - set(table.index)):
+            notes.append(f"participants.tsv has no row for {len(absent)} of the subjects, such as {absent[0]}.")
+        frame = frame.join(table.drop(columns=frame.columns, errors="ignore"), on="patient")
+    if "patient" in frame and frame["patient"].equals(frame["id"]):
+        frame = frame.drop(columns="patient")
+    ours = [name for name in headings.COLUMNS if name in frame]
+    frame = frame[ours + [name for name in frame if name not in ours]]
+    texts = {name: frame[name].where(frame[name].notna(), None) for name in frame if frame[name].dtype == object}
+    return Understood(frame.assign(**texts), sources, notes)
+
+
 def _read_table(path: Path, options: ReadOptions) -> Understood:
     notes: list[str] = []
     cells = read_cells(path, options, headings.header_score(options.columns))
+    _join_units(cells, options.columns)
     options = apply_conventions(cells, options, notes)
     sources, declined = headings.assign(cells.columns, options.columns)
     _drop_footer(cells, sources["id"], notes)
@@ -82,6 +112,8 @@ def _read_table(path: Path, options: ReadOptions) -> Understood:
         raise GliomaError("\n".join(problems))
     _add_idh2(values, reader, sources, notes)
     _derive_grade4(values, cells.rows)
+    for name in values.keys() & {"site", "collection", "scanner"}:
+        values[name] = _one_spelling(values[name], notes)
     for time, event in (("os_days", "os_event"), ("pfs_days", "pfs_event")):
         if time in values and event not in values:
             notes.append(f"There is {time} but no {event}. Name its column with --column {event}=NAME.")
@@ -101,12 +133,38 @@ def _read_table(path: Path, options: ReadOptions) -> Understood:
     return Understood(pd.DataFrame(table), sources, notes)
 
 
+def _join_units(cells: Cells, stated: Mapping[str, str]) -> None:
+    """A row of units under the headings becomes part of them."""
+    first = {heading: column[0] for heading, column in cells.columns.items() if column and column[0]}
+    joined = {h: f"{h} ({cell.strip('()[]')})" for h, cell in first.items() if headings.is_unit(cell)}
+    has_id = headings.header_score(stated)([h for h, cell in first.items() if not is_missing(cell)])
+    has_units = joined or any(words(cell) in ("ml", "cc", "kg") for cell in first.values())
+    if has_units and not has_id and cells.columns.keys().isdisjoint(joined.values()):
+        cells.columns = {joined.get(heading, heading): column for heading, column in cells.columns.items()}
+        cells.keep([index > 0 for index in range(len(cells.rows))])
+
+
+def _one_spelling(names: list[str | None], notes: list[str]) -> list[str | None]:
+    """Leeds and LEEDS are one site. As two, leaving one out would leave the other in."""
+    usual: dict[str, str] = {}
+    spelling = {}
+    for name, _ in Counter(filter(None, names)).most_common():
+        spelling[name] = usual.setdefault(" ".join(id_key(name).split()).rstrip("."), name)
+        if spelling[name] != name:
+            notes.append(f"Took {name!r} for {spelling[name]!r}.")
+    return [name and spelling[name] for name in names]
+
+
 def _drop_footer(cells: Cells, id_heading: str, notes: list[str]) -> None:
     """Totals, and remarks that stand alone in a row under the table."""
     end = len(cells.rows)
     while end > 1:
         filled = [column[end - 1] for column in cells.columns.values() if column[end - 1]]
-        remark = len(filled) == 1 and len(cells.columns) > 1 and re.match(r"[#*]|\S+: |(\S+ ){2}|\(\d+ rows", filled[0])
+        remark = (
+            len(filled) == 1
+            and len(cells.columns) > 1
+            and re.match(r"[#*]+ ?[A-Za-z]+ |```|\S+: |([^\W\d]{2,} ){2}\S|\(\d+ rows", filled[0])
+        )
         label = cells.columns[id_heading][end - 1] or (filled[0] if filled else "")
         if not remark and words(label) not in _SUMMARY_ROWS:
             break

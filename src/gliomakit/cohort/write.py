@@ -10,6 +10,7 @@ import pandas as pd
 
 from gliomakit.cohort.formulas import guard
 from gliomakit.core.files import write_text
+from gliomakit.core.names import MARKERS
 
 
 def table_text(frame: pd.DataFrame) -> str:
@@ -19,6 +20,12 @@ def table_text(frame: pd.DataFrame) -> str:
     writer.writerow(map(_cell, frame.columns))
     writer.writerows(map(_cell, row) for row in frame.itertuples(index=False, name=None))
     return text.getvalue()
+
+
+def in_words(cohort: pd.DataFrame) -> pd.DataFrame:
+    """A cohort whose markers say mutant or wildtype, for a person to check."""
+    named = [name for name in MARKERS if name in cohort and name != "grade4"]
+    return cohort.assign(**{n: cohort[n].map({1: MARKERS[n].altered, 0: MARKERS[n].unaltered}) for n in named})
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:

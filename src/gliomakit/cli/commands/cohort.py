@@ -16,8 +16,8 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Print a cohort as it was understood, as CSV."""
-    from gliomakit.cohort.write import table_text
+    from gliomakit.cohort.write import in_words, table_text
 
     # As bytes, so that a redirected table is UTF-8 whatever the console's encoding.
-    sys.stdout.buffer.write(table_text(load_cohort(table, reading)).encode())
+    sys.stdout.buffer.write(table_text(in_words(load_cohort(table, reading))).encode())
     sys.stdout.flush()
