@@ -9,6 +9,8 @@ from gliomakit.evaluation.markers import marker_figures, non_enhancing_figures
 from gliomakit.evaluation.survival import survival_figures
 from gliomakit.stats.bootstrap import mean_interval
 
+_TRUTH = ("site", "age", "enhancing_ml", *MARKERS, "os_days", "os_event")
+
 
 def summarise(scored: pd.DataFrame, method: str = "") -> Figures:
     """`scored` has one row a patient. `method` says how these patients were kept out of training.
@@ -30,6 +32,12 @@ def summarise(scored: pd.DataFrame, method: str = "") -> Figures:
         "non_enhancing": non_enhancing_figures(scored),
         "survival": survival_figures(scored),
     }
+
+
+def with_truth(scores: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
+    """A recipe's scores, joined to what the cohort knows. None of the cohort's other columns can pass for a score."""
+    truth = [name for name in _TRUTH if name in cohort and name not in scores]
+    return cohort[["id", *truth]].merge(scores, on="id")
 
 
 def _dice_figures(scored: pd.DataFrame, name: str) -> Figures | None:

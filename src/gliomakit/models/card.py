@@ -41,7 +41,7 @@ class Card:
             if kind is tuple and isinstance(value, list) and all(isinstance(item, str) for item in value):
                 value = tuple(value)
             if not isinstance(value, kind):
-                expected = {str: "text", tuple: "a list of names", dict: "an object"}[kind]
+                expected = {"str": "text", "tuple": "a list of names", "dict": "an object"}[kind.__name__]
                 raise GliomaError(f"its {name!r} is not {expected}")
             values[name] = value
         return cls(**values)

@@ -72,7 +72,7 @@ def predict_case(
 
 def predict_table(model: Model, cohort: "DataFrame", progress: Progress = silent) -> "DataFrame":
     """`id`, a probability for each marker, `risk` and `note`. Markers in the table are not read."""
-    from gliomakit.learners.volumetric.table import score
+    from gliomakit.learners.volumetric.score import score
 
     scores = score(model, cohort, progress=progress)
     columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note"]

@@ -31,7 +31,8 @@ class Variant:
 
 def pack(variants: Mapping[str, Variant]) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
     """A card's thresholds and settings, and the weights."""
-    thresholds, settings, weights = {}, {}, {}
+    thresholds, settings = {}, {}
+    weights: dict[str, np.ndarray] = {}
     for name, variant in variants.items():
         p = variant.predictor
         thresholds[name] = {

@@ -11,10 +11,11 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.figures import NO_SITE, column, sites
+from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.learners.volumetric.features import INPUT_TITLES, VARIANTS, Columns, has_inputs, select
 from gliomakit.learners.volumetric.fitting import OUTPUTS, SURVIVAL, fit, followed
+from gliomakit.learners.volumetric.score import measure, score_with
 from gliomakit.learners.volumetric.stored import RECIPE, pack
-from gliomakit.learners.volumetric.table import measure
 from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, validate
 from gliomakit.models.folder import Card, Model, check_destination, save_model
 
@@ -26,8 +27,12 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         if getattr(options, name) is not None:
             raise GliomaError(f"--{option} is for networks. The {RECIPE} recipe has no use for it.")
     check_destination(out)
+    fold = options.holdout_fold
+    held = column(cohort, "fold") == fold
+    if fold is not None and not held.any():
+        raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold.")
     # In order of id, so that the order of the rows changes nothing.
-    cohort = cohort[column(cohort, "fold") != options.holdout_fold].sort_values("id")
+    cohort, held_out = cohort[~held].sort_values("id"), cohort[held]
     patients = _patients(cohort, portion(progress, 0, 0.5))
 
     variants, scored, summaries = {}, {}, {}
@@ -41,6 +46,12 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
             summaries[name] = {"inputs": titles, **summary}
 
     first = next(iter(variants))
+    if fold is None:
+        validation, predictions = summaries.pop(first), scored[first].dropna(axis=1, how="all")
+    else:
+        predictions = with_truth(score_with(variants, held_out), held_out)
+        validation = summarise(predictions, f"fold {fold}, kept out of training")
+        validation["not_predictable"] = variants[first].reasons
     thresholds, settings, weights = pack(variants)
     card = Card(
         name=out.resolve().name,
@@ -54,9 +65,9 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         settings=settings | {"seed": options.seed},
         training=_provenance(cohort[cohort["id"].isin(patients["id"])], len(cohort)),
         terms=options.terms,
-        validation=summaries.pop(first) | {"variants": summaries},
+        validation=validation | {"variants": summaries},
     )
-    tables = {"patients": pd.DataFrame({"id": patients["id"]}), "predictions": scored[first].dropna(axis=1, how="all")}
+    tables = {"patients": pd.DataFrame({"id": patients["id"]}), "predictions": predictions}
     return save_model(out, card, weights, tables)
 
 

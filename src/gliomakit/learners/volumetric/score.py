@@ -1,12 +1,14 @@
 """Scoring a cohort, whose volumes are columns or come from its masks."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, silent
 from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs, select
-from gliomakit.learners.volumetric.stored import unpack
+from gliomakit.learners.volumetric.stored import Variant, unpack
 from gliomakit.models.folder import Model
 
 # Patients scored at once, each of whom has a row of the joint distribution.
@@ -39,7 +41,11 @@ def measure(cohort: pd.DataFrame, progress: Progress = silent) -> dict[str, np.n
 
 def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Progress = silent) -> pd.DataFrame:
     """What `evaluation.metrics.summarise` reads, and a `note` on rows that lack a prediction or an input."""
-    variants, columns = unpack(model), measure(cohort, progress)
+    return score_with(unpack(model), cohort, progress)
+
+
+def score_with(variants: Mapping[str, Variant], cohort: pd.DataFrame, progress: Progress = silent) -> pd.DataFrame:
+    columns, richest = measure(cohort, progress), next(iter(variants.values())).predictor.inputs
     notes = np.where(columns["whole_ml"] == 0, "No tumour.", "No volume and no mask.").astype(object)
     scores: dict[str, np.ndarray] = {}
     waiting = np.ones(len(cohort), bool)
@@ -47,13 +53,15 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
         predictor = variant.predictor
         rows = np.flatnonzero(waiting & has_inputs(columns, predictor.inputs))
         waiting[rows] = False
-        lacking = " or ".join(INPUT_TITLES[name] for name in model.card.inputs if name not in predictor.inputs)
+        lacking = " or ".join(INPUT_TITLES[name] for name in richest if name not in predictor.inputs)
+        usual = f"Without {lacking}." if lacking else ""
+        if not (predictor.markers or predictor.hazard):
+            usual = f"Nothing is predictable. {usual}".strip()
         for start in range(0, len(rows), _CHUNK):
             chunk = rows[start : start + _CHUNK]
             patients = select(columns, chunk)
             for name, values in predictor.score(patients).items():
                 scores.setdefault(name, np.full(len(cohort), np.nan))[chunk] = values
-            usual = f"Without {lacking}." if lacking else ""
             notes[chunk] = [f"Not to be relied on. {doubt}" if doubt else usual for doubt in predictor.doubts(patients)]
     volumes = {name: columns[name] for name in ("whole_ml", "enhancing_ml")}
     return pd.DataFrame({"id": cohort["id"].to_numpy(), **volumes, **scores, "note": notes})

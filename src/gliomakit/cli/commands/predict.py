@@ -1,0 +1,42 @@
+"""`glioma predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
+from gliomakit.cohort.options import ReadOptions
+from gliomakit.core.errors import GliomaError
+
+
+@takes_cohort_options
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundled model's name, or a model folder.")],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="id, age, whole_ml and enhancing_ml, or a mask.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    reading: ReadOptions,
+) -> None:
+    """Predict markers and risk for every patient of a table."""
+    from gliomakit.cli import console
+    from gliomakit.cohort.write import write_table
+    from gliomakit.core.names import MARKERS
+    from gliomakit.learners.volumetric.predict import ASSUMPTION, predict_table
+    from gliomakit.models.folder import load_model
+
+    loaded, cohort = load_model(model), load_cohort(table, reading)
+    if out.is_dir():
+        raise GliomaError(f"{out} is a folder. --out names the CSV file to write.")
+    if out.exists() and out.samefile(table):
+        raise GliomaError(f"The predictions would replace {table}. Choose another --out.")
+    with console.progress_bar() as progress:
+        predictions = predict_table(loaded, cohort, progress)
+    write_table(predictions, out)
+
+    predicted = predictions[[*MARKERS, "risk"]].notna()
+    console.out.print(f"Predicted {predicted.any(axis=1).sum()} of {len(predictions)} patients: {out}")
+    if empty := [marker.title for name, marker in MARKERS.items() if not predicted[name].any()]:
+        console.out.print(f"Not predictable, and so left empty: {', '.join(empty)}.")
+    if noted := (predictions["note"] != "").sum():
+        console.out.print(f"Rows with a note: {noted}.")
+    console.out.print(ASSUMPTION)
