@@ -54,6 +54,13 @@ def not_predictable(result: Result) -> str:
     return f"Not predictable from these inputs: {', '.join(titles)}." if titles else ""
 
 
+def marker_notes(result: Result) -> list[str]:
+    """What belongs under the table of markers."""
+    shown = {name: m for name, m in result.markers.items() if m.status != "not_predictable"}
+    notes = [f"{MARKERS[name].title}: {m.note}" for name, m in shown.items() if m.note]
+    return [*notes, *filter(None, [not_predictable(result)])]
+
+
 def who_rows(who: WhoType) -> list[tuple[str, str]]:
     return [(name, percent(p)) for name, p in sorted(who.probabilities.items(), key=lambda item: -item[1])]
 
