@@ -13,7 +13,11 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
     """
     if function is None:
         return lambda later: kernel(later, reorder=reorder)
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"} if reorder else False}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"} if reorder else False,
+    }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable.

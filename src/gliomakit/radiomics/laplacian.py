@@ -73,7 +73,9 @@ def _taps(sigma: float, curvature_scale: float | None) -> np.ndarray:
         waves *= curvature_scale / (waves * poles * (1 + poles) / (1 - poles) ** 3).real.sum()
     feedback = np.poly([*poles, *poles.conj()]).real
     response = (waves * poles ** np.arange(5)[:, None]).real.sum(axis=1)
-    return np.array([np.convolve(response, feedback)[:4], np.convolve(response[1:], feedback)[:4], feedback[1:]])
+    forwards, backwards = np.convolve(response, feedback)[:4], np.convolve(response[1:], feedback)[:4]
+    # Going backwards leaves out the voxel itself, which the forward half has counted.
+    return np.array([[*forwards, 0], [0, *backwards], feedback])
 
 
 @kernel
@@ -82,50 +84,38 @@ def _filter_lines(
 ) -> None:
     """Filter along the middle axis and keep the part from `first`. Beyond its ends a line keeps its last value."""
     length, kept = geometry[0, 1], out_geometry[0, 1]
-    step, lane_step = geometry[1, 1], np.uint64(geometry[1, 2])
-    out_step, out_lane_step = out_geometry[1, 1], np.uint64(out_geometry[1, 2])
-    lines, results = np.zeros((length + 8, _LANES)), np.zeros((2, length + 8, _LANES))
+    lane_step, out_lane_step = np.uint64(geometry[1, 2]), np.uint64(out_geometry[1, 2])
+    # Row n + 4 holds voxel n of the lines that are filtered side by side. `mirrored` counts from their other end.
+    lines = np.zeros((length + 8) * _LANES)
+    mirrored, forwards, backwards = np.zeros(len(lines)), np.zeros(len(lines)), np.zeros(len(lines))
     for outer in range(geometry[0, 0]):
         for lane in range(0, geometry[0, 2], _LANES):
             lanes = np.uint64(min(_LANES, geometry[0, 2] - lane))
+            start = outer * geometry[1, 0] + lane * geometry[1, 2]
             for n in range(length + 8):
-                row = source[outer * geometry[1, 0] + lane * geometry[1, 2] + min(max(n - 4, 0), length - 1) * step :]
-                line = lines[n]
-                if lane_step == 1:
-                    for c in range(lanes):
-                        line[c] = row[c]
-                else:
-                    for c in range(lanes):
-                        line[c] = row[c * lane_step]
-            _recurse(lines, taps, 0, 4, first + kept, results[0])
-            _recurse(lines, taps, 1, length + 3, length - first, results[1])
-            for n in range(kept):
-                target = out[outer * out_geometry[1, 0] + lane * out_geometry[1, 2] + n * out_step :]
-                forwards, backwards = results[0, first + n + 4], results[1, first + n + 4]
-                if out_lane_step == 1:
-                    for c in range(lanes):
-                        target[c] = forwards[c] + backwards[c]
-                else:
-                    for c in range(lanes):
-                        target[c * out_lane_step] = forwards[c] + backwards[c]
+                at = np.uint64(start + min(max(n - 4, 0), length - 1) * geometry[1, 1])
+                row, opposite = np.uint64(n * _LANES), np.uint64((length + 7 - n) * _LANES)
+                for c in range(lanes):
+                    lines[row + c] = mirrored[opposite + c] = source[at + c * lane_step]
+            _recurse(lines, taps[0], taps[2], first + kept, forwards)
+            _recurse(mirrored, taps[1], taps[2], length - first, backwards)
+            start = outer * out_geometry[1, 0] + lane * out_geometry[1, 2]
+            for n in range(first, first + kept):
+                at = np.uint64(start + (n - first) * out_geometry[1, 1])
+                row, opposite = np.uint64((n + 4) * _LANES), np.uint64((length + 3 - n) * _LANES)
+                for c in range(lanes):
+                    out[at + c * out_lane_step] = forwards[row + c] + backwards[opposite + c]
 
 
-@kernel
-def _recurse(lines: np.ndarray, taps: np.ndarray, backwards: int, start: int, count: int, results: np.ndarray) -> None:
-    """Going backwards leaves out the voxel itself, which the forward half has counted."""
-    back = 2 * backwards - 1
-    n0, n1, n2, n3 = taps[backwards, 0], taps[backwards, 1], taps[backwards, 2], taps[backwards, 3]
-    d1, d2, d3, d4 = taps[2, 0], taps[2, 1], taps[2, 2], taps[2, 3]
-    gain, width = (n0 + n1 + n2 + n3) / (1 + d1 + d2 + d3 + d4), lines.shape[1]
-    for k in range(1, 5):
-        for c in range(width):
-            results[start + k * back, c] = gain * lines[start, c]
-    for k in range(count):
-        n = start - k * back
-        m = n + backwards
-        x0, x1, x2, x3 = lines[m], lines[m + back], lines[m + 2 * back], lines[m + 3 * back]
-        y1, y2, y3, y4 = results[n + back], results[n + 2 * back], results[n + 3 * back], results[n + 4 * back]
-        y = results[n]
-        for c in range(width):
-            fed = d1 * y1[c] + d2 * y2[c] + d3 * y3[c] + d4 * y4[c]
-            y[c] = n0 * x0[c] + n1 * x1[c] + n2 * x2[c] + n3 * x3[c] - fed
+@kernel(reorder=True)
+def _recurse(x: np.ndarray, weights: np.ndarray, feedback: np.ndarray, rows: int, y: np.ndarray) -> None:
+    """Starts in the steady state. One loop over all the rows vectorises, as each depends only on whole earlier rows."""
+    w0, w1, w2, w3, w4 = weights[0], weights[1], weights[2], weights[3], weights[4]
+    d1, d2, d3, d4 = feedback[1], feedback[2], feedback[3], feedback[4]
+    r1, r2, r3, r4 = np.uint64(_LANES), np.uint64(2 * _LANES), np.uint64(3 * _LANES), np.uint64(4 * _LANES)
+    gain = (w0 + w1 + w2 + w3 + w4) / (1 + d1 + d2 + d3 + d4)
+    for c in range(r4):
+        y[c] = x[c] * gain
+    for c in range(np.uint64(rows * _LANES)):
+        fed = d1 * y[c + r3] + d2 * y[c + r2] + d3 * y[c + r1] + d4 * y[c]
+        y[c + r4] = w0 * x[c + r4] + w1 * x[c + r3] + w2 * x[c + r2] + w3 * x[c + r1] + w4 * x[c] - fed

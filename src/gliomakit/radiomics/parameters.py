@@ -169,9 +169,12 @@ def _load(path: Path) -> Any:
         raise RadiomicsError(f"{path} is over 1 MB, so it is no parameter file.")
     try:
         data = path.read_bytes()
-        return json.loads(data) if path.suffix.lower() == ".json" else yaml.load(data, _Loader)
+        content = json.loads(data) if path.suffix.lower() == ".json" else yaml.load(data, _Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise RadiomicsError(f"{path} cannot be read as a parameter file: {error}") from None
+    if content is None:
+        raise RadiomicsError(f"The parameter file {path} is empty.")
+    return content
 
 
 def _mapping(value: Any, what: str) -> dict[str, Any]:

@@ -153,7 +153,8 @@ def _principal_variances(mask: np.ndarray, spacing: np.ndarray) -> tuple[int, np
     exact = sums.astype(object)
     count = exact[0, 0]
     covariance = (exact[1:, 1:] * count - np.outer(exact[1:, 0], exact[1:, 0])).astype(float) / count**2
-    return count, np.maximum(np.linalg.eigvalsh(covariance * np.outer(spacing, spacing)), 0)
+    variances = np.linalg.eigvalsh(covariance * np.outer(spacing, spacing))
+    return count, np.where(variances > 1e-14 * variances[-1], variances, 0)
 
 
 @kernel

@@ -1,0 +1,22 @@
+# 1,223 features: what the preset "filtered" computes for a T1, T1c, T2 or FLAIR of 1 mm voxels.
+setting:
+  # MRI has no unit. After this, one standard deviation of the whole image is 100, and spans ten grey levels.
+  normalize: true
+  normalizeScale: 100
+  binWidth: 10
+
+imageType:
+  Original: {}
+  Wavelet: {}
+  LoG:
+    sigma: [1.0, 2.0, 3.0]
+  Gradient: {}
+
+featureClass:
+  firstorder:
+  glcm:
+  gldm:
+  glrlm:
+  glszm:
+  ngtdm:
+  shape:
