@@ -16,7 +16,6 @@ from gliomakit.core.names import SEQUENCES
 
 # Nested regions, each with its own sigmoid.
 OUTPUTS = ("whole", "core", "enhancing")
-WIDTHS = (64, 96, 128, 160)
 _BLOCK = 8
 
 
@@ -40,7 +39,7 @@ class _Residual(nn.Module):
 
 
 class FoldedUNet(nn.Module):
-    def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         folded = len(SEQUENCES) * _BLOCK
         # The input's sides must be multiples of this.

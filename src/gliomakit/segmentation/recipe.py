@@ -2,6 +2,9 @@
 
 import hashlib
 import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -20,14 +23,16 @@ from gliomakit.segmentation.dataset import Row, fingerprint, labelled_rows, load
 from gliomakit.segmentation.inference import load_network
 from gliomakit.segmentation.labelling import Thresholds
 from gliomakit.segmentation.learning import learn
-from gliomakit.segmentation.network import OUTPUTS, WIDTHS, FoldedUNet
+from gliomakit.segmentation.network import OUTPUTS, FoldedUNet
 from gliomakit.training.devices import choose_device
 from gliomakit.training.loop import Schedule
 
 DEFAULTS = {
     "cuda": {"steps": 16_000, "batch_size": 8, "patch_size": 128},
-    "cpu": {"steps": 2_000, "batch_size": 2, "patch_size": 96},
+    "cpu": {"steps": 3_000, "batch_size": 4, "patch_size": 64},
 }
+# Within a processor's means, a narrow network that sees many patches beats a wide one that sees few.
+WIDTHS = {"cuda": [64, 96, 128, 160], "cpu": [32, 48, 64, 96]}
 LIMITS = {"steps": (1, 10_000_000), "batch_size": (1, 256), "patch_size": (32, 256)}
 _FINE_TUNING_RATE = 3e-4
 
@@ -35,71 +40,85 @@ _FINE_TUNING_RATE = 3e-4
 def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress = silent) -> Model:
     """Train on every patient given. The same call after an interruption goes on from the last checkpoint."""
     check_destination(out)
-    rows = labelled_rows(cohort)
+    rows, device = labelled_rows(cohort), choose_device(options.device)
+    parent = None if options.start_from is None else load_model(options.start_from)
+    if parent and parent.card.recipe != "segmenter":
+        raise GliomaError(f"--from needs a segmenter, and {parent.card.name} is a {parent.card.recipe} model.")
+    torch.manual_seed(options.seed)
+    network = load_network(parent) if parent else FoldedUNet(WIDTHS[device.type])
+    sizes = _sizes(options, device, network.stride)
+    schedule = Schedule(sizes["steps"], options.seed)
+    if parent:
+        schedule = replace(schedule, learning_rate=_FINE_TUNING_RATE)
+    settings = {
+        "widths": parent.card.settings["widths"] if parent else WIDTHS[device.type],
+        **sizes,
+        **asdict(schedule),
+    }
+    with _workspace(out) as work:
+        cases = load_cases(rows, work, device, portion(progress, 0, 0.05))
+        if not any(len(case.tumour_voxels) for case in cases):
+            raise GliomaError("Every mask in this cohort is empty, so there is nothing to learn.")
+        run = repr([settings, parent and parent.checksum, *map(fingerprint, rows)])
+        losses = learn(
+            network,
+            cases,
+            schedule,
+            batch_size=sizes["batch_size"],
+            patch_size=sizes["patch_size"],
+            device=device,
+            checkpoint=work / f"checkpoint-{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors",
+            progress=portion(progress, 0.05, 1),
+        )
+
+        taught_compartments = any(case.compartments and "t1c" in row for case, row in zip(cases, rows, strict=True))
+        card = _card(out, rows, settings, options.terms, parent, taught_compartments)
+        patients = [pd.DataFrame({"id": [row["id"] for row in rows]}), parent and parent.training_table("patients")]
+        tables = {
+            "patients": pd.concat(patients).drop_duplicates("id"),
+            "losses": pd.DataFrame({"loss": losses.astype(float).round(4)}),
+        }
+        return save_model(out, card, _weights(network), tables)
+
+
+@contextmanager
+def _workspace(out: Path) -> Iterator[Path]:
+    """A folder beside the model for prepared cases and checkpoints, which stays until training succeeds."""
     work = out.resolve().with_name(f"{out.resolve().name}.unfinished")
+    if work.is_dir() and any(path.suffix not in (".safetensors", ".lock") for path in work.iterdir()):
+        raise GliomaError(
+            f"Training needs the folder {work} for itself, and it holds other files. Choose another name."
+        )
     work.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(work / "lock", timeout=0):
-            model = _train(rows, out, work, options, progress)
+        with FileLock(work / "training.lock", timeout=0):
+            yield work
     except Timeout as error:
         raise GliomaError(f"Another run is training {out}. Wait for it, or choose another folder.") from error
     except torch.OutOfMemoryError as error:
         raise GliomaError("The GPU ran out of memory. Lower --batch-size or --patch-size.") from error
     shutil.rmtree(work, ignore_errors=True)
-    return model
 
 
-def _train(rows: list[Row], out: Path, work: Path, options: TrainOptions, progress: Progress) -> Model:
-    device = choose_device(options.device)
-    parent = None if options.start_from is None else load_model(options.start_from)
-    if parent and parent.card.recipe != "segmenter":
-        raise GliomaError(f"--from needs a segmenter, and {parent.card.name} is a {parent.card.recipe} model.")
-    torch.manual_seed(options.seed)
-    network = load_network(parent) if parent else FoldedUNet()
-    sizes = _sizes(options, device, network.stride)
-    schedule = Schedule(sizes["steps"], options.seed)
-    if parent:
-        schedule = replace(schedule, learning_rate=_FINE_TUNING_RATE)
-    settings = {"widths": parent.card.settings["widths"] if parent else list(WIDTHS), **sizes, **asdict(schedule)}
-
-    cases = load_cases(rows, work, device, portion(progress, 0, 0.05))
-    if not any(len(case.tumour_voxels) for case in cases):
-        raise GliomaError("Every mask in this cohort is empty, so there is nothing to learn.")
-    run = repr([settings, parent and parent.checksum, *map(fingerprint, rows)])
-    losses = learn(
-        network,
-        cases,
-        schedule,
-        batch_size=sizes["batch_size"],
-        patch_size=sizes["patch_size"],
-        device=device,
-        checkpoint=work / f"checkpoint-{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors",
-        progress=portion(progress, 0.05, 1),
-    )
-
-    # A model claims only the inputs and outputs that some patient taught it.
-    taught_compartments = any(case.compartments and "t1c" in row for case, row in zip(cases, rows, strict=True))
-    card = Card(
+def _card(
+    out: Path, rows: list[Row], settings: dict[str, Any], terms: str, parent: Model | None, compartments: bool
+) -> Card:
+    """A model claims only the inputs and outputs that some patient taught it."""
+    collections = Counter(row.get("collection", "not stated") for row in rows)
+    started = {"started_from": {"name": parent.card.name, **parent.card.training}} if parent else {}
+    return Card(
         name=out.resolve().name,
         recipe="segmenter",
         description="A residual 3D U-Net that outlines a glioma and its compartments.",
         inputs=[name for name in SEQUENCES if any(name in row for row in rows)],
-        outputs=OUTPUTS if taught_compartments else OUTPUTS[:1],
+        outputs=OUTPUTS if compartments else OUTPUTS[:1],
         geometry={"spacing_mm": [1, 1, 1], "orientation": "LPS", "skull_stripped": True, "registered": True},
         normalisation="Z-score of each sequence over its non-zero voxels; background and missing sequences are 0.",
         thresholds=asdict(Thresholds()),
         settings=settings,
-        training=_provenance(rows, parent),
-        terms=" ".join(filter(None, [options.terms, parent and parent.card.terms])),
+        training={"patients": len(rows), "collections": dict(collections.most_common()), **started},
+        terms=" ".join(filter(None, [terms, parent and parent.card.terms])),
     )
-    patients = pd.concat(
-        [pd.DataFrame({"id": [row["id"] for row in rows]}), parent and parent.training_table("patients")]
-    )
-    tables = {
-        "patients": patients.drop_duplicates("id"),
-        "losses": pd.DataFrame({"loss": losses.astype(float).round(4)}),
-    }
-    return save_model(out, card, _weights(network), tables)
 
 
 def _sizes(options: TrainOptions, device: torch.device, stride: int) -> dict[str, int]:
@@ -111,12 +130,6 @@ def _sizes(options: TrainOptions, device: torch.device, stride: int) -> dict[str
     if given.get("patch_size", stride) % stride:
         raise GliomaError(f"--patch-size must be a multiple of {stride}.")
     return DEFAULTS[device.type] | given
-
-
-def _provenance(rows: list[Row], parent: Model | None) -> dict[str, Any]:
-    collections = pd.Series([row.get("collection", "not stated") for row in rows]).value_counts().to_dict()
-    started = {"started_from": {"name": parent.card.name, **parent.card.training}} if parent else {}
-    return {"patients": len(rows), "collections": collections, **started}
 
 
 def _weights(network: FoldedUNet) -> dict[str, np.ndarray]:

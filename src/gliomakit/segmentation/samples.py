@@ -63,17 +63,17 @@ def draw_sample(cases: Sequence[Case], size: int, device: torch.device, random: 
 
 
 def _cut(
-    case: Case, size: int, device: torch.device, random: np.random.Generator, **deformation: tuple[float, float]
+    case: Case, size: int, device: torch.device, random: np.random.Generator, zoom: tuple[float, float] = (0.72, 1.25)
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    images, labels = case.images.to(device), case.labels.to(device)
-    whole = labels > 0
-    core = whole & (labels != COMPARTMENTS["oedema"].label)
-    masks = torch.stack([whole, core, labels == COMPARTMENTS["enhancing"].label, images.any(dim=0)])
-    centre = np.array(labels.shape) * random.uniform(0.25, 0.75, 3)
+    centre = np.array(case.labels.shape) * random.uniform(0.25, 0.75, 3)
     if len(case.tumour_voxels) and random.random() < 0.6:
         centre = (centre + 2 * random.choice(case.tumour_voxels)) / 3 + random.uniform(-size, size, 3) / 8
-    patch = random_patch(torch.cat([images.float(), masks.float()]), centre, size, random, **deformation)
-    images, regions, brain = patch.split([len(SEQUENCES), 3, 1])
+    patch = random_patch(case.labels.shape, centre, size, zoom, random)
+    images, labels = case.images[:, *patch.box].to(device).float(), case.labels[patch.box].to(device)
+    whole = labels > 0
+    core = whole & (labels != COMPARTMENTS["oedema"].label)
+    masks = torch.stack([whole, core, labels == COMPARTMENTS["enhancing"].label, images.abs().sum(0) > 0])
+    images, regions, brain = patch.cut(torch.cat([images, masks.float()])).split([len(SEQUENCES), 3, 1])
     if case.compartments and case.present.all():
         images, regions = _vary_tumour(images, regions, random)
     return images, regions, (brain > 0.5).float()

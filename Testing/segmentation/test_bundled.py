@@ -1,0 +1,55 @@
+"""The bundled segmenter, on the phantom and on real patients that it was not trained on."""
+
+from dataclasses import replace
+
+import pytest
+
+from gliomakit import analyze
+from gliomakit.cohort.read import read_cohort
+from gliomakit.core.errors import GliomaError
+from gliomakit.imaging.phantom import phantom_with_truth
+from gliomakit.models.folder import load_model
+from gliomakit.segmentation.scoring import dice_by_region, score
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    return phantom_with_truth()
+
+
+def only(study, *names):
+    return replace(study, images={name: study.images[name] for name in names})
+
+
+def test_flair_alone_gives_the_whole_tumour_and_says_so(phantom):
+    study, truth = phantom
+    analysis = analyze(only(study, "flair"))
+    assert dice_by_region(analysis.mask, truth)["dice_whole"] > 0.85
+    assert analysis.result.volumes_ml.enhancing is None
+    assert any("cannot be told apart" in warning for warning in analysis.result.warnings)
+
+
+def test_t1c_alone_gives_the_core_and_doubts_the_oedema(phantom):
+    study, truth = phantom
+    analysis = analyze(only(study, "t1c"))
+    assert dice_by_region(analysis.mask, truth)["dice_core"] > 0.85
+    assert any("Without FLAIR or T2" in warning for warning in analysis.result.warnings)
+
+
+def test_t1_alone_is_refused(phantom):
+    with pytest.raises(GliomaError, match="at least one of FLAIR, T1c and T2"):
+        analyze(only(phantom[0], "t1"))
+
+
+def test_a_brain_without_a_tumour_gets_no_prediction(tmp_path):
+    result = analyze(phantom_with_truth(tumour=False)[0], out=tmp_path).result
+    assert (result.volumes_ml.whole, result.markers, result.who_type, result.survival) == (0, {}, None, None)
+    assert "None found" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_fold_0_was_kept_out_and_is_segmented_well_even_at_2_mm(data):
+    cohort, model = read_cohort(data / "cohort.csv"), load_model("segmenter")
+    assert set(model.training_table("patients")["id"]) == set(cohort["id"][cohort["fold"] != 0])
+    scores = score(model, cohort[cohort["fold"] == 0][::4])
+    assert scores["dice_whole"].mean() > 0.85
+    assert scores["dice_core"].mean() > 0.7

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+
+from gliomakit.core.progress import silent
+from gliomakit.segmentation.learning import learn, region_loss
+from gliomakit.segmentation.network import FoldedUNet, _fold, _unfold
+from gliomakit.segmentation.samples import Case, draw_sample
+from gliomakit.segmentation.scoring import dice
+from gliomakit.training.loop import Schedule
+
+CPU = torch.device("cpu")
+
+
+def ball_case(seed, present=(True,) * 4, compartments=True):
+    """A ball that is bright on T2 and FLAIR."""
+    random = np.random.default_rng(seed)
+    ball = np.linalg.norm(np.indices((32,) * 3).T - random.uniform(12, 20, 3), axis=-1).T < 8
+    images = random.normal(0, 0.3, (4, 32, 32, 32)) + np.multiply.outer([0, 0, 3, 3], ball)
+    images[~np.array(present)] = 0
+    labels = torch.tensor(2 * ball, dtype=torch.uint8)
+    return Case(torch.tensor(images).half(), labels, np.argwhere(ball), np.array(present), compartments)
+
+
+def test_folding_loses_nothing_and_keeps_blocks_together():
+    x = torch.randn(2, 4, 4, 6, 8)
+    assert torch.equal(_unfold(_fold(x)), x)
+    assert torch.equal(_fold(x)[1, :, 1, 2, 3], x[1, :, 2:4, 4:6, 6:8].flatten())
+
+
+def test_fusing_keeps_the_output():
+    torch.manual_seed(0)
+    network, x = FoldedUNet((8, 12)), torch.randn(2, 4, 8, 12, 16)
+    network(3 * x + 1)
+    before = network.eval()(x)
+    network.fuse()
+    torch.testing.assert_close(network(x), before, atol=1e-4, rtol=1e-4)
+
+
+def test_regions_that_cannot_be_told_apart_teach_nothing():
+    logits = torch.randn(1, 3, 4, 4, 4, requires_grad=True)
+    region_loss(logits, torch.ones(1, 3, 4, 4, 4), torch.tensor([[1.0, 0, 0]])).backward()
+    assert (logits.grad[:, 0] < 0).all()
+    assert not logits.grad[:, 1:].any()
+
+
+@pytest.mark.parametrize("case", [ball_case(0, (True, False, False, True)), ball_case(0, compartments=False)])
+def test_samples_invent_no_sequence_and_no_compartment(case):
+    for seed in range(25):
+        sample = draw_sample([case], 32, CPU, np.random.default_rng(seed))
+        assert not sample.images[~case.present].any()
+        assert sample.images[1:].any()
+        assert sample.scored.tolist() == [True, False, False]
+
+
+def test_training_recovers_a_planted_tumour(tmp_path):
+    torch.manual_seed(0)
+    network, cases = FoldedUNet((16, 16)), [ball_case(seed) for seed in range(4)]
+    schedule = Schedule(80, learning_rate=0.02)
+    learn(network, cases, schedule, batch_size=2, patch_size=32, device=CPU, checkpoint=tmp_path / "c", progress=silent)
+    unseen = ball_case(99)
+    assert dice((network(unseen.images[None].float())[0, 0] > 0).numpy(), unseen.labels.numpy() > 0) > 0.8
