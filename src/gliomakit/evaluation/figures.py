@@ -50,7 +50,7 @@ def verdict(estimate: Estimate | None, patients: int) -> Figures:
     """Only pairs from one site count, so that telling the sites apart earns nothing."""
     if estimate is None:
         return {"within_sites": None, "beats_chance": False}
-    within = figure(estimate.value, estimate.interval()) | {"patients": patients}
+    within = figure(estimate.value, estimate.interval()) | {"se": rounded(estimate.se), "patients": patients}
     return {"within_sites": within, "beats_chance": estimate.interval()[0] > 0.5}
 
 

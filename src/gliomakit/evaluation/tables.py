@@ -56,7 +56,7 @@ def overview(summary: Figures) -> Table:
             _number(pooled.get("age_alone", {}).get(key)),
             verdict,
         )
-    return Table(rows, "All sites pooled.")
+    return Table(rows, "Figures pool all sites. A verdict compares only patients of one site.")
 
 
 def sections(summary: Figures) -> Iterator[Section]:

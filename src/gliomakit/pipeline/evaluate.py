@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+from jinja2 import UndefinedError
 
 from gliomakit.cohort.ids import id_key
 from gliomakit.core.errors import GliomaError, require_choice
@@ -28,7 +29,12 @@ def evaluate(
     figures = _stored(model) if cohort is None else _on_cohort(model, cohort, device, progress)
     identity = {"name": model.card.name, "recipe": model.card.recipe, "checksum": model.checksum}
     metrics = {"format": METRICS_FORMAT, "model": identity, "warnings": [], **figures}
-    page = render("evaluation.html", metrics=metrics, card=model.card, overview=overview, sections=sections)
+    try:
+        page = render("evaluation.html", metrics=metrics, card=model.card, overview=overview, sections=sections)
+    except (KeyError, TypeError, ValueError, AttributeError, UndefinedError) as error:
+        if cohort is not None:
+            raise
+        raise GliomaError(f"The model in {model.path} is damaged: its validation figures cannot be read.") from error
     write_json(out / "metrics.json", metrics)
     write_text(out / "report.html", page)
     return metrics

@@ -6,7 +6,7 @@ from gliomakit.stats.logistic import fit_logistic, logit
 from gliomakit.stats.newton import Fit
 
 # Keeps the fit finite where the probabilities separate the classes.
-_RIDGE = 1e-6
+_RIDGE = 1e-4
 
 
 def brier_score(truth: np.ndarray, probability: np.ndarray) -> float:

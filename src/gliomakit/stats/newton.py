@@ -11,7 +11,7 @@ from gliomakit.core.errors import GliomaError
 Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 _STEPS = 100
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,6 +61,8 @@ def predict_case(
         warnings.append("The known results have updated the rest. Validation figures are for predictions without any.")
     if "idh" not in own:
         warnings.append("There is no WHO type, because IDH is neither known nor predictable from these inputs.")
+    if "idh" in predictor.hazard_markers and "idh" not in known and calls.get("idh") is not False:
+        warnings.append("Survival is averaged over IDH status, and is much shorter if the tumour is IDH-wildtype.")
     if not predictor.hazard:
         warnings.append(f"Survival is not predictable from these inputs: {variant.reasons.get('survival')}.")
 

@@ -23,6 +23,8 @@ FOLDS = 5
 BY_SITE = "left-out sites"
 # A marker can rank patients better than chance and still give each a number that means nothing.
 FLATTEST_SLOPE = 0.5
+# Many outputs are tested, and out-of-fold figures vary more than their standard errors say.
+MARGIN_SE = 3
 # With more sites than this, several are left out at once.
 _MOST_SPLITS = 20
 
@@ -88,14 +90,16 @@ def _failure(scored: pd.DataFrame, output: str, method: str) -> str | None:
         if method == BY_SITE and labelled.nunique() == 1:
             return "only one site has results, so it cannot be tested on another"
         return f"too few patients have a result to test it{within} on {method}"
+    value, low, high = _interval(verdict)
+    evidence = f"{within} on {method} ({'C-index' if output == SURVIVAL else 'AUC'} {value:.2f}, {low:.2f}-{high:.2f})"
     if not verdict["beats_chance"]:
-        value, low, high = _interval(verdict)
-        statistic = "C-index" if output == SURVIVAL else "AUC"
-        return f"it did not beat chance{within} on {method} ({statistic} {value:.2f}, {low:.2f}-{high:.2f})"
+        return f"it did not beat chance{evidence}"
     if output != SURVIVAL:
         slope = calibration_line(*scored[[output, f"pred_{output}"]].dropna().to_numpy().T).coefficients[1]
         if slope < FLATTEST_SLOPE:
             return f"its probabilities did not hold on {method} (calibration slope {slope:.2f})"
+    if value - 0.5 < MARGIN_SE * verdict["within_sites"]["se"]:
+        return f"it beat chance too narrowly{evidence}"
     return None
 
 
