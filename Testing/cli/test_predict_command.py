@@ -1,0 +1,38 @@
+import csv
+
+import pytest
+
+TABLE = "id,age,whole_ml,enhancing_ml\n007,65,90,25\n=1+1,,60,0\n1e5,50,0,0\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "table.csv").write_text(TABLE)
+    return tmp_path / "table.csv"
+
+
+def test_every_patient_gets_a_row_and_ids_stay_text(glioma, table, tmp_path):
+    status, printed, _ = glioma("predict", "volumetric", table, "--out", tmp_path / "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert (status, [row["id"] for row in rows]) == (0, ["007", "'=1+1", "1e5"])
+    assert float(rows[0]["idh"]) < 0.05 < 0.5 < float(rows[1]["idh"])
+    assert (rows[0]["mgmt"], rows[2]["idh"], rows[2]["note"]) == ("", "", "No tumour.")
+    assert "Predicted 2 of 3" in printed
+    assert "untreated adult diffuse glioma" in printed
+
+
+def test_the_table_is_never_replaced_by_its_predictions(glioma, table):
+    status, _, errors = glioma("predict", "volumetric", table, "--out", table)
+    assert (status, table.read_text()) == (2, TABLE)
+    assert "would replace" in errors
+
+
+def test_an_unknown_model_is_refused_with_the_bundled_names(glioma, table, tmp_path):
+    status, _, errors = glioma("predict", "volumetrix", table, "--out", tmp_path / "out.csv")
+    assert status == 2
+    assert "volumetric" in errors
+
+
+def test_models_lists_the_bundled_ones(glioma):
+    assert glioma("models") == glioma("models", "list")
+    assert "volumetric" in glioma("models")[1]

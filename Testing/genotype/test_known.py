@@ -1,0 +1,42 @@
+import pytest
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import MARKERS
+from gliomakit.genotype.known import parse_known
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({" IDH": "Mutant", "1p/19q": "non-codel"}, {"idh": True, "codel_1p19q": False}),
+        ({"grade4": "yes", "grade": "IV"}, {"grade4": True}),
+        ({"grade": "3"}, {"grade4": False}),
+        ({"grade": "2-3"}, {"grade4": False}),
+        ({"tert": False, "mgmt": "not tested"}, {"tert": False}),
+    ],
+)
+def test_results_as_people_write_them(given, expected):
+    assert parse_known(given) == expected
+
+
+@pytest.mark.parametrize("altered", [True, False])
+def test_every_call_that_we_print_reads_back(altered):
+    assert parse_known({name: marker.call(altered) for name, marker in MARKERS.items()}) == dict.fromkeys(
+        MARKERS, altered
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"idh": "wildtype", "codel_1p19q": "codeleted"}, "IDH-mutant by definition"),
+        ({"grade": "2", "grade4": True}, "disagree"),
+        ({"grade": "1"}, "grade 1"),
+        ({"grade": True}, "not a WHO grade"),
+        ({"idh": "maybe"}, "mutant, wildtype"),
+        ({"braf": "mutant"}, "Unknown marker"),
+    ],
+)
+def test_impossible_results_are_refused(given, message):
+    with pytest.raises(GliomaError, match=message):
+        parse_known(given)

@@ -1,0 +1,69 @@
+"""The bundled model, on the patients that it was fitted to."""
+
+import numpy as np
+import pytest
+
+from gliomakit.cohort.read import read_cohort
+from gliomakit.core.training import TrainOptions
+from gliomakit.learners.volumetric.train import train
+from gliomakit.models.folder import load_model
+
+BUNDLED = load_model("volumetric")
+# From an independent fit of the same regression: its figure, and that of age alone.
+BASELINES = [
+    ("idh", "TCGA", 0.908, 0.772),
+    ("idh", "UCSF", 0.946, 0.901),
+    ("idh", "UPENN", 0.912, 0.928),
+    ("grade4", "TCGA", 0.927, 0.730),
+    ("grade4", "UCSF", 0.953, 0.801),
+    ("survival", "TCGA", 0.767, 0.724),
+    ("survival", "UCSF", 0.734, 0.712),
+    ("survival", "UPENN", 0.644, 0.639),
+]
+
+
+@pytest.fixture(scope="module")
+def retrained(data, tmp_path_factory):
+    # The collection gives the label away, so it must change nothing.
+    cohort = read_cohort(data / "volumes.csv").drop(columns=["collection", "necrotic_ml", "oedema_ml"])
+    return train(cohort, tmp_path_factory.mktemp("model"), TrainOptions())
+
+
+def leaves(tree, path=""):
+    if not isinstance(tree, dict | list):
+        return {path: tree}
+    branches = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return {key: leaf for name, branch in branches for key, leaf in leaves(branch, f"{path}/{name}").items()}
+
+
+def test_retraining_reproduces_it(retrained):
+    assert retrained.weights().keys() == BUNDLED.weights().keys()
+    for name, array in retrained.weights().items():
+        np.testing.assert_allclose(array, BUNDLED.weights()[name], rtol=1e-6, atol=1e-9)
+    for part in ("thresholds", "settings", "validation"):
+        assert leaves(getattr(retrained.card, part)) == pytest.approx(leaves(getattr(BUNDLED.card, part)), abs=1e-3)
+
+
+@pytest.mark.parametrize(("outcome", "site", "baseline", "age"), BASELINES)
+def test_it_is_no_worse_than_the_baseline_on_a_left_out_site(retrained, outcome, site, baseline, age):
+    validation, statistic = retrained.card.validation, "c_index" if outcome == "survival" else "auc"
+    figures = validation.get(outcome, validation["markers"].get(outcome))["sites"][site]
+    assert figures["baseline"][statistic]["value"] == pytest.approx(baseline, abs=0.0015)
+    assert figures["age_alone"][statistic]["value"] == pytest.approx(age, abs=0.0006)
+    lead = figures["baseline"]["lead"]
+    assert lead["low"] > -0.02
+    assert lead["high"] > 0
+
+
+def test_its_probabilities_hold_and_it_spares_non_enhancing_wildtype_tumours(retrained):
+    validation = retrained.card.validation
+    assert retrained.card.outputs == ("idh", "grade4", "survival")
+    assert validation["markers"]["idh"]["pooled"]["calibration"]["slope"]["value"] == pytest.approx(1, abs=0.1)
+    wildtype = validation["non_enhancing"]["wildtype"]
+    assert wildtype["patients"] == 33
+    assert wildtype["calls"]["altered"] <= 6
+
+
+def test_it_lists_its_patients_and_holds_none_of_their_data():
+    assert [file.name for file in (BUNDLED.path / "training").iterdir()] == ["patients.csv"]
+    assert BUNDLED.training_table("patients").shape == (BUNDLED.card.training["patients"], 1)

@@ -1,0 +1,175 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.volumetric import made_up_cohort
+
+from gliomakit.core import summary
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import MARKERS
+from gliomakit.core.results import Result, Volumes
+from gliomakit.core.training import TrainOptions
+from gliomakit.genotype import who
+from gliomakit.learners.volumetric.predict import ASSUMPTION, NO_TUMOUR, predict_case, predict_table
+from gliomakit.learners.volumetric.train import train
+from gliomakit.models.folder import load_model, save_model
+
+BUNDLED = load_model("volumetric")
+MUTANT_TYPES = (who.OLIGODENDROGLIOMA, who.ASTROCYTOMA, who.ASTROCYTOMA_4)
+
+
+def predict(whole=60, enhancing=0, age=32, model=BUNDLED, **known):
+    return predict_case(model, Volumes(whole, None, enhancing, None), age, known)
+
+
+@pytest.fixture(scope="module")
+def with_codeletion(tmp_path_factory):
+    model = train(made_up_cohort(600), tmp_path_factory.mktemp("model"), TrainOptions())
+    assert "codel_1p19q" in model.card.outputs
+    return model
+
+
+def test_an_older_patient_with_an_enhancing_tumour_has_a_glioblastoma():
+    result = predict(90, 25, 65)
+    assert (result.markers["idh"].call, result.markers["grade4"].call) == ("wildtype", "grade 4")
+    assert (result.who_type.name, result.survival.group) == (who.GLIOBLASTOMA, "high")
+    assert (
+        9 < result.survival.median_low_months < result.survival.median_months < result.survival.median_high_months < 15
+    )
+    assert [name for name, _ in summary.survival_rows(result.survival)][-3:] == [
+        f"Alive at {months} months" for months in (12, 36, 60)
+    ]
+
+
+def test_without_enhancement_only_the_young_are_called_mutant():
+    young, older = predict(age=30), predict(age=55)
+    assert (young.markers["idh"].call, older.markers["idh"].status) == ("mutant", "indeterminate")
+    assert "molecular glioblastoma" in young.who_type.note
+    assert summary.marker_rows(older)[0][1] == "indeterminate"
+
+
+def test_a_speck_of_enhancement_changes_little():
+    clean, speck = (predict(enhancing=ml, age=50).markers["idh"].probability for ml in (0, 0.05))
+    assert 0 < clean - speck < 0.03
+
+
+def test_each_variant_has_its_own_figures_and_verdicts():
+    results = [predict(), predict(age=None), predict(enhancing=None)]
+    aucs = [result.markers["idh"].performance.auc for result in results]
+    assert aucs[0] > aucs[1] > aucs[2]
+    assert "without the age" in results[1].warnings[1]
+    bare = predict(enhancing=None, age=None)
+    assert {marker.status for marker in bare.markers.values()} == {"not_predictable"}
+    assert (bare.who_type, bare.survival) == (None, None)
+
+
+def test_a_known_result_replaces_its_prediction_and_updates_the_rest():
+    before, after = predict(age=50), predict(age=50, idh=False)
+    assert (after.markers["idh"].status, after.markers["idh"].call) == ("known", "wildtype")
+    assert after.markers["grade4"].probability > before.markers["grade4"].probability
+    assert after.survival.median_months < before.survival.median_months
+    assert predict(age=50, tert=True, egfr=True).markers["idh"].probability < before.markers["idh"].probability / 2
+    assert predict(90, 25, 65, codel_1p19q=True).markers["idh"].call == "mutant"
+
+
+@pytest.mark.parametrize("case", [{"age": 8}, {"age": 17.9}, {"age": 110}, {"whole": 0.3}, {"whole": 900}])
+def test_a_child_or_an_outlier_gets_no_call(case):
+    result = predict(**case)
+    assert {marker.status for marker in result.markers.values()} == {"indeterminate", "not_predictable"}
+    assert (result.who_type.name, result.survival.group) == (who.INDETERMINATE, None)
+    assert "No call is made" in result.warnings[1]
+
+
+def test_pathology_names_the_type_of_an_outlier_but_not_of_a_child():
+    assert predict(whole=900, idh=False, grade4=True).who_type.name == who.GLIOBLASTOMA
+    assert predict(age=8, idh=False, grade4=True).who_type.name == who.INDETERMINATE
+
+
+def test_no_tumour_gives_no_prediction():
+    assert predict(whole=0, idh=True) == Result(Volumes(0, None, 0, None), warnings=[NO_TUMOUR])
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"age": -1},
+        {"age": 650},
+        {"age": np.nan},
+        {"whole": 9e4},
+        {"enhancing": 70},
+        {"idh": False, "codel_1p19q": True},
+    ],
+)
+def test_the_impossible_is_refused(case):
+    with pytest.raises(GliomaError, match=r"impossible|cannot be"):
+        predict(**case)
+
+
+KNOWN = st.dictionaries(st.sampled_from(list(MARKERS)), st.booleans(), max_size=5).filter(
+    lambda known: known.get("idh") is not False or not known.get("codel_1p19q")
+)
+
+
+@pytest.mark.parametrize("bundled", [True, False])
+@given(st.floats(1e-3, 2000) | st.floats(20, 150), st.floats(0, 1) | st.none(), st.floats(0, 120), KNOWN)
+def test_nothing_contradicts_anything(with_codeletion, bundled, whole, share, age, known):
+    result = predict(whole, share and whole * share, age, BUNDLED if bundled else with_codeletion, **known)
+    assert Result.from_dict(json.loads(json.dumps(result.to_dict(), allow_nan=False))) == result
+    assert ASSUMPTION in result.warnings
+
+    types, markers = result.who_type.probabilities, result.markers
+    assert sum(types.values()) == pytest.approx(1)
+    assert sum(types[name] for name in MUTANT_TYPES) == pytest.approx(markers["idh"].probability)
+    assert markers["codel_1p19q"].probability in (None, pytest.approx(types[who.OLIGODENDROGLIOMA]))
+    assert np.prod([step.probability for step in result.who_type.path]) == pytest.approx(max(types.values()))
+    if result.who_type.name != who.INDETERMINATE:
+        assert markers["idh"].call == MARKERS["idh"].call(result.who_type.name in MUTANT_TYPES)
+    assert markers["codel_1p19q"].call != "codeleted" or markers["idh"].call == "mutant"
+    for name, marker in markers.items():
+        assert (marker.probability is None) == (marker.status == "not_predictable")
+        assert marker.call in (None, MARKERS[name].call((marker.probability or 0) > 0.5))
+
+    curve = np.array([(p.low, p.survival, p.high) for p in result.survival.curve])
+    assert (curve[0] == 1).all()
+    assert (np.diff(curve, axis=0) <= 0).all()
+    assert (np.diff(curve, axis=1) >= 0).all()
+
+
+def test_a_table_gives_the_numbers_of_single_cases_and_ignores_its_labels():
+    rows = [(90, 25, 65), (60, 0, None), (60, None, 40), (60, 0, 9), (60, None, None), (0, 0, 50), (None, None, 50)]
+    table = pd.DataFrame(rows, columns=["whole_ml", "enhancing_ml", "age"], index=range(7, 0, -1))
+    predictions = predict_table(BUNDLED, table.assign(id=list("abcdefg"), idh=1.0))
+    assert list(predictions) == ["id", *MARKERS, "risk", "note"]
+    for row, case in enumerate(rows[:4]):
+        result = predict(*case)
+        expected = result.markers["idh"].probability, result.survival.risk
+        assert tuple(predictions.loc[row, ["idh", "risk"]]) == pytest.approx(expected)
+    assert predictions["mgmt"].isna().all()
+    assert predictions.loc[4:, ["idh", "risk"]].isna().all(axis=None)
+    assert [note[:10] for note in predictions["note"]] == [
+        *("", "Without ag", "Without en", "Not to be ", "Nothing is", "No tumour.", "No volume ")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"thresholds": {}}, "damaged"), ({"recipe": "segmenter"}, "needs a volumetric")]
+)
+def test_a_card_that_does_not_fit_is_refused(tmp_path, change, message):
+    with pytest.raises(GliomaError, match=message):
+        predict(model=save_model(tmp_path, replace(BUNDLED.card, **change), BUNDLED.weights()))
+
+
+def test_predicting_imports_nothing_heavy():
+    code = (
+        "import sys; from gliomakit.learners.volumetric.predict import *;"
+        "from gliomakit.models.folder import load_model;"
+        "predict_case(load_model('volumetric'), Volumes(60, 9, 5, 51), 50, {'idh': True});"
+        "print({'pandas', 'scipy', 'sklearn', 'torch', 'SimpleITK'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
