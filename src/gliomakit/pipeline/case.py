@@ -150,7 +150,7 @@ def _describe(study: Study) -> dict[str, Any]:
     """Enough to tell which scans these were, without their file names, which often identify the patient."""
 
     def scan(image: Image) -> dict[str, Any]:
-        crc = zlib.crc32(np.ascontiguousarray(image.array))
+        crc = zlib.crc32(np.ascontiguousarray(image.array).data)
         spacing = [round(mm, 4) for mm in image.grid.spacing]
         return {"size": list(image.grid.size), "spacing_mm": spacing, "crc32": f"{crc:08x}"}
 

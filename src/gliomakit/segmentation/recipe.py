@@ -117,7 +117,7 @@ def _card(
         thresholds=asdict(Thresholds()),
         settings=settings,
         training={"patients": len(rows), "collections": dict(collections.most_common()), **started},
-        terms=" ".join(filter(None, [terms, parent and parent.card.terms])),
+        terms=f"{terms} {parent.card.terms}".strip() if parent else terms,
     )
 
 

@@ -43,7 +43,7 @@ def random_patch(
     if random.random() > _RIGID_CHANCE:
         turn = Rotation.from_rotvec(random.normal(0, _ROTATION_SD_DEGREES, 3), degrees=True).as_matrix()
         matrix = turn @ matrix * random.uniform(0.9, 1.1, 3) / random.uniform(*zoom)
-        warp = random.normal(0, random.uniform(0, _ELASTIC_SD_MM_PER_MM * size), warp.shape)
+        warp += random.normal(0, random.uniform(0, _ELASTIC_SD_MM_PER_MM * size), warp.shape)
     steps = np.linspace(-(size - 1) / 2, (size - 1) / 2, _ELASTIC_KNOTS)
     offsets = np.stack(np.meshgrid(steps, steps, steps, indexing="ij")[::-1], axis=-1)
     knots = offsets @ matrix.T + warp + np.round(centre[::-1]) + 0.5
