@@ -24,6 +24,7 @@ MAXIMA = {"age": 120, "kps": 100, "fold": 1000, "os_days": 36_525, "pfs_days": 3
 OWN_UNITS = {"age": "years", "os_days": "days", "pfs_days": "days"}
 NUMERIC = {*MAXIMA, *STATES, "grade"}
 _SUFFIXES = {"kps": "%"} | dict.fromkeys(headings.VOLUMES, "m[lL]|cc|cm[3³]")
+_PLAIN = re.compile(r"|-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _SHOWN_PROBLEMS = 5
 _TWO_WAYS = "can be read in two ways. Give --decimal point or --decimal comma."
 
@@ -64,6 +65,8 @@ class FieldReader:
     def covariate(self, heading: str) -> list[float] | list[str | None]:
         """Numbers where every known cell is one, and otherwise text. Codes such as 007 are text."""
         column = self.cells.columns[heading]
+        if self.cells.delimiter == "," and self.options.decimal != "comma" and all(map(_PLAIN.fullmatch, column)):
+            return [float(cell or "nan") for cell in column]  # Nearly all of a feature table.
         found = [readings(cell) for cell in column]
         for cell, values in zip(column, found, strict=True):
             if re.match(r"0\d|\d{16,}$", cell) if values else not (is_unknown(cell) or cell.lower() in ("inf", "-inf")):

@@ -108,9 +108,9 @@ def header_score(stated: Mapping[str, str]) -> Callable[[Sequence[str]], int]:
     def score(cells: Sequence[str]) -> int:
         if not any(cells) or cells[0].startswith("# "):
             return 0
-        said = [words(cell) for cell in cells if len(cell) < 200]
+        said = [words(cell) for cell in cells if len(cell) < 200 and cell.strip("0123456789.,-")]
         has_id = any(p.fullmatch(text) for p in _COMPILED["id"] for text in said)
-        hits = sum(" ".join(cell.split()).casefold() in named for cell in cells)
+        hits = sum(" ".join(cell.split()).casefold() in named for cell in cells) if named else 0
         if not has_id and not (hits and "id" in stated):
             return 0
         # cBioPortal's files describe the columns in rows that start with #, above the headings proper.

@@ -1,0 +1,225 @@
+"""Running a batch: what is left to do, who does it, and the table and contact sheet that come of it."""
+
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from gliomakit.cohort.folders import BATCH_STATE
+from gliomakit.cohort.options import ReadOptions
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.names import LABEL_CONVENTIONS
+from gliomakit.core.progress import Progress, silent
+from gliomakit.core.version import __version__
+from gliomakit.models.folder import BUNDLED
+from gliomakit.pipeline.batch import records
+from gliomakit.pipeline.batch.cases import Case, Outcome, plan_cases
+from gliomakit.pipeline.batch.disk import explain_full_disk, sweep
+from gliomakit.pipeline.batch.local import run_locally, share_cores
+from gliomakit.pipeline.batch.table import results_table
+from gliomakit.pipeline.loaded import ROLES, model_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gliomakit.preprocess.prepare import PrepareOptions
+
+TABLE = "results.csv"
+CONTACT_SHEET = "contact_sheet.html"
+PUBLISH_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`table` is results.csv. The three lists of ids together hold every case."""
+
+    table: "pd.DataFrame"
+    results: Path
+    contact_sheet: Path
+    computed: list[str]
+    reused: list[str]
+    failed: list[str]
+    notes: list[str]
+
+
+def run_batch(
+    cohort: "str | Path | pd.DataFrame",
+    out: str | Path,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    models: Sequence[str | Path] = (),
+    device: str = "auto",
+    options: "PrepareOptions | None" = None,
+    use_masks: bool | None = None,
+    labels: str | None = None,
+    known: Sequence[str] = (),
+    show_name: bool = False,
+    reading: ReadOptions | None = None,
+    progress: Progress = silent,
+    notify: Callable[[str], None] | None = None,
+) -> Batch:
+    """Analyse every case of a table, a folder or the frame from `read_cohort` that `out` does not hold already.
+
+    A table's masks stand in for the segmenter and a folder's do not, unless `use_masks` says otherwise. The cohort's
+    markers are used only where `known` names them. A failed case is recorded; what stops the whole run is raised.
+    """
+    from gliomakit.preprocess.prepare import PrepareOptions
+
+    _check(jobs, scheduler, device, labels)
+    out, notes = Path(out).absolute(), []
+
+    def note(text: str) -> None:
+        notes.append(text)
+        if notify:
+            notify(text)
+
+    if isinstance(cohort, str | Path):
+        from gliomakit.cohort.read import understand
+
+        if (out / TABLE).resolve() == Path(cohort).resolve():
+            raise GliomaError(f"The results would replace the cohort table {cohort}. Choose another --out.")
+        use_masks = not Path(cohort).is_dir() if use_masks is None else use_masks
+        understood = understand(cohort, reading or ReadOptions())
+        cohort = understood.frame
+        for text in understood.remarks():
+            note(text)
+    settings = {"version": __version__, "options": asdict(options or PrepareOptions()), "show_name": show_name}
+    cases = plan_cases(cohort, out, use_masks=use_masks is not False, labels=labels, known=known)
+    segmenting = any(case.mask is None and case.inputs for case in cases)
+    used = {role: model_for(role, models) for role in ROLES if segmenting or role != "segmenter"}
+    settings["models"] = {role: model.checksum for role, model in used.items()}
+    # Bundled models go unnamed, since a cluster's workers may have them installed elsewhere.
+    paths = [str(model.path) for role, model in used.items() if model.path != BUNDLED / role]
+    cases = [replace(case, models=paths, settings=settings) for case in cases]
+    if given := sum(case.mask is not None for case in cases):
+        note(f"{given} of {len(cases)} cases use the cohort's masks. To segment them instead, give --ignore-masks.")
+    elif "mask" in cohort and use_masks is False:
+        note("The cohort's masks are not used. To predict from them instead of segmenting, give --use-masks.")
+
+    with explain_full_disk(out), _own(out):
+        outcomes = {case.id: records.untouched(case) or Outcome("pending") for case in cases}
+        todo = [case for case in cases if outcomes[case.id].status == "pending"]
+        if scheduler and todo:
+            from gliomakit.pipeline.batch.cluster import run_on_cluster
+
+            stream = run_on_cluster(todo, scheduler, device, note)
+        else:
+            # Shared by the size of the cohort, not of what is left: threads can change a sum's last digit.
+            stream = run_locally(todo, *share_cores(jobs, len(cases)), device, note)
+        try:
+            _follow(stream, cases, outcomes, progress, notify)
+        except BaseException as error:
+            with suppress(OSError):
+                _publish(cases, outcomes)
+            if isinstance(error, GliomaError):
+                raise GliomaError(f"{error} Finished cases are kept, and the same command goes on from them.") from None
+            raise
+        table = _publish(cases, outcomes)
+    ok = {patient: outcome.reused for patient, outcome in outcomes.items() if outcome.status == "ok"}
+    return Batch(
+        table,
+        out / TABLE,
+        out / CONTACT_SHEET,
+        computed=[patient for patient in ok if not ok[patient]],
+        reused=[patient for patient in ok if ok[patient]],
+        failed=[patient for patient in outcomes if patient not in ok],
+        notes=notes,
+    )
+
+
+def _check(jobs: int | None, scheduler: str | None, device: str, labels: str | None) -> None:
+    if jobs is not None and (scheduler or jobs < 1):
+        raise GliomaError("Give either --jobs, of at least 1, or --scheduler.")
+    if labels is not None:
+        require_choice("label convention", labels, LABEL_CONVENTIONS)
+    if device not in ("auto", "cpu") and not scheduler:
+        from gliomakit.training.devices import choose_device
+
+        choose_device(device)
+
+
+@contextmanager
+def _own(out: Path) -> Iterator[None]:
+    """The system releases the lock when its holder ends, so a killed run leaves none to clear."""
+    (out / BATCH_STATE / "cases").mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out / BATCH_STATE / "run.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise GliomaError(f"Another run is writing to {out}. Wait for it to end, or choose another --out.") from None
+    try:
+        sweep(out, TABLE)
+        sweep(out, CONTACT_SHEET)
+        yield
+    finally:
+        lock.release()
+
+
+def _follow(
+    stream: Generator[tuple[Case, Outcome], None, None],
+    cases: list[Case],
+    outcomes: dict[str, Outcome],
+    progress: Progress,
+    notify: Callable[[str], None] | None,
+) -> None:
+    total, left = len(cases), sum(outcome.status == "pending" for outcome in outcomes.values())
+    progress(f"{total - left} of {total} cases done", 1 - left / total)
+    if left:
+        _publish(cases, outcomes)  # An earlier run's table must not pass for this one's.
+    started = published = time.monotonic()
+    failed = computed = 0
+    with closing(stream):
+        for case, outcome in stream:
+            if outcome.fatal:
+                raise GliomaError(outcome.error)
+            outcomes[case.id], left, now = outcome, left - 1, time.monotonic()
+            failed += outcome.status == "failed"
+            computed += outcome.status == "ok" and not outcome.reused
+            if outcome.error and notify:
+                notify(f"{case.id} failed: {outcome.error}")
+            message = f"{total - left} of {total} cases done" + (f", {failed} failed" if failed else "")
+            if computed and left:
+                message += f", about {duration((now - started) / computed * left)} left"
+            progress(message, 1 - left / total)
+            if now - published > PUBLISH_SECONDS:
+                _publish(cases, outcomes)
+                published = time.monotonic()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def _publish(cases: list[Case], outcomes: dict[str, Outcome]) -> "pd.DataFrame":
+    from gliomakit.cohort.write import write_table
+    from gliomakit.report.contact_sheet import Tile, write_contact_sheet
+
+    out, ordered = Path(cases[0].out), [outcomes[case.id] for case in cases]
+    table = results_table(cases, ordered)
+    write_table(table, out / TABLE)
+    tiles = [
+        Tile(
+            case.id,
+            outcome.status,
+            error=outcome.error,
+            picture=outcome.picture,
+            whole_ml=outcome.values.get("whole_ml"),
+            mask_source=outcome.values.get("mask_source"),
+            doubts=outcome.doubts,
+            warnings=outcome.warnings,
+            report=f"{case.folder.name}/report.html"
+            if outcome.status == "ok" and (case.images or case.study)
+            else None,
+        )
+        for case, outcome in zip(cases, ordered, strict=True)
+    ]
+    write_contact_sheet(tiles, out / CONTACT_SHEET)
+    return table

@@ -1,0 +1,146 @@
+"""One case of a batch, the same in a local worker and on a cluster."""
+
+import threading
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from gliomakit.cohort.folders import BATCH_STATE
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import write_json
+from gliomakit.core.progress import Progress
+from gliomakit.core.results import Result
+from gliomakit.core.version import __version__
+from gliomakit.imaging.image import Image
+from gliomakit.imaging.masks import load_mask
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.pipeline import worker
+from gliomakit.pipeline.batch import records
+from gliomakit.pipeline.batch.cases import Case, Outcome
+from gliomakit.pipeline.batch.disk import full_disk_message, is_full_disk, sweep
+from gliomakit.pipeline.batch.doubts import mask_doubts
+from gliomakit.pipeline.batch.table import result_values
+from gliomakit.pipeline.case import analyze, predict
+from gliomakit.pipeline.outputs import LEDGER, REPORT, RESULT, corrected_mask, write_outputs
+from gliomakit.preprocess.prepare import PrepareOptions
+from gliomakit.report.slices import data_uri, slice_picture
+
+PICTURE_PIXELS = 200
+
+# A Dask worker may have several threads, but a case wants the process's memory and models to itself.
+_one_at_a_time = threading.Lock()
+
+
+class _WrongSetupError(GliomaError):
+    """This worker would give other results than the run asked for."""
+
+
+def run_case(case: Case, device: str, slot: int | None = None) -> Outcome:
+    """Never raises. Local workers have a `slot`, by which they share the GPUs."""
+    out = Path(case.out)
+    if not (out / BATCH_STATE).is_dir():
+        return Outcome(
+            "failed", f"A worker cannot see {out}. All workers need the same files at the same paths.", fatal=True
+        )
+    try:
+        # A cluster's worker may still be busy with this case for a run that was killed.
+        with _one_at_a_time, FileLock(case.state_file(".lock")):
+            return _bring_up_to_date(case, device, slot)
+    except Exception as error:
+        if is_full_disk(error, out):
+            return Outcome("failed", full_disk_message(out), fatal=True)
+        return Outcome("failed", _reason(error), fatal=isinstance(error, _WrongSetupError | ImportError))
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory. Run again with fewer --jobs."
+    text = " ".join(str(error).split())
+    return text if isinstance(error, GliomaError | OSError) else f"Unexpected error ({type(error).__name__}: {text})."
+
+
+def _bring_up_to_date(case: Case, device: str, slot: int | None) -> Outcome:
+    if not case.inputs:
+        raise GliomaError("This row names no scans.")
+    for name in (*records.OUTPUTS, LEDGER):
+        sweep(case.folder, name)
+    sweep(case.state_file("").parent, case.state_file(".json").name)
+    # Taken first, so that an input which changes during the analysis counts as changed next time.
+    inputs = records.input_prints(case)
+    outcome = records.unchanged(case, inputs | (outputs := records.output_prints(case)))
+    if outcome is None:
+        outcome = _from_scans(case, device, slot) if case.study or case.images else _from_mask(case)
+        outputs = records.output_prints(case)
+    records.save(case, inputs | outputs, outcome)
+    return outcome
+
+
+def _from_scans(case: Case, device: str, slot: int | None) -> Outcome:
+    corrected = corrected_mask(case.folder)
+    mask = corrected or case.mask
+    analysis = analyze(
+        case.study or case.images,
+        mask=mask,
+        labels=case.labels,
+        age=case.age,
+        known=case.known,
+        models=case.models,
+        device=device if mask else _own_device(device, slot),
+        options=PrepareOptions(**case.settings["options"]),
+    )
+    result = analysis.result
+    if corrected:
+        result = replace(result, provenance=result.provenance | {"mask": "corrected"})
+    _require_setup(case, result)
+    # The correction lies on disk, where it may have been edited again meanwhile: it is not ours to replace.
+    write_outputs(replace(analysis, result=result, mask_is_only_copy=False), case.folder, case.settings["show_name"])
+    study = analysis.study
+    aligned = analysis.prepared.images if analysis.prepared else study.images
+    return _outcome(result, analysis.mask, study, aligned.get("flair") or aligned[study.reference])
+
+
+def _from_mask(case: Case) -> Outcome:
+    assert case.mask
+    mask, warnings = load_mask(case.mask, case.labels)
+    result = predict(mask, age=case.age, known=case.known, models=case.models)
+    result = replace(result, warnings=[*warnings, *result.warnings])
+    _require_setup(case, result)
+    (case.folder / REPORT).unlink(missing_ok=True)
+    write_json(case.folder / RESULT, result.to_dict())
+    return _outcome(result, mask, None, Image(np.zeros_like(mask.image.array), mask.image.grid))
+
+
+def _outcome(result: Result, mask: TumourMask, study: Study | None, background: Image) -> Outcome:
+    return Outcome(
+        "ok",
+        values={"mask_source": result.provenance["mask"], **result_values(result)},
+        warnings=result.warnings,
+        doubts=mask_doubts(mask, study),
+        picture=data_uri(slice_picture(background, mask, pixels=PICTURE_PIXELS, fill=0.0 if study else 1.0)),
+    )
+
+
+def _require_setup(case: Case, result: Result) -> None:
+    used = {role: model["checksum"] for role, model in result.provenance["models"].items()}
+    if case.settings["version"] != __version__ or not used.items() <= case.settings["models"].items():
+        raise _WrongSetupError("A worker has another release of GliomaKit, or other models, than the run began with.")
+
+
+def _own_device(device: str, slot: int | None) -> str:
+    if slot is None or device not in ("auto", "cuda"):
+        return device
+    import torch
+
+    count = torch.cuda.device_count()
+    return f"cuda:{slot % count}" if count else device
+
+
+def _job(progress: Progress, case: dict[str, Any], device: str, slot: int) -> dict[str, Any]:
+    return asdict(run_case(Case(**case), device, slot))
+
+
+if __name__ == "__main__":
+    worker.main(lambda name: _job)

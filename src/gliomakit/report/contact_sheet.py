@@ -1,0 +1,45 @@
+"""Every case's mask on one page, with those that deserve a look first."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gliomakit.core.files import write_text
+from gliomakit.core.names import COMPARTMENTS
+from gliomakit.report.page import render
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`picture` is a data URI, and `report` a path from the sheet's folder."""
+
+    id: str
+    status: str
+    error: str | None = None
+    picture: str | None = None
+    whole_ml: float | None = None
+    mask_source: str | None = None
+    doubts: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    report: str | None = None
+
+
+def write_contact_sheet(tiles: Sequence[Tile], path: Path) -> None:
+    done = [tile for tile in tiles if tile.status == "ok"]
+    # What is said of every case sets none apart, so it is said once.
+    counts = Counter(warning for tile in done for warning in dict.fromkeys(tile.warnings))
+    shared = [warning for warning, count in counts.items() if count == len(done) > 1]
+    done = [replace(tile, warnings=[text for text in tile.warnings if text not in shared]) for tile in done]
+    done.sort(key=lambda tile: (bool(tile.whole_ml), -len(tile.doubts), -len(tile.warnings)))
+    page = render(
+        "contact_sheet.html",
+        failed=[tile for tile in tiles if tile.status == "failed"],
+        doubtful=[tile for tile in done if tile.doubts],
+        others=[tile for tile in done if not tile.doubts],
+        pending=sum(tile.status == "pending" for tile in tiles),
+        total=len(tiles),
+        shared=shared,
+        compartments=COMPARTMENTS.values(),
+    )
+    write_text(path, page)
