@@ -130,7 +130,7 @@ def test_a_damaged_request_fails_the_jobs_instead_of_hanging_them(worker):
 
 
 def test_a_missing_python_is_named(tmp_path):
-    with pytest.raises(GliomaError, match="nowhere.*could not be started"):
+    with pytest.raises(GliomaError, match=r"nowhere.*could not be started"):
         odd_worker(tmp_path / "nowhere").submit("echo", {})
 
 

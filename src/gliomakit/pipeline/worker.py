@@ -27,8 +27,10 @@ Job = Callable[..., dict[str, Any]]
 def pip(progress: Progress, arguments: list[str]) -> dict[str, Any]:
     last: deque[str] = deque(maxlen=12)
     command = [sys.executable, "-u", "-m", "pip", *arguments]
+    # Gigabytes of downloads go where they are cleared away even after a kill.
+    environment = os.environ | {"TMPDIR": sys.argv[1]}
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, text=True, errors="replace"
     ) as run:
         for line in filter(None, map(str.strip, run.stdout or ())):
             last.append(line)

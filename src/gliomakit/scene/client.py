@@ -21,7 +21,7 @@ from gliomakit.scene.i18n import tr as _
 
 PACKAGE_ROOT = Path(gliomakit.__file__).resolve().parents[1]
 
-# The worker runs this very copy of the package, whichever other its Python has. The working folder is left off the path.
+# The worker runs this very copy of the package, whichever other its Python has, and nothing from the working folder.
 BOOTSTRAP = """\
 import sys
 if sys.version_info < (3, 11): sys.exit("Python 3.11 or later is needed, and this is " + sys.version)

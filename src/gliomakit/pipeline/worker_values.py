@@ -1,0 +1,79 @@
+"""Studies and masks as they travel between Slicer and the worker."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import SEQUENCES
+from gliomakit.core.protocol import Voxels
+from gliomakit.imaging.checks import check_images, title
+from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.masks import _from_segments
+from gliomakit.imaging.segments import Segment, _by_name
+from gliomakit.imaging.stored import Stored
+from gliomakit.imaging.study import Study, TumourMask
+
+# A volume node holds geometry in double precision, and gives it back this closely.
+NODE_ROUNDING = 1e-9
+
+
+def pack_image(image: Image) -> Voxels:
+    array = np.ascontiguousarray(image.array)
+    return Voxels(array, array.dtype.str, list(array.shape), image.grid.affine.tolist())
+
+
+def stored(voxels: Voxels) -> Stored:
+    return Stored(np.frombuffer(voxels.data, voxels.dtype).reshape(voxels.shape), np.array(voxels.affine))
+
+
+def unpack_grid(fields: dict[str, list[Any]]) -> Grid:
+    return Grid(**{name: tuple(values) for name, values in fields.items()})
+
+
+def pack_study(study: Study) -> dict[str, Any]:
+    """Each image's `origin` is kept on its node, and comes back with it."""
+    shared = {"warnings": study.warnings, "synthetic": study.synthetic}
+    images = {
+        name: {"voxels": pack_image(image), "origin": shared | {"grid": asdict(image.grid)}}
+        for name, image in study.images.items()
+    }
+    return {"study": images, "age": study.age, "patient": study.patient_name}
+
+
+def unpack_study(sent: dict[str, dict[str, Any]]) -> Study:
+    """With the repairs and refusals that files get."""
+    images, sources, warnings = {}, {}, []
+    for name in dict.fromkeys(name for name in (*SEQUENCES, *sent) if name in sent):
+        sources[name], origin = sent[name]["name"], sent[name]["origin"]
+        image, repairs = stored(sent[name]["voxels"]).to_image(sources[name])
+        # The file's very grid, since registration can magnify a difference in the last digit.
+        grid = unpack_grid(origin["grid"]) if "grid" in origin else image.grid
+        unmoved = grid.size == image.grid.size and np.abs(grid.affine - image.grid.affine).max() < NODE_ROUNDING
+        images[name] = Image(image.array, grid) if unmoved else image
+        warnings += [*origin.get("warnings", ()), *(f"{title(name)}: {repair}" for repair in repairs)]
+    check_images(images, sources)
+    synthetic = any(image["origin"].get("synthetic") for image in sent.values())
+    return Study(images, sources, warnings=tuple(dict.fromkeys(warnings)), synthetic=synthetic)
+
+
+def pack_mask(mask: TumourMask) -> dict[str, Any]:
+    return {"labels": pack_image(mask.image), "compartments": mask.compartments}
+
+
+def unpack_drawing(drawing: dict[str, Any]) -> tuple[TumourMask, list[str]]:
+    """One mask from a node's segments, by the rules for a .seg.nrrd, and warnings about overlaps and strays."""
+    sent = drawing["segments"]
+    if not sent:
+        raise GliomaError("The segmentation has no segments.")
+    layers = [stored(one["voxels"]).to_image("The segmentation", nearest=True)[0] for one in sent]
+    segments = [Segment(one["name"], n, 1, one["compartment"] or _by_name(one["name"])) for n, one in enumerate(sent)]
+    if not any(one.compartment for one in segments) and sum(layer.array.any() for layer in layers) > 1:
+        raise GliomaError(
+            f"It is not known which parts of the tumour the segments {', '.join(repr(one.name) for one in segments)} "
+            "are. Say so in the Case section, or with tagSegments in the console."
+        )
+    mask, warnings = _from_segments(segments, layers, None, Path("The segmentation"))
+    return mask, [*drawing["warnings"], *warnings]

@@ -1,0 +1,213 @@
+"""Segmentation nodes. A segment is known by its tag, whatever its name or position."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.names import COMPARTMENTS, REGION_TITLES
+from gliomakit.core.protocol import Voxels
+from gliomakit.scene import voxels
+from gliomakit.scene.i18n import tr as _
+
+TAG = "GliomaKit.Compartment"
+WHOLE = "whole"
+TITLES = {**{name: part.title for name, part in COMPARTMENTS.items()}, WHOLE: REGION_TITLES[WHOLE]}
+# On a segmentation from the model or a file: which, the checksum that it had then, and what reading it warned of.
+ORIGIN = "GliomaKit.Origin"
+
+LABELMAP = "Binary labelmap"
+# A non-enhancing core need not be necrosis, so only oedema has a code of its own.
+TERMINOLOGY = (
+    "Segmentation category and type - 3D Slicer General Anatomy list~SCT^49755003^Morphologically Altered Structure"
+    "~{kind}~^^~Anatomic codes - DICOM master list~SCT^12738006^Brain~^^"
+)
+OEDEMA_CODE, MASS_CODE = "SCT^79654002^Edema", "SCT^4147007^Mass"
+
+
+def segments_of(node: Any) -> dict[str, Any]:
+    segmentation = node.GetSegmentation()
+    return {segment_id: segmentation.GetSegment(segment_id) for segment_id in segmentation.GetSegmentIDs()}
+
+
+def compartment_of(segment: Any) -> str | None:
+    value = vtk.reference("")
+    return str(value) if segment.GetTag(TAG, value) and str(value) in TITLES else None
+
+
+def set_compartment(segment: Any, compartment: str | None) -> None:
+    if compartment is None:
+        segment.RemoveTag(TAG)
+    else:
+        segment.SetTag(TAG, require_choice("compartment", compartment, TITLES))
+
+
+def add_segmentation(scene: Any, name: str, labels: Voxels, compartments: bool, reference: Any | None = None) -> Any:
+    """A node from the worker's mask. It shares any linear transform of `reference`, so the two move together."""
+    array, matrix = voxels.unpack(labels)
+    parent = reference and reference.GetParentTransformNode()
+    if parent and not parent.IsTransformToWorldLinear():
+        parent = None
+    if parent:
+        matrix = voxels.matrix_from(parent.GetMatrixTransformFromWorld) @ matrix
+    layer = slicer.vtkOrientedImageData()
+    voxels.fill(layer, array)
+    layer.SetImageToWorldMatrix(voxels.vtk_matrix(matrix))
+
+    node = slicer.vtkMRMLSegmentationNode()
+    node.SetName(scene.GenerateUniqueName(name))
+    converter, segmentation = slicer.vtkSegmentationConverter, node.GetSegmentation()
+    segmentation.SetConversionParameter(
+        converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(layer)
+    )
+    if array.any():  # Slicer draws, copies for undo and meshes the whole extent.
+        start, stop = _span(array > 0)
+        voxels.fill(layer, array[_box(start, stop)])
+        layer.SetExtent(np.column_stack([start, stop - 1]).ravel().tolist())
+    for compartment in COMPARTMENTS if compartments else [WHOLE]:
+        segmentation.AddSegment(_new_segment(compartment, layer), compartment)
+    scene.AddNode(node)
+    node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
+    if reference:
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    display.SetOpacity2DFill(0.15)
+    display.SetSliceIntersectionThickness(2)
+    for outer in ("oedema", "enhancing") if compartments else ():
+        display.SetSegmentOpacity3D(outer, 0.4)
+    return node
+
+
+def _new_segment(compartment: str, layer: Any) -> Any:
+    part = COMPARTMENTS.get(compartment, COMPARTMENTS["oedema"])
+    segment = slicer.vtkSegment()
+    segment.SetName(TITLES[compartment])
+    segment.SetColor([channel / 255 for channel in part.colour])
+    segment.SetLabelValue(part.label)
+    segment.SetTag("TerminologyEntry", TERMINOLOGY.format(kind=OEDEMA_CODE if compartment == "oedema" else MASS_CODE))
+    segment.AddRepresentation(LABELMAP, layer)
+    set_compartment(segment, compartment)
+    return segment
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """Each segment alone, so that overlaps survive, on one block of the segmentation's own lattice in the world."""
+
+    names: list[str]
+    compartments: list[str | None]
+    arrays: list[np.ndarray]
+    matrix: np.ndarray
+    origin: dict[str, Any]
+
+    def source(self) -> str:
+        """`model` or `file` for as long as it is unedited, and otherwise `user`."""
+        return self.origin["source"] if self.origin.get("key") == self.content_key() else "user"
+
+    def request(self) -> dict[str, Any]:
+        segments = [
+            {"name": name, "compartment": compartment, "voxels": voxels.pack(array.view(np.uint8), self.matrix)}
+            for name, compartment, array in zip(self.names, self.compartments, self.arrays, strict=True)
+        ]
+        return {"segments": segments, "source": self.source(), "warnings": self.origin.get("warnings", [])}
+
+    def content_key(self) -> str:
+        """Renaming or reordering tagged segments leaves it as it is."""
+        parts = [
+            (compartment or f"named {name}", array.shape, zlib.crc32(array.data))
+            for name, compartment, array in zip(self.names, self.compartments, self.arrays, strict=True)
+        ]
+        return f"{zlib.crc32(json.dumps(sorted(parts)).encode()):x}"
+
+    def key(self) -> str:
+        return f"{self.content_key()}-{voxels.place_key(self.matrix * [100, 100, 100, 1]):x}"
+
+    def centre(self) -> np.ndarray | None:
+        """In RAS: the middle of the slice that shows most tumour."""
+        drawn = np.any(self.arrays, axis=0)
+        if not drawn.any():
+            return None
+        axis = 2 - int(np.abs(self.matrix[2, :3] / np.linalg.norm(self.matrix[:3, :3], axis=0)).argmax())
+        # Counting each compartment's root favours a slice that shows them all.
+        others = tuple(other for other in range(3) if other != axis)
+        level = np.sum([np.sqrt(array.sum(axis=others)) for array in self.arrays], axis=0).argmax()
+        index = np.insert(np.argwhere(drawn.take(level, axis)).mean(axis=0), axis, level)
+        return (self.matrix @ [*index[::-1], 1])[:3]
+
+
+def read_drawing(node: Any) -> Drawing:
+    segments = list(segments_of(node).values())
+    has_voxels = not segments or node.GetSegmentation().ContainsRepresentation(LABELMAP)
+    if not (has_voxels or node.CreateBinaryLabelmapRepresentation()):
+        raise GliomaError(_("The segmentation {name} cannot be turned into voxels.").format(name=node.GetName()))
+    layers = _layers_in_world(node, segments)
+    pieces = {}
+    for number, segment in enumerate(segments):
+        if layer := layers.get(segment.GetRepresentation(LABELMAP).GetAddressAsString("")):
+            drawn = voxels.array_of(layer) == segment.GetLabelValue()  # Segments share layers.
+            if drawn.any():
+                start, stop = _span(drawn)
+                pieces[number] = (start + layer.GetExtent()[::2], drawn[_box(start, stop)])
+    first, last, matrix = np.zeros(3, int), np.full(3, 3), np.eye(4)
+    if pieces:
+        first = np.min([start for start, _piece in pieces.values()], axis=0) - 1
+        last = np.max([start + piece.shape[::-1] for start, piece in pieces.values()], axis=0) + 1
+        matrix = voxels.shifted(voxels.matrix_from(next(iter(layers.values())).GetImageToWorldMatrix), first)
+    arrays = [np.zeros((last - first)[::-1], bool) for _segment in segments]
+    for number, (start, piece) in pieces.items():
+        arrays[number][_box(start - first, start - first + piece.shape[::-1])] = piece
+    names, compartments = [s.GetName() or "" for s in segments], [compartment_of(s) for s in segments]
+    return Drawing(names, compartments, arrays, matrix, json.loads(node.GetAttribute(ORIGIN) or "{}"))
+
+
+def _layers_in_world(node: Any, segments: list[Any]) -> dict[str, Any]:
+    """Copies of the layers that hold voxels, by the original's address, all on the lattice of the first."""
+    resampler, transform = slicer.vtkOrientedImageDataResample, voxels.to_world(node)
+    layers: dict[str, Any] = {}
+    for original in (segment.GetRepresentation(LABELMAP) for segment in segments):
+        address = original.GetAddressAsString("")
+        if address in layers or original.IsEmpty() or not original.GetPointData().GetScalars():
+            continue
+        layer = slicer.vtkOrientedImageData()
+        layer.DeepCopy(original)
+        if transform:
+            resampler.TransformOrientedImage(layer, transform)
+        lattice = next(iter(layers.values()), layer)
+        if not resampler.DoGeometriesMatch(layer, lattice):
+            resampler.ResampleOrientedImageToReferenceOrientedImage(layer, lattice, layer, False, True)
+        layers[address] = layer
+    return layers
+
+
+def _span(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The x, y, z start and stop of what is drawn."""
+    plane = np.asarray(drawn.any(axis=0))
+    filled = [np.flatnonzero(line) for line in (plane.any(axis=0), plane.any(axis=1), drawn.any(axis=(1, 2)))]
+    return np.array([line[0] for line in filled]), np.array([line[-1] + 1 for line in filled])
+
+
+def _box(start: np.ndarray, stop: np.ndarray) -> tuple[slice, ...]:
+    return tuple(slice(a, b) for a, b in zip(start[::-1], stop[::-1], strict=True))
+
+
+def set_visible(node: Any | None, visible: bool) -> None:
+    if node and node.GetDisplayNode():
+        node.GetDisplayNode().SetVisibility(visible)
+
+
+def note_origin(node: Any, source: str, warnings: Sequence[str] = ()) -> None:
+    node.SetAttribute(
+        ORIGIN, json.dumps({"source": source, "key": read_drawing(node).content_key(), "warnings": warnings})
+    )
+
+
+def is_untouched(node: Any) -> bool:
+    """Whether the model drew it and nobody has edited it, so that replacing it loses nothing."""
+    return read_drawing(node).source() == "model"

@@ -1,0 +1,151 @@
+"""Volume nodes: sending them, making them, recognising them and telling whether they have changed."""
+
+import functools
+import itertools
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import SEQUENCES
+from gliomakit.core.protocol import Voxels
+from gliomakit.core.sequences import recognise
+from gliomakit.scene import voxels
+from gliomakit.scene.i18n import tr as _
+
+# What the worker knew of a study that it read or generated, such as that it is synthetic, stays with each volume.
+ORIGIN = "GliomaKit.Origin"
+DISPLAY_ORDER = ("t1c", "flair", "t2", "t1")
+OUTLINE_STEP = 3
+
+
+def in_display_order(volumes: Mapping[str, Any]) -> list[Any]:
+    return [volumes[name] for name in dict.fromkeys((*DISPLAY_ORDER, *volumes)) if name in volumes]
+
+
+def require_scan(node: Any) -> None:
+    if not (isinstance(node, slicer.vtkMRMLScalarVolumeNode) and node.GetScene()):
+        raise GliomaError(_("{value} is not a volume in the scene.").format(value=type(node).__name__))
+    image = node.GetImageData()
+    if not (image and image.GetPointData().GetScalars()):
+        raise GliomaError(_("The volume {name} is empty.").format(name=node.GetName()))
+    if image.GetNumberOfScalarComponents() != 1:
+        raise GliomaError(_("The volume {name} holds colours or vectors, not a scan.").format(name=node.GetName()))
+
+
+def read_volume(node: Any) -> Voxels:
+    """The volume as if its transforms were hardened. The node is left as it is."""
+    require_scan(node)
+    if transform := voxels.to_world(node):
+        aside, image = slicer.vtkMRMLScene(), vtk.vtkImageData()
+        parent, hardened = aside.AddNode(slicer.vtkMRMLTransformNode()), aside.AddNode(node.NewInstance())
+        parent.SetAndObserveTransformToParent(transform)
+        image.ShallowCopy(node.GetImageData())
+        hardened.CopyOrientation(node)
+        hardened.SetAndObserveImageData(image)
+        hardened.SetAndObserveTransformNodeID(parent.GetID())
+        hardened.HardenTransform()
+        node = hardened
+    image = node.GetImageData()
+    matrix = voxels.shifted(voxels.matrix_from(node.GetIJKToRASMatrix), image.GetExtent()[::2])
+    return voxels.pack(voxels.array_of(image), matrix)
+
+
+def outline(node: Any) -> np.ndarray:
+    """In the world, the corners of the box around a volume's non-zero voxels, roughly. No points if all are zero."""
+    filled = np.argwhere(voxels.array_of(node.GetImageData())[::OUTLINE_STEP, ::OUTLINE_STEP, ::OUTLINE_STEP])
+    limits = zip(filled.min(axis=0)[::-1], filled.max(axis=0)[::-1], strict=True) if len(filled) else [()]
+    return _in_world(node, np.array(list(itertools.product(*limits))) * OUTLINE_STEP)
+
+
+def _in_world(node: Any, indices: Iterable[Any]) -> np.ndarray:
+    matrix, transform = voxels.matrix_from(node.GetIJKToRASMatrix), voxels.to_world(node)
+    points = [(matrix @ [*index, 1])[:3] for index in indices]
+    return np.array([transform.TransformPoint(point) for point in points] if transform else points)
+
+
+def origin_of(node: Any) -> dict[str, Any]:
+    return json.loads(node.GetAttribute(ORIGIN) or "{}")
+
+
+def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any]) -> Any:
+    array, matrix = voxels.unpack(content)
+    image = vtk.vtkImageData()
+    voxels.fill(image, array)
+    node = slicer.vtkMRMLScalarVolumeNode()
+    node.SetName(scene.GenerateUniqueName(name))
+    node.SetIJKToRASMatrix(voxels.vtk_matrix(matrix))
+    node.SetAndObserveImageData(image)
+    node.SetAttribute(ORIGIN, json.dumps(origin))
+    scene.AddNode(node)
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+def scans_key(volumes: Mapping[str, Any]) -> str:
+    """Changes with the voxels or their place in the world, and not with names, ids or saving."""
+    return " ".join(f"{name}:{_volume_key(volumes[name])}" for name in sorted(volumes))
+
+
+def _volume_key(node: Any) -> str:
+    image = node.GetImageData()
+    if not (image and (scalars := image.GetPointData().GetScalars())):
+        return "empty"
+    points = _in_world(node, itertools.product(*(np.linspace(0, n, 4) for n in image.GetDimensions())))
+    checksum = _checksum_cell(image.GetMTime(), scalars.GetAddressAsString(""))
+    if not checksum:
+        checksum.append(zlib.crc32(numpy_support.vtk_to_numpy(scalars).data))
+    return f"{checksum[0]:x}-{voxels.place_key(points):x}"
+
+
+@functools.lru_cache(maxsize=64)
+def _checksum_cell(modified: int, address: str) -> list[int]:
+    """Somewhere to keep one state of an image's checksum, without keeping the image alive."""
+    return []
+
+
+def filed_under(node: Any, level: str) -> int:
+    """The `Patient` or `Study` item above a volume in the Data module, as after loading DICOM, or 0."""
+    hierarchy = node.GetScene().GetSubjectHierarchyNode()
+    item = hierarchy and hierarchy.GetItemByDataNode(node)
+    return hierarchy.GetItemAncestorAtLevel(item, level) if item else 0
+
+
+def patient_name(node: Any) -> str | None:
+    patient = filed_under(node, "Patient")
+    return node.GetScene().GetSubjectHierarchyNode().GetItemName(patient) if patient else None
+
+
+def recognised_beside(scene: Any, member: Any | None = None) -> dict[str, list[Any]]:
+    """By sequence, the volumes of the study that `member` is in: by default, of the study loaded last."""
+    named = [
+        (sequence, node)
+        for node in nodes_of(scene, "vtkMRMLScalarVolumeNode")
+        if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+        if (sequence := recognise(node.GetName() or "")) in SEQUENCES
+    ]
+    found: dict[str, list[Any]] = {}
+    study = _study_of(member or named[-1][1]) if named else None
+    for sequence, node in named:
+        if _study_of(node) == study:
+            found.setdefault(str(sequence), []).append(node)
+    return found
+
+
+def _study_of(node: Any) -> object:
+    """Equal for volumes that came together: by the worker, from one DICOM study, or from one folder."""
+    if study := origin_of(node).get("study") or filed_under(node, "Study"):
+        return study
+    storage = node.GetStorageNode()
+    return Path(storage.GetFileName()).parent if storage and storage.GetFileName() else None
+
+
+def nodes_of(scene: Any, class_name: str) -> list[Any]:
+    return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]
