@@ -1,0 +1,80 @@
+"""Slicer module: scans to segmentation, correction, radiomics, genotype and WHO 2021 type."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleLogic
+
+# In a built extension the package lies beside this file.
+if ((_source := Path(__file__).resolve().parents[1] / "src") / "gliomakit").is_dir() and str(_source) not in sys.path:
+    sys.path.insert(0, str(_source))
+
+from gliomakit.core.names import DISCLAIMER
+from gliomakit.core.progress import Progress, silent
+from gliomakit.panels import application, views
+from gliomakit.panels.editor import Editor
+from gliomakit.panels.exports import Radiomics
+from gliomakit.panels.findings import Genotype
+from gliomakit.panels.module import CaseWidget, register_demo
+from gliomakit.scene.logic import GenotyperLogic
+
+
+class GliomaGenotyper(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("Glioma Genotyper")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Neuroimaging")]
+        parent.dependencies = ["Segmentations", "Tables"]
+        parent.contributors = ["The GliomaKit contributors"]
+        parent.helpText = _(
+            "Segments an adult diffuse glioma in pre-operative MRI, and predicts its genotype and WHO 2021 type. "
+            "Choose the volumes, press Segment and predict, and correct the segmentation: the predictions follow."
+        )
+        parent.acknowledgementText = DISCLAIMER
+        slicer.app.connect("startupCompleted()", lambda: register_demo(self.resourcePath("Icons/GliomaGenotyper.svg")))
+
+
+class GliomaGenotyperWidget(CaseWidget):
+    def setup(self) -> None:
+        super().setup()
+        self.logic = GliomaGenotyperLogic()
+        self.genotype = Genotype(self.findings.ui.numbers)
+        self.editor = Editor(self.ui.editorSection)
+        self.radiomics = Radiomics(self.ui.radiomicsSlot, self.status)
+        self.parts += [self.genotype, self.editor, self.radiomics]
+
+    def enter(self) -> None:
+        super().enter()
+        self.editor.enter()
+        views.hide_chart(self.session.case)
+
+    def exit(self) -> None:
+        self.editor.leave()
+        super().exit()
+
+    def onAnalysed(self, value: Any) -> None:
+        # Room for the predictions and the brush together.
+        self.inputs.ui.inputsSection.collapsed = True
+        self.ui.editorSection.collapsed = False
+        super().onAnalysed(value)
+
+
+class GliomaGenotyperLogic(GenotyperLogic, ScriptedLoadableModuleLogic):
+    """Blocking calls that need no widget.
+
+    >>> logic = GliomaGenotyperLogic()
+    >>> result = logic.analyze(logic.loadDemo(), age=55)
+    >>> result.markers["idh"].probability
+    """
+
+    def __init__(self) -> None:
+        ScriptedLoadableModuleLogic.__init__(self)
+        GenotyperLogic.__init__(self, application.session())
+
+    def installPackages(self, progress: Progress = silent) -> None:
+        """Download what the worker needs under Slicer's own Python, without asking."""
+        self.session.wait(application.install_packages(), progress)

@@ -1,0 +1,1 @@
+gliomakit_add_folder(GliomaSurvival)

@@ -1,0 +1,66 @@
+"""Slicer module: risk group, median survival and survival curve, for the case that Glioma Genotyper also shows."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleLogic
+
+# In a built extension the package lies beside this file.
+if ((_source := Path(__file__).resolve().parents[1] / "src") / "gliomakit").is_dir() and str(_source) not in sys.path:
+    sys.path.insert(0, str(_source))
+
+from gliomakit.core.names import DISCLAIMER
+from gliomakit.panels import application, views
+from gliomakit.panels.findings import Prognosis
+from gliomakit.panels.module import CaseWidget
+from gliomakit.scene.logic import SurvivalLogic
+
+
+class GliomaSurvival(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("Glioma Survival")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Neuroimaging")]
+        parent.dependencies = ["Segmentations", "Plots"]
+        parent.contributors = ["The GliomaKit contributors"]
+        parent.helpText = _(
+            "Predicts the risk group, median survival and survival curve of an adult with a diffuse glioma, from "
+            "pre-operative MRI. It shares its case with Glioma Genotyper, where the segmentation can be corrected."
+        )
+        parent.acknowledgementText = DISCLAIMER
+
+
+class GliomaSurvivalWidget(CaseWidget):
+    def setup(self) -> None:
+        super().setup()
+        self.logic = GliomaSurvivalLogic()
+        self.prognosis = Prognosis(self.findings.ui.numbers)
+        self.prognosis.on(self.prognosis.ui.plotButton, "clicked()", self.showCurve)
+        self.parts.append(self.prognosis)
+
+    def enter(self) -> None:
+        super().enter()
+        self.showCurve()
+
+    def onAnalysed(self, value: Any) -> None:
+        super().onAnalysed(value)
+        self.showCurve()
+
+    def showCurve(self) -> None:
+        if self.session.shown and self.session.shown.survival:
+            views.show_chart(self.logic.plot())
+
+
+class GliomaSurvivalLogic(SurvivalLogic, ScriptedLoadableModuleLogic):
+    """Blocking calls that need no widget.
+
+    >>> logic = GliomaSurvivalLogic()
+    >>> logic.analyze(logic.loadDemo(), age=55).survival.median_months
+    """
+
+    def __init__(self) -> None:
+        ScriptedLoadableModuleLogic.__init__(self)
+        SurvivalLogic.__init__(self, application.session())

@@ -1,0 +1,1 @@
+"""Qt widgets that both Slicer modules use."""

@@ -1,0 +1,59 @@
+"""What there is one of in the application: the session, its worker, and the choice of Python."""
+
+import functools
+import os
+import sys
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.scene import packages
+from gliomakit.scene.client import Interpreter, Job, Worker
+from gliomakit.scene.session import Session
+
+PYTHON_SETTING, PYTHON_VARIABLE = "GliomaKit/Python", "GLIOMA_PYTHON"
+TICK_MS = 25
+
+
+def other_python() -> str:
+    """The worker's Python, or nothing if it is Slicer's own."""
+    return os.environ.get(PYTHON_VARIABLE) or qt.QSettings().value(PYTHON_SETTING, "")
+
+
+def packages_folder() -> Path:
+    """One for each Slicer, because what is installed there builds on the packages that it bundles."""
+    data = qt.QStandardPaths.writableLocation(qt.QStandardPaths.GenericDataLocation)
+    return Path(data, "GliomaKit", f"Slicer-{slicer.app.applicationVersion}")
+
+
+def interpreter() -> Interpreter:
+    if program := other_python():
+        # Another Python crashes on Slicer's libraries.
+        return Interpreter(str(Path(program).expanduser()), slicer.util.startupEnvironment())
+    return Interpreter(sys.executable, paths=packages.site_folders(packages_folder()))
+
+
+def install_packages() -> Job:
+    if program := other_python():
+        raise GliomaError(_("The worker runs in {program}. Install GliomaKit there yourself.").format(program=program))
+    return packages.install(session(), packages_folder())
+
+
+@functools.cache
+def session() -> Session:
+    one = Session(slicer.mrmlScene, Worker(interpreter), slicer.app.processEvents)
+    timer = qt.QTimer(slicer.app)
+    timer.timeout.connect(one.tick)
+    timer.start(TICK_MS)
+
+    def quit_() -> None:
+        timer.stop()
+        timer.timeout.disconnect(one.tick)
+        one.close()
+        one.worker.stop()
+
+    slicer.app.aboutToQuit.connect(quit_)
+    return one

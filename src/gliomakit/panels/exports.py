@@ -1,0 +1,107 @@
+"""What leaves the scene: the report with its files, and the radiomics table."""
+
+from pathlib import Path
+from typing import Any
+
+import ctk
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from gliomakit.core.radiomics import DEFAULT_PRESET, PRESETS
+from gliomakit.panels import views
+from gliomakit.panels.parts import Part, show_text
+from gliomakit.panels.status import Status
+from gliomakit.scene import tasks
+from gliomakit.scene.session import State
+
+REPORT = "report.html"
+OUTPUTS = (REPORT, "result.json", "segmentation.nii.gz", "segmentation.seg.nrrd")
+
+
+class Save(Part):
+    form = "Save"
+
+    def __init__(self, parent: Any, status: Status) -> None:
+        super().__init__(parent)
+        self.status = status
+        self._folder: Path | None = None
+        self._saved: object = None
+        self.on(self.ui.saveButton, "clicked()", self._ask)
+        self.on(self.ui.openButton, "clicked()", self._open)
+
+    def _ask(self) -> None:
+        start = str(self._folder or slicer.app.defaultScenePath)
+        if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("Folder for this case's report"), start):
+            self.save(Path(folder))
+
+    def save(self, folder: Path) -> None:
+        there = [name for name in OUTPUTS if (folder / name).exists()]
+        question = _("This folder already holds {files}. Replace them?").format(files=", ".join(there))
+        if there and not slicer.util.confirmOkCancelDisplay(question):
+            return
+        result = self.session.shown
+
+        def saved(answer: Any) -> str:
+            self._folder, self._saved = folder, result
+            return _("Saved to {folder}").format(folder=folder)
+
+        self.status.run(lambda: tasks.save(self.session, folder, self.ui.nameCheck.checked), saved)
+
+    def _open(self) -> None:
+        if self._folder:
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._folder / REPORT)))
+
+    def update(self) -> None:
+        current = self.session.state is State.CURRENT
+        self.ui.saveButton.enabled = current and not self.session.job
+        self.ui.openButton.enabled = current and self._saved == self.session.shown
+
+
+class Radiomics(Part):
+    form = "Radiomics"
+
+    def __init__(self, parent: Any, status: Status) -> None:
+        super().__init__(parent)
+        ui, self.status = self.ui, status
+        for name, description in PRESETS.items():
+            ui.presetBox.addItem(description, name)
+        ui.paramsEdit.filters = ctk.ctkPathLineEdit.Files
+        self.on(ui.presetBox, "activated(int)", lambda index: self._keep("Preset", ui.presetBox.itemData(index)))
+        self.on(ui.paramsEdit, "currentPathChanged(QString)", lambda path: self._keep("RadiomicsParameters", path))
+        self.on(ui.computeButton, "clicked()", self._compute)
+        self.on(ui.tableButton, "clicked()", lambda: views.show_table(self.case.linked("Features")))
+        self.on(ui.exportButton, "clicked()", self._ask)
+
+    def _keep(self, name: str, value: str) -> None:
+        self.case.node.SetParameter(name, value)
+
+    def _compute(self) -> None:
+        preset, params = self.ui.presetBox.currentData, self.ui.paramsEdit.currentPath
+        self.status.run(
+            lambda: tasks.features(self.session, preset, Path(params) if params else None), views.show_table
+        )
+
+    def _ask(self) -> None:
+        start = str(Path(slicer.app.defaultScenePath, "features.csv"))
+        if path := qt.QFileDialog.getSaveFileName(self.widget, _("Export the features"), start, "CSV (*.csv)"):
+            self.export(Path(path))
+
+    def export(self, path: Path) -> None:
+        done = _("Saved to {path}").format(path=path)
+        self.status.run(lambda: tasks.export_features(self.session, path), lambda answer: done)
+
+    def update(self) -> None:
+        ui, session, node, table = self.ui, self.session, self.case.node, self.case.linked("Features")
+        ui.presetBox.currentIndex = ui.presetBox.findData(node.GetParameter("Preset") or DEFAULT_PRESET)
+        if ui.paramsEdit.currentPath != (params := node.GetParameter("RadiomicsParameters")):
+            ui.paramsEdit.currentPath = params
+        ready = bool(self.case.segmentation and self.case.volumes)
+        ui.computeButton.enabled = ready and not session.job
+        ui.tableButton.enabled = table is not None
+        ui.exportButton.enabled = session.features_current and not session.job
+        if table and session.features_current:
+            text = _("{count} features.").format(count=table.GetNumberOfRows())
+        else:
+            text = _("The table is out of date. Compute it again.") if table else ""
+        show_text(ui.featuresLabel, text if ready else _("Features need volumes and a segmentation."))

@@ -1,0 +1,81 @@
+"""The frame of both modules' panels."""
+
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+from gliomakit.core.names import DISCLAIMER
+from gliomakit.panels import application, views
+from gliomakit.panels.exports import Save
+from gliomakit.panels.findings import Findings
+from gliomakit.panels.inputs import Inputs
+from gliomakit.panels.parts import set_font
+from gliomakit.panels.setup import Settings, Setup
+from gliomakit.panels.status import Status
+from gliomakit.scene import tasks
+
+
+class CaseWidget(ScriptedLoadableModuleWidget):
+    """A module adds its own parts to `parts`. Each has `update` and `cleanup`."""
+
+    def setup(self) -> None:
+        super().setup()
+        form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
+        self.layout.addWidget(form)
+        self.ui = ui = slicer.util.childWidgetVariables(form)
+        ui.disclaimerLabel.text = DISCLAIMER
+        set_font(ui.disclaimerLabel, bold=True, scale=0.9)
+        self.session = application.session()
+        self.status = Status(ui.statusSlot)
+        self.firstUse = Setup(ui.setupSlot, self.status)
+        self.inputs = Inputs(ui.inputsSlot, self.status, self.firstUse, self.onAnalysed)
+        self.findings = Findings(ui.resultsSection)
+        self.save = Save(ui.saveSlot, self.status)
+        self.settings = Settings(ui.settingsSlot, self.firstUse)
+        self.parts: list[Any] = [self.status, self.firstUse, self.inputs, self.findings, self.save, self.settings]
+
+    def enter(self) -> None:
+        self.session.listeners.append(self.update)
+        self.inputs.assign()
+        self.firstUse.prepare()
+
+    def exit(self) -> None:
+        if self.update in self.session.listeners:
+            self.session.listeners.remove(self.update)
+
+    def cleanup(self) -> None:
+        CaseWidget.exit(self)
+        for part in self.parts:
+            part.cleanup()
+
+    def update(self) -> None:
+        for part in self.parts:
+            part.update()
+
+    def onAnalysed(self, value: Any) -> None:
+        self.ui.resultsSection.collapsed = False
+        views.show_case(self.session.case)
+
+
+def register_demo(thumbnail: str) -> None:
+    """List the phantom in Sample Data. It is generated, so nothing is downloaded."""
+    if not hasattr(slicer.modules, "sampledata"):
+        return
+    from SampleData import SampleDataLogic
+
+    def load(source: Any) -> None:
+        session = application.session()
+        with slicer.util.tryWithErrorDisplay(_("The demo case could not be generated."), waitCursor=True):
+            session.wait(tasks.load_demo(session))
+            views.show_case(session.case)
+
+    SampleDataLogic.registerCustomSampleDataSource(
+        category="GliomaKit",
+        sampleName="Synthetic glioma",
+        uris="",
+        fileNames="",
+        thumbnailFileName=thumbnail,
+        customDownloader=load,
+    )

@@ -1,0 +1,83 @@
+"""What the parts of a panel are made of. Labels show plain text, so users' names are never read as markup."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+from gliomakit.panels import application
+
+FORMS = Path(__file__).with_name("forms")
+ICON_SIZE = 16
+
+
+class Part:
+    """A form, loaded into `parent`. `update` makes it show the session's state."""
+
+    form: str
+
+    def __init__(self, parent: Any) -> None:
+        self.session = application.session()
+        self.case = self.session.case
+        self.widget = slicer.util.loadUI(str(FORMS / f"{self.form}.ui"))
+        self.ui = slicer.util.childWidgetVariables(self.widget)
+        parent.layout().addWidget(self.widget)
+        self._connections: list[tuple[Any, str, Callable[..., Any]]] = []
+
+    def on(self, widget: Any, signal: str, slot: Callable[..., Any]) -> None:
+        if not widget.connect(signal, slot):
+            raise ValueError(f"{widget.objectName} has no signal {signal}")
+        self._connections.append((widget, signal, slot))
+
+    def update(self) -> None:
+        raise NotImplementedError
+
+    def cleanup(self) -> None:
+        for widget, signal, slot in self._connections:
+            widget.disconnect(signal, slot)
+        self._connections.clear()
+
+
+def label(text: str, *, bold: bool = False, scale: float = 1, wrap: bool = False) -> Any:
+    widget = qt.QLabel()
+    widget.textFormat = qt.Qt.PlainText
+    widget.textInteractionFlags = qt.Qt.TextSelectableByMouse
+    widget.text, widget.wordWrap = text, wrap
+    set_font(widget, bold=bold, scale=scale)
+    return widget
+
+
+def set_font(widget: Any, *, bold: bool = False, scale: float = 1) -> None:
+    font = qt.QFont(slicer.app.font())
+    font.setBold(bold)
+    font.setPointSizeF(font.pointSizeF() * scale)
+    widget.font = font
+
+
+def show_text(widget: Any, text: str | None) -> None:
+    widget.text, widget.visible = text or "", bool(text)
+
+
+def icon(name: str) -> Any:
+    """One of the style's standard icons, such as `MessageBoxWarning`."""
+    return slicer.app.style().standardIcon(getattr(qt.QStyle, f"SP_{name}")).pixmap(ICON_SIZE, ICON_SIZE)
+
+
+def show_notice(ui: Any, name: str, text: str, picture: str) -> None:
+    """Fill or hide a form's row of icon and text."""
+    getattr(ui, f"{name}Row").visible = bool(text)
+    getattr(ui, f"{name}Label").text = text
+    getattr(ui, f"{name}Icon").setPixmap(icon(picture))
+
+
+def clear(container: Any) -> Any:
+    """Empty a widget's layout, and return it."""
+    layout = container.layout()
+    for child in container.children():
+        if child.isWidgetType():
+            layout.removeWidget(child)
+            child.hide()
+            child.deleteLater()
+    return layout

@@ -1,0 +1,49 @@
+"""Progress, Cancel, and the last job's outcome, in the panel and not in pop-ups."""
+
+from collections.abc import Callable
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.panels.parts import Part, show_notice, show_text
+from gliomakit.scene.client import Cancelled, Job
+
+
+class Status(Part):
+    form = "Status"
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        self._awaited: tuple[Job, Callable[[Any], str | None]] | None = None
+        self._message, self._message_state = "", self.session.state
+        self.on(self.ui.cancelButton, "clicked()", self.session.cancel)
+
+    def run(self, start: Callable[[], Job], after: Callable[[Any], str | None] = lambda value: None) -> None:
+        """Start a job. `after` gets its value if it succeeds, and may return something to tell the user."""
+        self._message = ""
+        try:
+            self._awaited = start(), after
+        except (GliomaError, OSError) as error:
+            self.session.fail(error)
+        self.update()
+
+    def update(self) -> None:
+        session, ui = self.session, self.ui
+        if session.state is not self._message_state or session.job:
+            self._message = ""
+        if self._awaited and self._awaited[0].finished:
+            (ended, after), self._awaited = self._awaited, None
+            self._message = str(ended.error) if isinstance(ended.error, Cancelled) else ""
+            if not ended.error:
+                self._message = after(ended.value) or ""
+        self._message_state = session.state
+        job = session.job
+        ui.progressRow.visible = job is not None
+        show_text(ui.progressLabel, (job.text or _("Starting…")) if job else None)
+        if job:
+            ui.progressBar.setRange(0, 100 if job.done else 0)
+            ui.progressBar.value = round(100 * job.done)
+        picture = "MessageBoxCritical" if session.error else "MessageBoxInformation"
+        show_notice(ui, "message", str(session.error or self._message), picture)
+        self.widget.parent().visible = bool(job or session.error or self._message)
