@@ -66,6 +66,13 @@ def enclosing(points: np.ndarray, lattice: Grid) -> Grid:
     return Grid(tuple(int(n) for n in size), lattice.spacing, _floats(origin[:3]), lattice.direction)
 
 
+def block_around(points: np.ndarray, grid: Grid) -> Grid:
+    """The smallest part of `grid` that holds as much of the points' span as `grid` does."""
+    around = enclosing(points, grid)
+    start = np.rint(index_map(around, grid)[:3, 3]).astype(int)
+    return grid.crop(tuple(slice(max(s, 0), max(s + n, 0)) for s, n in zip(start[::-1], around.shape, strict=True)))
+
+
 def upright(grid: Grid, spacing: float) -> Grid:
     """An LPS grid of cubic voxels around `grid`. If `grid` differs only in axis order, their voxels coincide."""
     points = corners(grid.size, grid.affine)

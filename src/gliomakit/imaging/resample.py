@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import REGIONS
-from gliomakit.imaging.geometry import corners, enclosing, index_map
+from gliomakit.imaging.geometry import block_around, corners, index_map
 from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.study import TumourMask
 
@@ -105,9 +105,7 @@ def _counts_inside(tumour: Image, grid: Grid) -> np.ndarray:
 
 
 def _keeping_volumes(tumour: Image, counts: np.ndarray, grid: Grid) -> Image:
-    around = enclosing(corners(tumour.grid.size, tumour.grid.affine), grid)
-    start = np.rint(index_map(around, grid)[:3, 3]).astype(int)
-    block = grid.crop(tuple(slice(max(s, 0), s + n) for s, n in zip(start[::-1], around.shape, strict=True)))
+    block = block_around(corners(tumour.grid.size, tumour.grid.affine), grid)
     labels = np.zeros(block.shape, np.uint8)
     chosen = np.arange(labels.size)
     for region, label in NESTED_REGIONS.items():

@@ -1,0 +1,52 @@
+"""Bringing each sequence to the reference, and leaving alone those that are there."""
+
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import SimpleITK as sitk
+
+from gliomakit.core.names import SEQUENCES
+from gliomakit.imaging.image import Image
+from gliomakit.preprocess.agreement import already_aligned
+from gliomakit.preprocess.register import Target, register_deformable, register_rigid
+
+# Registration is no surer than this, and interpolation would only blur.
+ALIGNED_MM = 0.75
+# A map may hold too little anatomy to register. A result further than this from its header is not believed.
+MAX_MAP_MOVEMENT_MM = 35.0
+
+
+def align(
+    images: Mapping[str, Image], reference: str, brain: Image, stripped: Collection[str], deformable: bool
+) -> dict[str, sitk.Transform | None]:
+    """For each image, the transform from positions in the reference to its own, or None if it needs none."""
+    transforms: dict[str, sitk.Transform | None] = dict.fromkeys(images)
+    structural = [name for name in images if name in SEQUENCES and name != reference]
+    pending = [
+        name
+        for name in structural
+        if deformable or not ({reference, name} <= {*stripped} and already_aligned(images[reference], images[name]))
+    ]
+    # A map on the grid of a sequence, or of an earlier map, was made from or resampled to it, and moves with it.
+    leaders: dict[str, str] = {}
+    for name in (name for name in images if name not in SEQUENCES):
+        others = (reference, *structural, *leaders.values(), name)
+        leaders[name] = next(other for other in others if images[other].grid.matches(images[name].grid))
+    pending += [name for name, leader in leaders.items() if leader == name]
+    if not pending:
+        return transforms
+
+    target = Target(images[reference], brain)
+
+    def register(name: str) -> sitk.Transform | None:
+        rigid = register_rigid(target, images[name])
+        movement = target.movement(rigid)
+        if name not in SEQUENCES:
+            return rigid if ALIGNED_MM < movement < MAX_MAP_MOVEMENT_MM else None
+        if deformable:
+            return register_deformable(target, images[name], rigid)
+        return rigid if movement > ALIGNED_MM else None
+
+    with ThreadPoolExecutor(min(len(pending), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads())) as pool:
+        transforms |= zip(pending, pool.map(register, pending), strict=True)
+    return transforms | {name: transforms[leader] for name, leader in leaders.items()}
