@@ -34,7 +34,7 @@ def test_one_image_equals_python(glioma, folder):
     assert written(folder) == ("t1c", dict(extractor.execute("007/t1c.nii.gz", "007/seg.nii.gz", 3)))
 
 
-@pytest.mark.parametrize("source", ["007", "--image flair=007/flair.nii.gz --image t1c=007/t1c.nii.gz"])
+@pytest.mark.parametrize("source", ["007", "--image flair=007/flair.nii.gz --t1c 007/t1c.nii.gz"])
 def test_whole_patient_equals_python(glioma, folder, source):
     assert (
         glioma(*f"radiomics {source} 007/seg.nii.gz --labels brats2023 --preset fusion --out out.csv".split())[0] == 0
@@ -45,7 +45,7 @@ def test_whole_patient_equals_python(glioma, folder, source):
 
 
 def test_empty_cells_are_explained_and_the_id_stays_text(glioma, folder):
-    status, _, errors = glioma(*"radiomics 007 007/seg.nii.gz --labels whole --id =1+1 --out out.csv".split())
+    status, _, errors = glioma("radiomics", "007", "007/seg.nii.gz", "--labels=whole", "--id==1+1", "--out=out.csv")
     patient, values = written(folder)
     assert (status, patient, values["t1c_core_original_glcm_Contrast"]) == (0, "'=1+1", None)
     assert "Empty cells for core: the mask does not tell" in errors
@@ -56,12 +56,12 @@ def test_empty_cells_are_explained_and_the_id_stays_text(glioma, folder):
     [
         ("007/seg.nii.gz", "Give an image or a study folder"),
         ("007/t1c.nii.gz 007/seg.nii.gz --label 9", "no label 9"),
-        ("007/t1c.nii.gz 007/seg.nii.gz --preset fusion", "--image t1c=FILE"),
+        ("007/t1c.nii.gz 007/seg.nii.gz --preset fusion", "--t1c FILE"),
         ("007/t1c.nii.gz 007/seg.nii.gz --params none.yaml", "none.yaml"),
         ("007/t1c.nii.gz 007/seg.nii.gz --engine pyradiomics", "PyRadiomics cannot be imported"),
         ("007/t1c.nii.gz out.csv", "one of the inputs"),
         ("007 007/seg.nii.gz", "--labels"),
-        ("007 007/seg.nii.gz --label 2", "--label is for one image"),
+        ("--image t1c=007/t1c.nii.gz 007/seg.nii.gz --label 2", "--label is for one image"),
         ("007 007/seg.nii.gz --preset best", "Unknown preset"),
         ("007/seg.nii.gz --image t1c", "--image takes"),
     ],

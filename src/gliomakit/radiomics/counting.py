@@ -43,7 +43,7 @@ def count_neighbourhoods(
     dependences: np.ndarray,
     differences: np.ndarray,
 ) -> None:
-    """`dependences[neighbours within the tolerance, level]`, and by level the summed distance to the neighbours' mean."""
+    """`dependences[neighbours within the tolerance, level]`, and each level's summed distance from their mean."""
     totals = np.empty(STRETCH, np.uint32)
     present, alike = np.empty(STRETCH, np.uint16), np.empty(STRETCH, np.uint16)
     # Unsigned, a difference shifted by the tolerance needs one comparison.

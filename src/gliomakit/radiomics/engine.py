@@ -105,7 +105,7 @@ def measure(cases: Sequence[tuple[Placed, Parameters]], run: Runner, progress: P
 
 
 def _named(image: str, by_class: Mapping[str, Sequence[float]], wanted: Mapping[str, list[str]]) -> dict[str, float]:
-    columns = {}
+    columns: dict[str, float] = {}
     for name, values in by_class.items():
         known = dict(zip(names.COMPUTED[name], values, strict=True))
         columns |= {f"{image}_{name}_{feature}": float(known[feature]) for feature in wanted[name]}

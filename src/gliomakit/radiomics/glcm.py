@@ -68,7 +68,7 @@ def _joint(p: np.ndarray, margins: np.ndarray, spans: np.ndarray) -> tuple[float
                 covariance += share * (i - mean_i) * (j - mean_j)
                 energy += share * share
                 largest = max(largest, share)
-                information += share * math.log2(share / (rows[i] * columns[j] + EPSILON))
+                information += share * math.log2((share + EPSILON) / (rows[i] * columns[j] + EPSILON))
     variance_i = _moment(rows, mean_i, 2)
     spread = math.sqrt(variance_i * _moment(columns, mean_j, 2))
     entropy_i, entropy_j = _entropy(rows), _entropy(columns)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,7 +11,7 @@ from gliomakit.imaging.image import Grid, Image
 from gliomakit.radiomics.errors import RadiomicsError
 from gliomakit.radiomics.source import Source
 
-ImageLike = str | Path | Image | sitk.Image
+ImageLike: TypeAlias = str | Path | Image | sitk.Image
 
 
 def as_source(given: Any, channel: int | None = None) -> Source:

@@ -1,5 +1,8 @@
 """Grey levels: intensities in bins, numbered from 1."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from gliomakit.radiomics.errors import RadiomicsError
@@ -11,18 +14,20 @@ MAX_TEXTURE_LEVELS = 4096
 MAX_LEVELS = 10_000_000
 
 
-def bin_edges(low: np.number, high: np.number, settings: Settings, limit: int) -> np.ndarray:
-    """Rising edges, the last above `high`. Bins of fixed width start at multiples of that width.
+def bin_edges(low: Any, high: Any, settings: Settings, limit: int) -> np.ndarray:
+    """Rising edges between two NumPy scalars. Bins of fixed width start at multiples of that width.
 
     The arithmetic stays in the image's own precision, because a voxel on an edge must fall as it does in PyRadiomics.
     """
     if low.dtype.kind != "f":
         low, high = np.float64(low), np.float64(high)
+    if not math.isfinite(float(high) - float(low)):
+        raise RadiomicsError("The image's intensities are so large that filtering them overflows.")
     count, width = settings["binCount"], float(settings["binWidth"])
     if (needed := count or (float(high) - float(low)) / width) > limit:
         raise RadiomicsError(
-            f"Intensities from {low:.6g} to {high:.6g} would make {needed:,.0f} grey levels, and the limit is {limit:,}. "
-            "Use a larger binWidth, a smaller binCount, or normalize."
+            f"Intensities from {low:.6g} to {high:.6g} would make {needed:,.0f} grey levels, "
+            f"and the limit is {limit:,}. Use a larger binWidth, a smaller binCount, or normalize."
         )
     if count:
         edges = np.linspace(*((low, high) if low < high else (low - 0.5, high + 0.5)), count + 1, dtype=low.dtype)

@@ -41,7 +41,7 @@ def patient_features(
     for region, given in regions.items():
         mask = as_source(given, 0).image
         try:
-            outlines[region] = Outline(Region.of(mask.array.astype(bool, copy=False)), mask.grid)
+            outlines[region] = Outline(Region.of(mask.array), mask.grid)
         except RegionError as error:
             empty[region] = f"{region}: {error}"
 

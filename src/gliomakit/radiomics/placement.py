@@ -34,7 +34,7 @@ class Outline:
 
 @dataclass(frozen=True)
 class Placed:
-    """`drawn` is the region on the source's grid. `measured` is what resegmentation leaves, and `shaped` has the shape."""
+    """The region on the source's grid, what resegmentation leaves of it, and the mask whose shape is taken."""
 
     source: Source
     drawn: Region
@@ -45,7 +45,7 @@ class Placed:
 def place(source: Source, outline: Outline, settings: Settings) -> Placed:
     """The source stays the same object unless the settings crop or resample it, so that regions can share it."""
     grid, resampling = source.image.grid, settings["resampledPixelSpacing"] is not None
-    same_grid = outline.grid.matches(grid)
+    same_grid = outline.grid == grid or outline.grid.matches(grid)
     if not same_grid:
         if not (settings["correctMask"] or resampling):
             raise RadiomicsError("The mask is on another grid than the image, and correctMask is off.")

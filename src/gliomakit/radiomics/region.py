@@ -41,13 +41,15 @@ class Region:
 
     @classmethod
     def of(cls, mask: np.ndarray, within: Box | None = None) -> Self:
-        """The true voxels of `mask`, which covers an image, or the box `within` it."""
-        filled = np.flatnonzero(mask.any(axis=(1, 2)))
+        """The non-zero voxels of `mask`, which covers an image, or the box `within` it."""
+        # The largest of some bytes is NumPy's fastest way to find a non-zero one.
+        mask = (mask if mask.itemsize == 1 else mask != 0).view(np.uint8)
+        filled = np.flatnonzero(mask.max(axis=(1, 2)))
         if not filled.size:
             raise RegionError("the region is empty")
         slices = slice(int(filled[0]), int(filled[-1]) + 1)
-        box = (slices, *bounding_box(mask[slices].any(axis=0)))
-        return cls(mask[box], shifted(box, [part.start for part in within]) if within else box)
+        box = (slices, *bounding_box(mask[slices].max(axis=0)))
+        return cls(mask[box] > 0, shifted(box, [part.start for part in within]) if within else box)
 
     def require_size(self, settings: Settings) -> Self:
         dimensions, least = sum(length > 1 for length in self.mask.shape), settings["minimumROIDimensions"]

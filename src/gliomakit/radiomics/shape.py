@@ -164,7 +164,7 @@ def _position_moments(mask: np.ndarray, sums: np.ndarray) -> None:
         for y in range(mask.shape[1]):
             n = sum_x = sum_xx = 0
             for x in range(mask.shape[2]):
-                inside = np.int64(mask[z, y, x])
+                inside = mask[z, y, x]
                 n += inside
                 sum_x += inside * x
                 sum_xx += inside * x * x

@@ -1,11 +1,11 @@
 """glioma radiomics"""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from gliomakit.cli.study_options import T1, T2, Flair, Images, T1c, load_study, pairs
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.radiomics import DEFAULT_PRESET, ENGINES, PRESETS, FeatureRow
 
@@ -15,7 +15,11 @@ def command(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     params: Annotated[Path | None, typer.Option(metavar="FILE", help="A PyRadiomics parameter file.")] = None,
     label: Annotated[int | None, typer.Option(min=1, help="One image: the mask's value to measure; usually 1.")] = None,
-    image: Annotated[list[str] | None, typer.Option(metavar="NAME=FILE", help="An image of a whole patient.")] = None,
+    t1: T1 = None,
+    t1c: T1c = None,
+    t2: T2 = None,
+    flair: Flair = None,
+    image: Images = None,
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"A whole patient: {', '.join(PRESETS)}; the first by default.")
     ] = None,
@@ -26,43 +30,40 @@ def command(
 ) -> None:
     """Radiomic features, as PyRadiomics computes them.
 
-    An IMAGE file gives the features of one label. A STUDY_DIR, or --image, gives a whole patient: each sequence in
-    each region of the tumour.
+    An IMAGE file gives the features of one label. A STUDY_DIR, or images by name, give a whole patient: each
+    sequence in each region of the tumour.
     """
     from gliomakit.cli.console import err, progress_bar
     from gliomakit.radiomics.table import write_row
 
     require_choice("engine", engine, ENGINES)
     *first, mask = paths
-    named = _named_images(image or [])
+    named = [path for path in (t1, t1c, t2, flair, *map(Path, pairs("image", image).values())) if path]
     if len(first) > 1 or not (first or named):
         raise GliomaError("Give an image or a study folder, and then a mask.")
-    if any(path and path.resolve() == out.resolve() for path in (*paths, *named.values(), params)):
+    if any(path and path.resolve() == out.resolve() for path in (*paths, *named, params)):
         raise GliomaError(f"{out} is one of the inputs. Choose another file for --out.")
 
-    if first and not first[0].is_dir():
+    # With --label, a folder is one DICOM series.
+    if first and (label is not None or not first[0].is_dir()):
         if named or preset or labels:
             raise GliomaError(
-                f"--image, --preset and --labels are for a whole patient, but {first[0]} is not a study folder. "
-                "Name each file instead, as in --image t1c=FILE."
+                "--preset, --labels and named images are for a whole patient; --label and IMAGE are for one image. "
+                "Give a study folder, or name each file, as in --t1c FILE."
             )
         from gliomakit.radiomics.patient import label_features
 
         row: FeatureRow = label_features(first[0], mask, params, label=label, engine=engine, threads=threads)
+        if label is None and params is None:
+            err.print("Measured the voxels that are 1 in the mask; --label chooses another value.")
     else:
         if label is not None:
             raise GliomaError("--label is for one image. For a whole patient, give the mask's convention as --labels.")
-        from dataclasses import replace
-
-        from gliomakit.imaging.folder import read_study
         from gliomakit.imaging.masks import load_mask
-        from gliomakit.imaging.read import read_image
         from gliomakit.pipeline.features import study_features
 
         chosen = require_choice("preset", preset or DEFAULT_PRESET, PRESETS)
-        study = read_study(first[0] if first else named)
-        if first:
-            study = replace(study, images={**study.images, **{name: read_image(f) for name, f in named.items()}})
+        study = load_study(first[0] if first else None, image, t1=t1, t1c=t1c, t2=t2, flair=flair)
         tumour, warnings = load_mask(mask, labels)
         for warning in (*study.warnings, *warnings):
             err.print(warning)
@@ -78,13 +79,3 @@ def command(
     for note in row.notes:
         err.print(f"Empty cells for {note}.")
     err.print(f"Wrote {len(row.values):,} features to {out}.")
-
-
-def _named_images(given: list[str]) -> Mapping[str, Path]:
-    named = {}
-    for text in given:
-        name, _, file = text.partition("=")
-        if not (name and file) or name in named:
-            raise GliomaError(f"--image takes a name, once, and a file, as in t1c=scan.nii.gz, not {text!r}.")
-        named[name] = Path(file)
-    return named
