@@ -9,7 +9,7 @@ from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.case import segment
 
-QUICK = ("--steps", 2, "--batch-size", 1, "--patch-size", 32, "--device", "cpu")
+QUICK = ("--steps", 2, "--batch-size", 1, "--patch-size", 64, "--device", "cpu")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_fine_tuning_remembers_every_patient_and_the_terms(glioma, cohort, tmp_p
     ("options", "message"),
     [
         (("--holdout-fold", 3), "some patients in that fold"),
-        (("--patch-size", 50), "multiple of 16"),
+        (("--patch-size", 70), "multiple of 16"),
         (("--steps", 0), "--steps must lie between"),
         (("--from", "volumetric"), "needs a segmenter"),
     ],

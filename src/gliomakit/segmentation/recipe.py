@@ -33,7 +33,8 @@ DEFAULTS = {
 }
 # Within a processor's means, a narrow network that sees many patches beats a wide one that sees few.
 WIDTHS = {"cuda": [64, 96, 128, 160], "cpu": [32, 48, 64, 96]}
-LIMITS = {"steps": (1, 10_000_000), "batch_size": (1, 256), "patch_size": (32, 256)}
+# Smaller patches shrink to two voxels inside the network, where bfloat16 gradients on the CPU are not reliable.
+LIMITS = {"steps": (1, 10_000_000), "batch_size": (1, 256), "patch_size": (64, 256)}
 _FINE_TUNING_RATE = 3e-4
 
 
