@@ -58,6 +58,13 @@ def test_a_killed_worker_and_a_second_run(undisturbed, tmp_path, in_process):
     assert (again.computed, again.results.read_bytes()) == (["b"], expected)
 
 
+def test_a_worker_that_cannot_start_stops_the_run(undisturbed, tmp_path, monkeypatch):
+    (tmp_path / "filelock.py").write_text("raise ImportError('a broken package')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(GliomaError, match="could not start"):
+        run_batch(undisturbed[0], tmp_path / "out", jobs=1)
+
+
 def test_a_full_disk(undisturbed, tmp_path, in_process):
     import resource
 

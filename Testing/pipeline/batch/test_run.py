@@ -3,12 +3,15 @@ import json
 import os
 import re
 import shutil
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pytest
+import SimpleITK as sitk
 from support.batches import GRID, ball, make_cohort, write_tumour
 
 from gliomakit import analyze
@@ -121,6 +124,37 @@ def test_masks_without_scans(table, out):
     with_scans, without = run_batch(cohort, out), run_batch(cohort.drop(columns="flair"), out.with_name("masks"))
     assert without.results.read_bytes() == with_scans.results.read_bytes()
     assert "href" not in without.contact_sheet.read_text(encoding="utf-8")
+
+
+def test_a_file_settles_a_study_folder(table, out):
+    folder = table.parent / "0"
+    shutil.copy(folder / "flair.nii.gz", folder / "flair_repeat.nii.gz")
+    cohort = pd.DataFrame({"id": ["a"], "study": folder, "mask": folder / "mask.nii.gz"})
+    assert "the cohort table's columns" in run_batch(cohort, out, labels="brats2023").table["error"][0]
+    cohort["flair"] = folder / "flair.nii.gz"
+    assert run_batch(cohort, out, labels="brats2023").computed == ["a"]
+    (folder / "flair_repeat.nii.gz").unlink()
+    assert run_batch(cohort, out, labels="brats2023").computed == ["a"]
+
+
+def test_a_decathlon_folder(table, out):
+    root = table.parent / "Task01"
+    for name in ("imagesTr", "labelsTr"):
+        (root / name).mkdir(parents=True)
+    scans = [sitk.ReadImage(table.parent / f"{n}/flair.nii.gz") for n in range(2)]
+    sitk.WriteImage(sitk.JoinSeries(scans), root / "imagesTr/B_1.nii.gz")
+    labels = write_tumour(root / "labelsTr/B_1.nii.gz", 4)
+    about = {"modality": {0: "FLAIR", 1: "T2w"}, "labels": {0: "background", 1: "edema", 2: "core", 3: "enhancing"}}
+    (root / "dataset.json").write_text(json.dumps(about))
+    row = run_batch(root, out, use_masks=True).table.iloc[0]
+    assert (row["id"], row["oedema_ml"]) == ("B_1", (labels == 1).sum() * GRID.voxel_ml)
+
+
+def test_local_workers_take_the_gpus_in_turn(monkeypatch):
+    torch = SimpleNamespace(cuda=SimpleNamespace(device_count=lambda: 2))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    assert [work._own_device("auto", slot) for slot in (0, 1, 2, None)] == ["cuda:0", "cuda:1", "cuda:0", "auto"]
+    assert [work._own_device(device, 1) for device in ("cpu", "cuda:0")] == ["cpu", "cuda:0"]
 
 
 def test_hostile_ids(tmp_path, out):

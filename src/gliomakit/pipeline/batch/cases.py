@@ -78,7 +78,7 @@ def plan_cases(
         case = Case(
             id=str(row["id"]),
             out=str(out),
-            study=None if images else paths.get("study"),
+            study=paths.get("study"),
             images=images,
             mask=paths.get("mask"),
             labels=(row.get("labels") or labels) if "mask" in paths else None,

@@ -104,6 +104,7 @@ class _Worker:
             variable = f"{library}_NUMBER_OF_THREADS" if library.startswith("ITK") else f"{library}_NUM_THREADS"
             environment[variable] = str(self.threads)
         command = [sys.executable, "-P", "-m", "gliomakit.pipeline.batch.work", str(self.exchange)]
+        self.ready = False
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 
     def ask(self, case: Case) -> Outcome | str:
@@ -116,11 +117,14 @@ class _Worker:
         for line in process.stdout:
             with suppress(ProtocolError):  # A line that a kill cut short.
                 message = decode(line, self.exchange)
+                self.ready |= message is not None
                 if message and message.kind == "done":
                     return Outcome(**message.body["answer"])
                 if message and message.kind == "failed":
                     raise GliomaError(message.body["text"])
         status = process.wait()
+        if status == 1 and not self.ready:
+            raise GliomaError("A worker could not start, and has printed why. Is GliomaKit's installation whole?")
         if status in (-9, 137):
             return "the worker was killed, most likely for lack of memory"
         return f"the worker crashed (exit status {status}), perhaps for lack of memory"

@@ -13,7 +13,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_json
+from gliomakit.imaging.dicom_series import list_files
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending, split_frame
 from gliomakit.pipeline.batch.cases import Case, Outcome
 from gliomakit.pipeline.outputs import MASK_FILES, REPORT, RESULT
@@ -45,7 +47,7 @@ def untouched(case: Case) -> Outcome | None:
     paths = {role: Path(path) for role, path in case.inputs.items()} | {name: case.folder / name for name in OUTPUTS}
     try:
         return _stored(case, {role: _digest(path, _times) for role, path in paths.items()}, 0)
-    except OSError:
+    except (OSError, GliomaError):
         return None
 
 
@@ -93,8 +95,7 @@ def _digest(path: Path, describe: Callable[[Path], str]) -> str:
     path = split_frame(path)[0]
     if path.is_dir():
         # In a folder, names count too: they say which sequence is which.
-        walk = os.walk(path, followlinks=True)
-        files = sorted(Path(top, name) for top, _, names in walk for name in names if not _LITTER.fullmatch(name))
+        files = [file for file in list_files(path) if not _LITTER.fullmatch(file.name)]
         parts = [f"{file.relative_to(path).as_posix()} {describe(file)}" for file in files if file.is_file()]
     else:
         parts = [describe(file) for file in (path, *_companions(path)) if file.is_file()]

@@ -187,7 +187,8 @@ def _follow(
                 message += f", about {duration((now - started) / computed * left)} left"
             progress(message, 1 - left / total)
             if now - published > PUBLISH_SECONDS:
-                _publish(cases, outcomes)
+                with suppress(PermissionError):  # On Windows, while a spreadsheet has the table open.
+                    _publish(cases, outcomes)
                 published = time.monotonic()
 
 

@@ -1,5 +1,6 @@
 """One case of a batch, the same in a local worker and on a cluster."""
 
+import re
 import threading
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from gliomakit.core.files import write_json
 from gliomakit.core.progress import Progress
 from gliomakit.core.results import Result
 from gliomakit.core.version import __version__
+from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import load_mask
 from gliomakit.imaging.study import Study, TumourMask
@@ -59,6 +61,8 @@ def _reason(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The worker ran out of memory. Run again with fewer --jobs."
     text = " ".join(str(error).split())
+    if re.search(r"--(t1c?|t2|flair)\b", text):
+        text += " In a batch, the cohort table's columns t1, t1c, t2 and flair take the place of these options."
     return text if isinstance(error, GliomaError | OSError) else f"Unexpected error ({type(error).__name__}: {text})."
 
 
@@ -82,7 +86,7 @@ def _from_scans(case: Case, device: str, slot: int | None) -> Outcome:
     corrected = corrected_mask(case.folder)
     mask = corrected or case.mask
     analysis = analyze(
-        case.study or case.images,
+        read_study(case.study or {}, overrides=case.images),
         mask=mask,
         labels=case.labels,
         age=case.age,
