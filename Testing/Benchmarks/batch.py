@@ -1,9 +1,9 @@
 """Studies an hour and peak memory of `glioma batch`, as a whole process, reports included.
 
-    python Testing/Benchmarks/batch.py COHORT --cases 20 200 -- --jobs 2 --ignore-masks
+    python Testing/Benchmarks/batch.py COHORT --cases 20 200 -- --jobs 2
 
 COHORT is a table or folder of prepared studies, repeated under new ids to reach each size. What follows `--` goes to
-`glioma batch`.
+`glioma batch`. Every case is segmented, unless that holds --use-masks.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from gliomakit.cohort.write import write_table
 
 def measure(table, out, options):
     """Seconds, CPU seconds, and the peak resident megabytes of the main process and of all together."""
-    command = [sys.executable, "-m", "gliomakit", "batch", table, "--out", out, *options]
+    command = [sys.executable, "-m", "gliomakit", "batch", table, "--out", out, "--ignore-masks", *options]
     start, main, total, cpu = time.perf_counter(), 0, 0, {}
     with tempfile.TemporaryFile("w+") as log:
         run = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
