@@ -8,9 +8,9 @@ _ENDING = re.compile(r"\.(nii(\.gz)?|nrrd|nhdr|mha|mhd|dcm)$", re.IGNORECASE)
 # Patterns are matched against whole words, joined by single spaces. "T1post" has become "t1 post".
 _MASK = r"seg|segs|segm|segmentations?|\w*mask|labels?|labelmap|roi|gt|truth|glistrboost|parcellation"
 _UNRELATED = (
-    r"loc|locali[sz]er|scout|aahscout|survey|calibration|screen ?save|\w*map|mapping|sub ?tract\w*|mip|minip|tof|mra|mrv"
+    r"loc|locali[sz]er|scout|aahscout|survey|calibration|screen ?save|\w*map|mapping|sub ?tract\w*|mip|minip|tof"
     r"|dwi|dti|diff\w*|trace\w*|dsc|dce|perf\w*|asl|bold|fmri|swi|swan|phase|spine|ct|pet|fa|cbf|mtt|t2 ?star\w*|hemo"
-    r"|ciss|fiesta|dyn|dynamic"
+    r"|mra|mrv|ciss|fiesta|dyn|dynamic"
 )
 _MAPS = {"adc": r"adc|apparent diffusion", "cbv": r"[rn]?cbv"}
 _FLAIR = r"\w*flair\w*|fla|flr|t2f|dark ?fluid|da fl|tirm"
@@ -31,6 +31,7 @@ def words(name: str) -> list[str]:
     text = re.sub(r"\+\s*c(?![a-z])|(?<![a-z])c\s*\+|\bw/\s*c\b", " plusc ", text, flags=re.IGNORECASE)
     text = re.sub(r"\bw/o\b", "wo", text, flags=re.IGNORECASE)
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text).lower().replace("t2*", "t2star")
+    text = re.sub(r"(?<=\d)(?=t[12](?!\d))", " ", text)
     text = re.sub(r"(?<![a-z0-9])(ax|axial|sag|cor|tra|[23]d|[se])(?=t[12](?!\d))", r"\1 ", text)
     text = re.sub(
         r"(t[12]w?)(?=pre|post|gad|km|flair|fl[23]d|se|tse|fse|tfe|ffe|mpr|ax|sag|cor|tra|[23]d)", r"\1 ", text

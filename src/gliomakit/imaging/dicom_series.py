@@ -107,7 +107,7 @@ def list_files(folder: Path) -> list[Path]:
 def find_series(files: Iterable[Path]) -> list[Series]:
     """The image series among `files`. Files of other kinds are passed over."""
     found: dict[tuple[Any, ...], list[Series]] = {}
-    seen, damaged = set(), []
+    seen, damaged, foreign = set(), [], []
     for path in files:
         if has_ending(path, IMAGE_ENDINGS) or not path.is_file():
             continue
@@ -123,7 +123,7 @@ def find_series(files: Iterable[Path]) -> list[Series]:
                 elif "SOPClassUID" not in header or "Image Storage" in header.SOPClassUID.name:
                     damaged += [] if path.name.upper() == "DICOMDIR" else [path]
         except InvalidDicomError:
-            damaged += [path] if not path.suffix and path.stat().st_size == 0 else []
+            foreign.append(path)
         except GliomaError:
             raise
         except Exception:  # pydicom raises a dozen kinds of error on a damaged header.
@@ -132,8 +132,15 @@ def find_series(files: Iterable[Path]) -> list[Series]:
     if damaged and not series and has_ending(damaged[0], DICOM_ENDINGS):
         raise GliomaError(f"{damaged[0]} is truncated or damaged. Copy or download it again.")
     for one in series:
-        one.damaged = [path for path in damaged if path.parent == one.slices[0].path.parent]
+        first = one.slices[0].path
+        # A file cut off before its DICOM mark is known by being numbered like the slices.
+        cut = [path for path in foreign if _unnumbered(path) == _unnumbered(first)]
+        one.damaged = [path for path in (*damaged, *cut) if path.parent == first.parent]
     return series
+
+
+def _unnumbered(path: Path) -> str:
+    return re.sub(r"\d+", "0", path.name)
 
 
 def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Dataset, path: Path) -> None:
@@ -162,7 +169,8 @@ def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Data
         if series is None:
             repetition = numbers("MRTimingAndRelatedParametersSequence", "RepetitionTime")
             inversion = numbers("MRModifierSequence", "InversionTimes") or numbers("", "InversionTime")
-            series = Series(header, *(time[0] if time and time[0] else None for time in (repetition, echo, inversion)))
+            times = [time[0] if time and time[0] else None for time in (repetition, echo, inversion)]
+            series = Series(header, times[0], times[1], times[2])
             group.append(series)
         series.slices.append(one)
 

@@ -52,23 +52,18 @@ def _from_segments(
     known = [segment for segment in segments if segment.compartment]
     unknown = [s for s in segments if not s.compartment and (layers[s.layer].array == s.value).any()]
     names = ", ".join(repr(segment.name) for segment in unknown)
-    if labels == WHOLE or (not known and len(unknown) <= 1 and labels is None):
-        return paint([replace(segment, compartment=WHOLE) for segment in known or unknown], layers)[0], _left_out(
-            names if known else ""
-        )
     if known:
-        mask, warnings = paint(known, layers)
-        return mask, (*warnings, *_left_out(names))
+        mask, warnings = paint([replace(s, compartment=WHOLE) for s in known] if labels == WHOLE else known, layers)
+        left_out = [f"Segments that are not named as a part of the tumour were left out: {names}."] if unknown else []
+        return mask, (*warnings, *left_out)
+    if labels == WHOLE or (labels is None and len(unknown) <= 1):
+        return paint([replace(segment, compartment=WHOLE) for segment in unknown], layers)
     if labels is None or len(layers) > 1:
         raise GliomaError(
             f"{path}: cannot tell which compartments the segments {names} are. "
             f"Name them {', '.join(part.title for part in COMPARTMENTS.values())}, or give --labels whole."
         )
     return mask_from_image(layers[0], labels, source=str(path)), ()
-
-
-def _left_out(names: str) -> tuple[str, ...]:
-    return (f"Segments that are not named as a part of the tumour were left out: {names}.",) if names else ()
 
 
 def mask_from_image(image: Image, labels: str | None = None, *, source: str = "The mask") -> TumourMask:

@@ -13,7 +13,7 @@ from gliomakit.imaging.nifti import write_nifti
 def write_image(image: Image, path: str | Path) -> None:
     """Write atomically, in the format that the name's ending gives."""
     path = Path(path)
-    if not has_ending(path, WRITABLE_ENDINGS):
+    if not path.name.endswith(WRITABLE_ENDINGS):
         raise GliomaError(f"Cannot write {path}: an image's name must end in {', '.join(WRITABLE_ENDINGS)}.")
     with atomic(path) as partial:
         if has_ending(path, NIFTI_ENDINGS):

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from gliomakit.core.names import SEQUENCES
 from gliomakit.imaging.image import Image
-from gliomakit.preprocess.agreement import already_aligned
+from gliomakit.preprocess.agreement import contents_agree, outlines_agree
 from gliomakit.preprocess.register import Target, register_deformable, register_rigid
 
 # Registration is no surer than this, and interpolation would only blur.
@@ -22,11 +22,9 @@ def align(
     """For each image, the transform from positions in the reference to its own, or None if it needs none."""
     transforms: dict[str, sitk.Transform | None] = dict.fromkeys(images)
     structural = [name for name in images if name in SEQUENCES and name != reference]
-    pending = [
-        name
-        for name in structural
-        if deformable or not ({reference, name} <= {*stripped} and already_aligned(images[reference], images[name]))
-    ]
+    outlined = [n for n in structural if {reference, n} <= {*stripped} and outlines_agree(images[reference], images[n])]
+    masked_apart = [name for name in outlined if not contents_agree(images[reference], images[name])]
+    pending = [name for name in structural if deformable or name in masked_apart or name not in outlined]
     # A map on the grid of a sequence, or of an earlier map, was made from or resampled to it, and moves with it.
     leaders: dict[str, str] = {}
     for name in (name for name in images if name not in SEQUENCES):
@@ -36,9 +34,11 @@ def align(
     if not pending:
         return transforms
 
-    target = Target(images[reference], brain)
+    kinds = {name in masked_apart for name in pending}
+    targets = {interior: Target(images[reference], brain, interior=interior) for interior in kinds}
 
     def register(name: str) -> sitk.Transform | None:
+        target = targets[name in masked_apart]
         rigid = register_rigid(target, images[name])
         movement = target.movement(rigid)
         if name not in SEQUENCES:

@@ -20,10 +20,13 @@ from gliomakit.imaging.resample import resample
 # Each network sees its field of view as a cube of this many voxels. The fine one fails at any other size.
 COARSE, FINE = ("bbox_model.pt", 128), ("model.pt", 256)
 FINE_MARGIN = 0.1
-THRESHOLD = 0.5
-# On a head, the network is unsure only along the brain's surface: about a tenth of its volume.
-MAX_UNSURE_SHARE = 0.3
-MIN_BRAIN_ML = 250.0
+# Below one half, because a spare rim costs little and lost tumour cannot be found again.
+THRESHOLD = 0.35
+MIN_BRAIN_ML = 200.0
+# On a head the coarse network is unsure only along the brain's surface, of about 2% of its volume.
+MAX_UNSURE_SHARE = 0.045
+# The spread of brightness within a brain, relative to its median, is 0.08 or more. A test object is even.
+MIN_VARIATION = 0.03
 
 
 def coarse_brain(image: Image, device: str) -> Image:
@@ -31,32 +34,48 @@ def coarse_brain(image: Image, device: str) -> Image:
     return _run(COARSE, image, image.grid, device)
 
 
-def fine_brain(image: Image, coarse: Image, device: str) -> Image:
-    """The probability of brain, to about 1 mm. Only good on a T1-weighted image."""
-    found = coarse.grid.crop(bounding_box(largest_part(coarse.array > THRESHOLD)))
+def fine_brain(image: Image, rough: Image, device: str) -> Image:
+    """The probability of brain, to about 1 mm, around a `rough` mask. Only good on a T1-weighted image."""
+    found = rough.grid.crop(bounding_box(rough.array))
     points = corners(found.size, found.affine)
     points += 2 * FINE_MARGIN * (points - points.mean(axis=0))
     return _run(FINE, image, block_around(points, image.grid), device)
 
 
-def largest_part(mask: np.ndarray) -> np.ndarray:
-    return fill_voids.fill(cc3d.largest_k(mask, 1, connectivity=6) > 0)
+def likely_brain(probability: Image) -> Image:
+    return Image(_largest_part(probability.array > 0.5), probability.grid)
 
 
-def holds_brain(probability: Image) -> bool:
-    found = np.count_nonzero(probability.array > THRESHOLD)
+def is_brain(image: Image, probability: Image) -> bool:
+    """Whether the coarse network found a real brain. It outlines something in any image."""
+    found = probability.array > 0.5
+    size = np.count_nonzero(found)
     unsure = np.count_nonzero((probability.array > 0.1) & (probability.array < 0.9))
-    return found * probability.grid.voxel_ml >= MIN_BRAIN_ML and unsure <= MAX_UNSURE_SHARE * found
+    if size * probability.grid.voxel_ml < MIN_BRAIN_ML or unsure > MAX_UNSURE_SHARE * size:
+        return False
+    # Averaging removes noise, which would pass for contrast.
+    smooth = sitk.GetArrayFromImage(sitk.BinShrink(resample(image, probability.grid).to_sitk(), (2, 2, 2)))
+    low, middle, high = np.percentile(smooth[found[::2, ::2, ::2]], [16, 50, 84]) - np.percentile(smooth, 1)
+    return bool((high - low) / 2 > MIN_VARIATION * middle)
 
 
-def any_brain(votes: Iterable[tuple[Image, sitk.Transform | None]], grid: Grid) -> Image:
-    """Whatever any of the probabilities calls brain, once moved by its transform.
+def vote(probabilities: Iterable[tuple[Image, sitk.Transform | None]], grid: Grid) -> Image:
+    """The brain by the mean of the probabilities, each moved by its transform and counted only where it reaches.
 
-    The networks learnt on healthy T1 scans. They can take enhancing tumour at the surface for dura, or necrosis for
-    bone, but seldom on every sequence at once.
+    The networks learnt on healthy T1 scans. They can take tumour at the surface for dura or bone, but seldom on
+    every sequence at once.
     """
-    found = [resample(probability, grid, transform=transform).array > THRESHOLD for probability, transform in votes]
-    return Image(largest_part(np.logical_or.reduce(found)), grid)
+    total, voters = np.zeros(grid.shape, np.float32), np.zeros(grid.shape, np.float32)
+    for probability, transform in probabilities:
+        # Lifted by one, a probability is zero only beyond its field of view.
+        lifted = resample(Image(probability.array + 1, probability.grid), grid, transform=transform).array
+        total += lifted
+        voters += lifted > 0
+    return Image(_largest_part(total > (1 + THRESHOLD) * voters), grid)
+
+
+def _largest_part(mask: np.ndarray) -> np.ndarray:
+    return fill_voids.fill(cc3d.largest_k(mask, 1, connectivity=6) > 0)
 
 
 def _run(network: tuple[str, int], image: Image, view: Grid, device: str) -> Image:

@@ -66,11 +66,12 @@ def prepare(
         raise GliomaError("A study needs at least one of T1, T1c, T2 and FLAIR.")
     progress("Checking the images", 0.0)
     check_images(study.images, study.sources)
-    stripped = {
-        name: brain for name, image in study.images.items() if name in SEQUENCES and (brain := as_stripped(image))
-    }
+    brains = {name: as_stripped(image) for name, image in study.images.items() if name in SEQUENCES}
+    stripped = {name: image for name, image in brains.items() if image}
     images = {**study.images, **stripped}
 
+    transforms: Transforms
+    warnings: list[str]
     if reference in stripped:
         progress("Aligning the sequences", 0.2)
         outline = Image(images[reference].array != 0, images[reference].grid)
@@ -125,22 +126,23 @@ def _extract(
     voters = [name for name in images if name == reference or (name in ("t1", "flair") and name not in stripped)]
     coarse = {name: deepbet.coarse_brain(images[name], device) for name in voters}
     for name, probability in coarse.items():
-        if not deepbet.holds_brain(probability):
+        if not deepbet.is_brain(images[name], probability):
             raise _no_brain(study, name)
-    rough = Image(deepbet.largest_part(coarse[reference].array > deepbet.THRESHOLD), coarse[reference].grid)
+    rough = deepbet.likely_brain(coarse[reference])
 
-    progress("Aligning the sequences", 0.3)
+    progress("Aligning the sequences", 0.4)
     transforms = align(images, reference, rough, stripped, options.deformable)
 
-    progress("Extracting the brain", 0.5)
+    progress("Extracting the brain", 0.7)
     votes = [(probability, transforms[name]) for name, probability in coarse.items()]
     warnings = []
-    if reference in ("t1c", "t1"):
-        votes.append((deepbet.fine_brain(images[reference], coarse[reference], device), None))
-    else:
+    if reference == "t1c" and "t1" not in voters:
+        # The coarse network is unsure of enhancing dura and sinuses. With a plain T1 this costly one adds nothing.
+        votes[voters.index(reference)] = (deepbet.fine_brain(images[reference], rough, device), None)
+    elif reference in ("flair", "t2"):
         warnings.append(f"The brain was outlined on {title(reference)}, which is less exact than on T1 or T1c.")
     given = images[reference].grid
-    brain = deepbet.any_brain(votes, _grid_around([rough], given))
+    brain = deepbet.vote(votes, _grid_around([rough], given))
     if _cut_area(resample(brain, given, nearest=True)) > MAX_CUT_MM2:
         warnings.append(f"The {title(reference)} does not cover the whole brain. Tumour beyond it is not measured.")
     return brain, transforms, warnings
@@ -150,7 +152,7 @@ def _no_brain(study: Study, name: str) -> GliomaError:
     source = f" {study.sources[name]}" if name in study.sources else ""
     return GliomaError(
         f"No brain was found in the {title(name)} image{source}. "
-        "Check that it is an MRI of the head, and that its voxel size and orientation are right."
+        "Check that it is an MRI of the whole head, and that its voxel size and orientation are right."
     )
 
 

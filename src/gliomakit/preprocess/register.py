@@ -12,6 +12,7 @@ from gliomakit.imaging.resample import resample
 SEED = 1
 BINS = 32
 REGION_SPACING_MM = 4.0
+INTERIOR_VOXELS = 4
 # Searches measure length in brain radii, so that a radian and a unit of shift move the brain about equally.
 RADIUS_MM = 55.0
 # Patients turn their heads between scans further than one search reaches, so several start at these angles.
@@ -37,7 +38,8 @@ LEVELS = (Level(6.0, 24.0, 2_000, 4.0, 0.5), Level(3.0, 8.0, 6_000, 1.5, 0.15), 
 class Target:
     """The image that others are registered to, and the regions in which they are compared."""
 
-    def __init__(self, image: Image, brain: Image) -> None:
+    def __init__(self, image: Image, brain: Image, *, interior: bool = False) -> None:
+        """With `interior`, the brain's outline is kept out of the comparison."""
         coarse = resample(brain, upright(brain.grid, REGION_SPACING_MM), nearest=True)
         self.points = np.argwhere(coarse.array)[::7, ::-1] * REGION_SPACING_MM + coarse.grid.origin
         self.centre = self.points.mean(axis=0)
@@ -46,7 +48,9 @@ class Target:
         self.images, self.regions = [], []
         for smooth, level in zip(pyramid, LEVELS, strict=True):
             reach = (round(level.margin / REGION_SPACING_MM),) * 3
-            region = Image(sitk.GetArrayFromImage(sitk.BinaryDilate(coarse.to_sitk(), reach)), coarse.grid)
+            mask = coarse.to_sitk()
+            mask = sitk.BinaryErode(mask, (INTERIOR_VOXELS,) * 3) if interior else sitk.BinaryDilate(mask, reach)
+            region = Image(sitk.GetArrayFromImage(mask), coarse.grid)
             grid = upright(region.grid.crop(bounding_box(region.array)), level.spacing)
             covered = resample(Image(np.ones(smooth.grid.shape, np.uint8), smooth.grid), grid, nearest=True)
             self.images.append(resample(smooth, grid))
@@ -109,7 +113,7 @@ def _method(region: sitk.Image, samples: int) -> sitk.ImageRegistrationMethod:
     method.SetMetricAsMattesMutualInformation(BINS)
     method.SetMetricFixedMask(region)
     method.SetMetricSamplingStrategy(method.RANDOM)
-    available = max(np.count_nonzero(sitk.GetArrayViewFromImage(region)), 1)
+    available = int(np.count_nonzero(sitk.GetArrayViewFromImage(region))) or 1
     method.SetMetricSamplingPercentage(min(samples / available, 1.0), SEED)
     method.SetMetricUseFixedImageGradientFilter(False)
     method.SetMetricUseMovingImageGradientFilter(False)

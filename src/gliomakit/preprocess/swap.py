@@ -9,10 +9,10 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.image import Image
 
 # Evidence is positive for the right order and changes sign with a swap. Between the two, nothing is said.
-SWAPPED_BELOW = -0.2
-MIN_VOXELS = 2_000
-# Brings the cortex's evidence to the spread of the other terms.
-CORTEX_WEIGHT = 3.0
+SWAPPED_BELOW = -0.3
+MIN_VOXELS = 5_000
+# These bring the terms to a like spread.
+ASYMMETRY_WEIGHT, VOID_WEIGHT = 0.5, 0.2
 
 
 def refuse_swapped(images: Mapping[str, Image]) -> None:
@@ -26,22 +26,13 @@ def refuse_swapped(images: Mapping[str, Image]) -> None:
 def order_evidence(images: Mapping[str, Image]) -> float:
     """How much more the prepared `t1c` looks like a T1c, and `flair` like a FLAIR, than the other way round."""
     arrays = {name: images[name].array[::2, ::2, ::2] for name in ("t1", "t1c", "t2", "flair") if name in images}
-    brain = (arrays["t1c"] != 0) & (arrays["flair"] != 0)
     # The outermost voxels are part background, so they are left out.
-    inner = _local_mean(brain, 2) > 0.99
-    deep = _local_mean(brain, 6)[inner] > 0.99
-    if min(np.count_nonzero(deep), np.count_nonzero(~deep)) < MIN_VOXELS:
+    inner = _local_mean((arrays["t1c"] != 0) & (arrays["flair"] != 0)) > 0.99
+    if np.count_nonzero(inner) < MIN_VOXELS:
         return 0.0
-    t1c, flair = (_from_zero(arrays[name][inner]) for name in ("t1c", "flair"))
-
-    # Contrast agent makes a few thin vessels far brighter than their surroundings.
-    evidence = _vessels(arrays["t1c"], inner) - _vessels(arrays["flair"], inner)
-
-    # Cortex is brighter than deep white matter on FLAIR, and darker on T1. Fluid is dark on both.
-    tissue = (t1c > 0.75) & (flair > 0.75)
-    if (tissue & deep).any() and (tissue & ~deep).any():
-        shallow_ratio, deep_ratio = (np.median(flair[part] / t1c[part]) for part in (tissue & ~deep, tissue & deep))
-        evidence += CORTEX_WEIGHT * np.log(shallow_ratio / deep_ratio)
+    t1c, flair = (arrays[name][inner] for name in ("t1c", "flair"))
+    details = [(arrays[name] - _local_mean(arrays[name]))[inner] for name in ("t1c", "flair")]
+    evidence = _vessels(details[0], details[1]) - _vessels(details[1], details[0])
 
     # T1c follows T1, and opposes T2, more closely than FLAIR does.
     for name, sign in (("t1", 1), ("t2", -1)):
@@ -51,20 +42,18 @@ def order_evidence(images: Mapping[str, Image]) -> float:
     return float(evidence)
 
 
-def _local_mean(array: np.ndarray, radius: int) -> np.ndarray:
+def _local_mean(array: np.ndarray) -> np.ndarray:
     padded = sitk.GetImageFromArray(np.pad(array.astype(np.float32), 1))
-    return sitk.GetArrayFromImage(sitk.BoxMean(padded, (radius,) * 3))[1:-1, 1:-1, 1:-1]
+    return sitk.GetArrayFromImage(sitk.BoxMean(padded, (2, 2, 2)))[1:-1, 1:-1, 1:-1]
 
 
-def _from_zero(values: np.ndarray) -> np.ndarray:
-    """Values over their median. Z-scored ones are first lifted so that fluid lies near zero."""
-    values = values - min(np.percentile(values, 0.5), 0)
-    return values / (np.median(values) or 1.0)
-
-
-def _vessels(array: np.ndarray, inner: np.ndarray) -> float:
-    bright, brightest = np.percentile((array - _local_mean(array, 2))[inner], [98, 99.8])
-    return float(np.log(brightest / bright)) if bright > 0 else 0.0
+def _vessels(detail: np.ndarray, other: np.ndarray) -> float:
+    """Contrast agent makes a few thin vessels far brighter than any other detail, and FLAIR shows those dark."""
+    darkest, bright, brightest = np.percentile(detail, [0.2, 98, 99.8])
+    if not darkest < 0 < bright or not other.any():
+        return 0.0
+    void = -np.median(other[detail >= brightest]) / other.std()
+    return float(np.log(brightest / bright) + ASYMMETRY_WEIGHT * np.log(brightest / -darkest) + VOID_WEIGHT * void)
 
 
 def _rank_correlation(one: np.ndarray, other: np.ndarray) -> float:

@@ -1,0 +1,107 @@
+import shutil
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from pydicom.encaps import encapsulate, generate_frames
+from pydicom.uid import RLELossless
+from support.imaging import OBLIQUE, enhanced, noise, write_series
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.imaging.image import Image
+from gliomakit.imaging.read import read_image
+
+
+def compress(dataset, codec, folder):
+    """Compress in place, frame by frame, with ITK's encoder."""
+    if codec == "RLE":
+        return dataset.compress(RLELossless)
+    frames = []
+    for frame in dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns):
+        sitk.WriteImage(sitk.GetImageFromArray(frame), folder / "frame.dcm", True, compressor=codec)
+        encoded = pydicom.dcmread(folder / "frame.dcm")
+        frames += generate_frames(encoded.PixelData, number_of_frames=1)
+        (folder / "frame.dcm").unlink()
+    assert encoded.file_meta.TransferSyntaxUID.is_compressed
+    dataset.file_meta.TransferSyntaxUID = encoded.file_meta.TransferSyntaxUID
+    dataset.PixelData = encapsulate(frames)
+    dataset["PixelData"].VR, dataset["PixelData"].is_undefined_length = "OB", True
+
+
+def test_slices_are_ordered_by_position_as_itk_does(tmp_path):
+    folder = tmp_path / "Müller 患者"
+    paths = write_series(folder, noise(), RescaleSlope=2, RescaleIntercept=-3)
+    reference = Image.from_sitk(sitk.ReadImage([str(path) for path in paths]))
+    shutil.copy(paths[3], folder / "a copy.dcm")
+    (folder / "notes.txt").write_text("not DICOM")
+    (folder / "LOCKFILE").touch()
+    for source in (folder, paths[5]):
+        image = read_image(source)
+        assert image.grid.matches(OBLIQUE) and image.grid.matches(reference.grid)
+        assert np.array_equal(image.array, noise().array * 2 - 3)
+
+
+@pytest.mark.parametrize("codec", ["RLE", "JPEG", "JPEG2000"])
+def test_compressed_slices(tmp_path, codec):
+    for path in write_series(tmp_path, noise(), RescaleSlope=2, RescaleIntercept=-3):
+        dataset = pydicom.dcmread(path)
+        compress(dataset, codec, tmp_path)
+        dataset.save_as(path)
+    assert np.array_equal(read_image(tmp_path).array, noise().array * 2 - 3)
+
+
+@pytest.mark.parametrize("codec", [None, "JPEG"])
+def test_enhanced_frames_are_ordered_and_rescaled_one_by_one(tmp_path, codec):
+    slopes = list(range(2, 14))
+    dataset = enhanced(noise(), slopes)
+    if codec:
+        compress(dataset, codec, tmp_path)
+    dataset.save_as(tmp_path / "all.dcm", enforce_file_format=True)
+    image = read_image(tmp_path / "all.dcm")
+    assert image.grid.matches(OBLIQUE)
+    assert np.allclose(image.array, noise().array * np.reshape(slopes, (-1, 1, 1)))
+
+
+def test_missing_slice(tmp_path):
+    write_series(tmp_path, noise())[4].unlink()
+    with pytest.raises(GliomaError, match=r"missing slice.*5\.00 to 10\.00 mm"):
+        read_image(tmp_path)
+
+
+@pytest.mark.parametrize("keyword", ["ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"])
+def test_geometry_is_never_guessed(tmp_path, keyword):
+    write_series(tmp_path, noise(), **{keyword: None})
+    with pytest.raises(GliomaError, match="never guessed"):
+        read_image(tmp_path)
+
+
+def test_slices_at_one_position(tmp_path):
+    write_series(tmp_path, noise(), ImagePositionPatient=[0, 0, 0])
+    with pytest.raises(GliomaError, match="several slices at one position"):
+        read_image(tmp_path)
+
+
+@pytest.mark.parametrize("kept", [0, 60, 200, 500, -20])
+def test_a_truncated_end_slice_is_not_dropped(tmp_path, kept):
+    last = write_series(tmp_path, noise())[-1]
+    last.write_bytes(last.read_bytes()[:kept])
+    with pytest.raises(GliomaError, match="truncated"):
+        read_image(tmp_path)
+
+
+def test_enormous_claim(tmp_path):
+    for path in write_series(tmp_path, noise()):
+        dataset = pydicom.dcmread(path)
+        dataset.Rows = dataset.Columns = 60_000
+        dataset.save_as(path)
+    with pytest.raises(GliomaError, match="limit"):
+        read_image(tmp_path)
+
+
+def test_a_file_selects_its_series_from_a_mixed_folder(tmp_path):
+    write_series(tmp_path, noise(0), SeriesDescription="first")
+    second = write_series(tmp_path, noise(1), SeriesDescription="second")
+    with pytest.raises(GliomaError, match=r"2 DICOM series.*first.*second"):
+        read_image(tmp_path)
+    assert np.array_equal(read_image(second[2]).array, noise(1).array)
