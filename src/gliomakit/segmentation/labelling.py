@@ -14,7 +14,7 @@ class Thresholds:
     probability: float = 0.5
     # A focus is kept if it is this large, and if its mean probability is this high or it is the main one.
     focus_ml: float = 0.25
-    focus_probability: float = 0.85
+    focus_probability: float = 0.75
     # Less enhancement than this, in the whole tumour, is more often a vessel.
     enhancing_ml: float = 0.1
 
