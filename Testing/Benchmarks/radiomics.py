@@ -41,6 +41,7 @@ THREAD_VARIABLES = (
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
 REPEAT_FOR_SECONDS = 4
+ROUNDS = 3
 
 
 def load(study, job):
@@ -70,7 +71,6 @@ def gliomakit(images, masks, params, threads):
 
 
 def pair_by_pair(extractor, images, masks):
-    logging.disable(logging.WARNING)
     return lambda: sum(len(extractor.execute(image, mask)) for image in images.values() for mask in masks.values())
 
 
@@ -112,6 +112,7 @@ TOOLS = {tool.__name__: tool for tool in (gliomakit, pyradiomics, flash, pictolo
 
 
 def time_here(study, tool, job, threads):
+    logging.disable(logging.WARNING)
     run = TOOLS[tool](*load(study, job), JOBS[job][0], threads)
     cpu, wall = [], []
     # The first run of a tool that compiles is never its best.
@@ -147,12 +148,15 @@ def main():
     )
     for job in (job for job in options.jobs if job in JOBS):
         rows = {}
-        for tool, python in pythons.items():
-            if tool != "pictologics" or job == "unfiltered":
-                row = rows[tool] = time_apart(python, options.study, tool, job, options.threads)
-                ratios = " ".join(f"{row[clock] / rows['gliomakit'][clock]:7.1f}" for clock in ("cpu", "wall"))
-                figures = f"{row['features']:8} {row['cpu']:9.3f} {row['wall']:9.3f} {row['gb']:8.2f}"
-                print(f"{job:14} {tool:12} {figures} {ratios}", flush=True)
+        tools = [tool for tool in pythons if tool != "pictologics" or job == "unfiltered"]
+        # A machine's speed drifts, so for the quickest job the tools take turns.
+        for tool in tools * (ROUNDS if job == "unfiltered" else 1):
+            row = time_apart(pythons[tool], options.study, tool, job, options.threads)
+            rows[tool] = row | {clock: min(row[clock], rows.get(tool, row)[clock]) for clock in ("cpu", "wall")}
+        for tool, row in rows.items():
+            ratios = " ".join(f"{row[clock] / rows['gliomakit'][clock]:7.1f}" for clock in ("cpu", "wall"))
+            figures = f"{row['features']:8} {row['cpu']:9.3f} {row['wall']:9.3f} {row['gb']:8.2f}"
+            print(f"{job:14} {tool:12} {figures} {ratios}", flush=True)
     if "compile" in options.jobs:
         with tempfile.TemporaryDirectory() as empty:
             row = time_apart(

@@ -16,20 +16,26 @@ from gliomakit.radiomics.region import STRETCH, directions
 def count_pairs_and_runs(
     cells: np.ndarray, margin: int, index: np.ndarray, offset: int, pairs: np.ndarray, runs: np.ndarray
 ) -> None:
-    """Along one direction: `pairs[earlier level, later level]`, and in `runs[length, level]` the runs at least so long.
+    """Along one direction: `pairs[earlier level, copy, level]`, and `runs[length, copy, level]` at least so long.
 
-    Every voxel is the k-th of its run for exactly one k, so counting those needs no branch.
+    Every voxel is the k-th of its run for exactly one k, so counting those needs no branch. With two copies, voxels
+    take turns, so that neighbours of one level need not wait for the same counter.
     """
     places = np.empty(len(cells), np.uint16)
     here, behind = cells[margin:], cells[margin - offset :]
     place_here, place_behind = places[margin:], places[margin - offset :]
+    pair_cells, run_cells = pairs.ravel(), runs.ravel()
+    _, copies, levels = pairs.shape
+    width, copy_start, toggle = np.uint64(copies * levels), np.uint64(0), np.uint64((copies - 1) * levels)
     for n in range(len(index)):
         cell = index[n]
         level, other = here[cell], behind[cell]
-        pairs[other, level] += 1
-        place = np.uint16(place_behind[cell] * np.uint16(level == other) + np.uint16(1))
+        column = copy_start + level
+        copy_start ^= toggle
+        pair_cells[other * width + column] += 1
+        place = np.uint16((place_behind[cell] & -np.int32(level == other)) + 1)
         place_here[cell] = place
-        runs[place, level] += 1
+        run_cells[place * width + column] += 1
 
 
 @kernel

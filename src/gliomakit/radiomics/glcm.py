@@ -141,25 +141,29 @@ def _second_eigenvalue(
             tridiagonal[0, steps] += _add_projection(p[i, a:b], vector[a:b], 1.0, product[a:b]) ** 2
         tridiagonal[1, steps] = square
         steps += 1
-        if steps % 4 == 0:
-            before, best = best, _largest_eigenvalue(tridiagonal, steps, best)
-            if best - before <= 1e-13 * best:
+        if steps >= 12 and steps % 4 == 0:
+            if not _has_eigenvalue_from(tridiagonal, steps, best * (1 + 1e-12)):
                 return best
+            best = _largest_eigenvalue(tridiagonal, steps, best)
     return _largest_eigenvalue(tridiagonal, steps, best)
 
 
 @kernel
 def _largest_eigenvalue(tridiagonal: np.ndarray, size: int, low: float) -> float:
-    """Between `low` and 1, by bisection on the signs of the pivots. Rows: the diagonal, and the squares beside it."""
+    """Between `low` and 1, by bisection."""
     high = 1.0
-    for _ in range(80):
+    while high - low > 1e-13 * low + 1e-24:
         middle = (low + high) / 2
-        pivot = -math.inf
-        for k in range(size):
-            pivot = tridiagonal[0, k] - middle - tridiagonal[1, k] / pivot
-            if pivot >= 0:
-                break
-        low, high = (middle, high) if pivot >= 0 else (low, middle)
-        if high - low < 1e-14 * low:
-            break
+        low, high = (middle, high) if _has_eigenvalue_from(tridiagonal, size, middle) else (low, middle)
     return low
+
+
+@kernel
+def _has_eigenvalue_from(tridiagonal: np.ndarray, size: int, bound: float) -> bool:
+    """By the signs of the pivots. Rows: the diagonal, and the squares of the values beside it."""
+    pivot = -math.inf
+    for k in range(size):
+        pivot = tridiagonal[0, k] - bound - tridiagonal[1, k] / pivot
+        if pivot >= 0:
+            return True
+    return False

@@ -71,10 +71,15 @@ WITHDRAWN = {
 }
 
 
+# In PyRadiomics' order, which is that of its methods' names.
+_AVAILABLE = {
+    feature_class: sorted(set(names) - set(WITHDRAWN.get(feature_class, ())), key=lambda name: name + "FeatureValue")
+    for feature_class, names in COMPUTED.items()
+}
+
+
 def available(feature_class: str) -> list[str]:
-    """In PyRadiomics' order, which is that of its methods' names."""
-    names = set(COMPUTED[feature_class]) - set(WITHDRAWN.get(feature_class, ()))
-    return sorted(names, key=lambda name: name + "FeatureValue")
+    return list(_AVAILABLE[feature_class])
 
 
 def usual(feature_class: str) -> list[str]:

@@ -207,8 +207,9 @@ def _checked_features(feature_class: str, asked: Any) -> list[str]:
     _known("feature class", feature_class, names.COMPUTED)
     if asked is not None and not (isinstance(asked, list | tuple) and all(isinstance(name, str) for name in asked)):
         raise RadiomicsError(f"The features of {feature_class} must be a list of names.")
+    choices = names.available(feature_class)
     for name in asked or ():
         if same := names.WITHDRAWN.get(feature_class, {}).get(name):
             raise RadiomicsError(f"PyRadiomics withdrew {feature_class} {name}, which always equals {same}.")
-        _known(f"{feature_class} feature", name, names.available(feature_class))
+        _known(f"{feature_class} feature", name, choices)
     return list(dict.fromkeys(asked or names.usual(feature_class)))

@@ -12,6 +12,7 @@ from gliomakit.radiomics.errors import RegionError
 from gliomakit.radiomics.parameters import Settings
 
 # Kernels compare neighbours over stretches of at most this many cells, which stay in the processor's first cache.
+# A power of two: cells are in one stretch if only their low bits differ.
 STRETCH = 2048
 # Crossing a shorter gap costs less than starting a new stretch.
 GAP = 96
@@ -73,7 +74,7 @@ class Region:
             strides = np.array([padded[0].size, width + reach, 1])
             margin = reach * int(strides.sum())
             index = np.flatnonzero(padded).astype(np.uint32)
-            breaks = (np.diff(index) > GAP) | (np.diff(index // STRETCH) != 0)
+            breaks = (np.diff(index) > GAP) | ((index[1:] ^ index[:-1]) >= STRETCH)
             stretches = np.concatenate([[0], np.flatnonzero(breaks) + 1, [index.size]])
             self._layouts[reach] = Layout(strides, margin, padded.size + 2 * margin, index, stretches)
         return self._layouts[reach]

@@ -1,6 +1,7 @@
 """Shape features, from the mesh through the midpoints between voxels inside and outside."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,14 +15,16 @@ def shape_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
     area, volume = _area_and_volume(cubes, spacing)
     count, variances = _principal_variances(mask, spacing)
     # The farthest pair lies on the convex hull, whose corners are also corners of each plane's hull.
-    planar = [_plane_hulls(vertices, axis, spacing / 2) for axis in range(3)]
-    corners = _plane_hulls(_plane_hulls(planar[0][0], 1, spacing / 2)[0], 2, spacing / 2)[0]
+    hulls = partial(_plane_hulls, shape=mask.shape, step=spacing / 2)
+    planar = [hulls(vertices, axis) for axis in range(3)]
+    corners = hulls(hulls(planar[0][0], 1)[0], 2)[0]
+    diameters = [diameter for _, diameter in planar]
     sphericity = np.cbrt(36 * math.pi * volume**2) / area
     least, minor, major = 4 * np.sqrt(variances)
     return [
         volume, count * spacing.prod(), area, area / volume, sphericity,
         volume / math.sqrt(math.pi * area**3), sphericity**3, 1 / sphericity,
-        *(diameter for _, diameter in planar), _diameter(corners, 0, len(corners), spacing / 2),
+        *diameters, _diameter(corners, spacing / 2, max(diameters)),
         least, minor, major, least / major, minor / major,
     ]  # fmt: skip
 
@@ -42,7 +45,7 @@ def shape_2d_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
     sphericity = 2 * math.sqrt(math.pi * area) / perimeter
     return [
         area, count * spacing.prod(), perimeter, perimeter / area, sphericity, 1 / sphericity,
-        _plane_hulls(_surface(mask)[1], 0, spacing / 2)[1], minor, major, minor / major,
+        _plane_hulls(_surface(mask)[1], 0, mask.shape, spacing / 2)[1], minor, major, minor / major,
     ]  # fmt: skip
 
 
@@ -92,10 +95,10 @@ def _area_and_volume(cubes: np.ndarray, spacing: np.ndarray) -> tuple[float, flo
     return area, (normals * (a * tallies[:, :1] + tallies[:, 1:] * spacing)).sum() / 3
 
 
-def _plane_hulls(points: np.ndarray, axis: int, step: np.ndarray) -> tuple[np.ndarray, float]:
+def _plane_hulls(points: np.ndarray, axis: int, shape: tuple[int, ...], step: np.ndarray) -> tuple[np.ndarray, float]:
     """The corners of the convex hull in each plane across `axis`, and the largest diameter within a plane."""
     across, along = (other for other in range(3) if other != axis)
-    extent = np.full((2, points[:, axis].max() + 1, points[:, across].max() + 1), _NONE, np.int32)
+    extent = np.full((2, 2 * shape[axis] + 2, 2 * shape[across] + 2), _NONE, np.int32)
     corners = np.empty((2 * len(points), 3), np.int32)
     count, diameter = _chain_hulls(points, axis, across, along, step, extent, corners)
     return corners[:count], diameter
@@ -109,9 +112,9 @@ def _chain_hulls(
     points: np.ndarray, axis: int, across: int, along: int, step: np.ndarray, extent: np.ndarray, corners: np.ndarray
 ) -> tuple[int, float]:
     for n in range(len(points)):
-        plane, u, v = points[n, axis], points[n, across], points[n, along]
-        extent[0, plane, u] = max(extent[0, plane, u], v)
-        extent[1, plane, u] = max(extent[1, plane, u], -v)
+        p, q, height = np.uint32(points[n, axis]), np.uint32(points[n, across]), points[n, along]
+        extent[0, p, q] = max(extent[0, p, q], height)
+        extent[1, p, q] = max(extent[1, p, q], -height)
     count, diameter = 0, 0.0
     for plane in range(extent.shape[1]):
         start = count
@@ -129,20 +132,34 @@ def _chain_hulls(
                     count -= 1
                 corners[count, axis], corners[count, across], corners[count, along] = plane, u, v
                 count += 1
-        diameter = max(diameter, _diameter(corners, start, count, step))
+        diameter = _diameter(corners[start:count], step, diameter)
     return count, diameter
 
 
 @kernel
-def _diameter(points: np.ndarray, start: int, stop: int, step: np.ndarray) -> float:
-    best = 0.0
-    for a in range(np.uint64(start), np.uint64(stop)):
-        for b in range(np.uint64(start), a):
-            dz = (points[a, 0] - points[b, 0]) * step[0]
-            dy = (points[a, 1] - points[b, 1]) * step[1]
-            dx = (points[a, 2] - points[b, 2]) * step[2]
-            best = max(best, dz * dz + dy * dy + dx * dx)
-    return math.sqrt(best)
+def _diameter(points: np.ndarray, step: np.ndarray, best: float) -> float:
+    """The largest distance between two points, or `best` if that is larger."""
+    count = len(points)
+    z = y = x = radius = 0.0
+    for n in range(count):
+        z, y, x = z + points[n, 0], y + points[n, 1], x + points[n, 2]
+    z, y, x = z / count, y / count, x / count
+    for n in range(count):
+        radius = max(radius, _square_distance(points, n, z, y, x, step))
+    for n in range(count):
+        # No pair is longer than the way through the centre.
+        if math.sqrt(_square_distance(points, n, z, y, x, step)) + math.sqrt(radius) > best:
+            square, pz, py, px = 0.0, float(points[n, 0]), float(points[n, 1]), float(points[n, 2])
+            for other in range(n):
+                square = max(square, _square_distance(points, other, pz, py, px, step))
+            best = max(best, math.sqrt(square))
+    return best
+
+
+@kernel
+def _square_distance(points: np.ndarray, n: int, z: float, y: float, x: float, step: np.ndarray) -> float:
+    dz, dy, dx = (points[n, 0] - z) * step[0], (points[n, 1] - y) * step[1], (points[n, 2] - x) * step[2]
+    return dz * dz + dy * dy + dx * dx
 
 
 def _principal_variances(mask: np.ndarray, spacing: np.ndarray) -> tuple[int, np.ndarray]:

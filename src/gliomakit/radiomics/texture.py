@@ -17,6 +17,8 @@ from gliomakit.radiomics.region import Region, directions
 Runner = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
 ByClass = dict[str, Any]
 
+# Up to here, two copies of a matrix still fit the processor's first cache.
+FEW_LEVELS = 72
 _NORM_ORDERS = {"manhattan": 1, "euclidean": 2, "infinity": math.inf}
 
 
@@ -69,10 +71,12 @@ class Texture:
     def _along(self, step: np.ndarray, classes: list[str], weighted: bool) -> ByClass:
         """One direction's features or, to be merged first, its weighted matrices."""
         levels, longest = len(self.counts), max(self.region.mask.shape)
-        if (np.abs(step) >= self.region.mask.shape).any():
+        if any(abs(along) >= length for along, length in zip(step.tolist(), self.region.mask.shape, strict=True)):
             return {}
-        pairs, runs = np.zeros((levels, levels), np.int32), np.zeros((longest + 2, levels), np.int32)
+        copies = 2 if levels <= FEW_LEVELS else 1
+        pairs, runs = (np.zeros((rows, copies, levels), np.int32) for rows in (levels, longest + 2))
         counting.count_pairs_and_runs(*self.cells, int(step @ self.layout.strides), pairs, runs)
+        pairs, runs = (both[:, 0] + both[:, 1] if copies == 2 else both[:, 0] for both in (pairs, runs))
         paired = pairs[0].sum() < len(self.layout.index)
         matrices = {}
         if "glcm" in classes and paired:
