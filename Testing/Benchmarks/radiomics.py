@@ -7,6 +7,7 @@ also needs SimpleITK. Files are read before the clock starts. A quick job is rep
 """
 
 import argparse
+import contextlib
 import json
 import logging
 import os
@@ -140,7 +141,10 @@ def main():
     parser.add_argument("--here", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.here:
-        print(json.dumps(time_here(options.study, options.here, options.jobs[0], options.threads)))
+        study = options.study.resolve()
+        # flash-radiomics writes its results into the working folder.
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            print(json.dumps(time_here(study, options.here, options.jobs[0], options.threads)))
         return
     pythons = {"gliomakit": sys.executable} | dict(peer.split("=", 1) for peer in options.peer)
     print(
