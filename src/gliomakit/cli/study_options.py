@@ -29,6 +29,8 @@ Models = Annotated[
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
 N4 = Annotated[bool, _option("--n4", text="Correct the bias field.")]
 Deformable = Annotated[bool, _option("--deformable", text="Follow rigid registration by deformable registration.")]
+TrustOrder = Annotated[bool, _option("--trust-order", text="Accept a FLAIR and a T1c that look swapped.")]
+ShowName = Annotated[bool, _option("--show-name", text="Put the patient's name and the file names in the report.")]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

@@ -19,6 +19,7 @@ from gliomakit.core.files import atomic
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
 from gliomakit.core.version import __version__
+from gliomakit.imaging.fingerprints import stamp
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.resample import resample_mask
@@ -26,7 +27,7 @@ from gliomakit.imaging.study import TumourMask
 from gliomakit.preprocess.prepare import PreparedStudy, prepare
 from gliomakit.segmentation.inference import network_input
 from gliomakit.segmentation.samples import Case
-from gliomakit.segmentation.sequences import SUFFICIENT
+from gliomakit.segmentation.sequences import SUFFICIENT, require_usable
 
 Row = Mapping[str, Any]
 _GPU_SHARE_FOR_CASES = 0.5
@@ -36,9 +37,9 @@ _TUMOUR_VOXELS_KEPT = 500
 def labelled_rows(cohort: pd.DataFrame) -> list[Row]:
     """The patients who have a mask and something to segment, without their empty cells."""
     rows = [{name: value for name, value in row.items() if pd.notna(value)} for row in cohort.to_dict("records")]
-    usable: list[Row] = [row for row in rows if "mask" in row and any(name in row for name in SUFFICIENT)]
+    usable: list[Row] = [row for row in rows if "mask" in row and any(name in row for name in ("study", *SUFFICIENT))]
     if not usable:
-        raise GliomaError("No patient in this cohort has both a mask and one of flair, t1c and t2.")
+        raise GliomaError("No patient in this cohort has both a mask and scans (study, flair, t1c or t2).")
     return usable
 
 
@@ -52,13 +53,14 @@ def naming(row: Row) -> Iterator[None]:
 
 def read_labelled(row: Row, device: str = "cpu") -> tuple[PreparedStudy, TumourMask]:
     """The mask stays on the grid that it was drawn on."""
-    study = read_study({name: Path(row[name]) for name in SEQUENCES if name in row})
+    study = read_study(row.get("study", {}), overrides={name: row[name] for name in SEQUENCES if name in row})
+    require_usable(study.images)
     return prepare(study, device=device), read_mask(row["mask"], row.get("labels"))
 
 
 def fingerprint(row: Row) -> str:
-    files = [(name, row[name], Path(row[name]).stat()) for name in (*SEQUENCES, "mask") if name in row]
-    state = [__version__, row.get("labels"), *((name, path, s.st_size, s.st_mtime_ns) for name, path, s in files)]
+    files = [(name, row[name], stamp(Path(row[name]))) for name in ("study", *SEQUENCES, "mask") if name in row]
+    state = [__version__, row.get("labels"), files]
     return hashlib.sha256(repr(state).encode()).hexdigest()[:24]
 
 
@@ -89,12 +91,11 @@ def _cached_case(row: Row, cache: Path) -> Case:
             "images": network_input(prepared).astype(np.float16),
             "labels": labels,
             "tumour_voxels": voxels[:: len(voxels) // _TUMOUR_VOXELS_KEPT + 1],
+            "present": np.isin(SEQUENCES, list(prepared.images)),
             "compartments": np.array([mask.compartments]),
         }
         with atomic(path) as partial:
             save_file({name: torch.tensor(array).contiguous() for name, array in arrays.items()}, partial)
     stored = load_file(path)
-    present = np.array([name in row for name in SEQUENCES])
-    return Case(
-        stored["images"], stored["labels"], stored["tumour_voxels"].numpy(), present, bool(stored["compartments"])
-    )
+    voxels, present = stored["tumour_voxels"].numpy(), stored["present"].numpy()
+    return Case(stored["images"], stored["labels"], voxels, present, bool(stored["compartments"]))

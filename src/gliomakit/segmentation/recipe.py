@@ -24,6 +24,7 @@ from gliomakit.segmentation.inference import load_network
 from gliomakit.segmentation.labelling import Thresholds
 from gliomakit.segmentation.learning import learn
 from gliomakit.segmentation.network import OUTPUTS, FoldedUNet
+from gliomakit.segmentation.samples import T1C, Case
 from gliomakit.training.devices import choose_device
 from gliomakit.training.loop import Schedule
 
@@ -72,8 +73,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
             progress=portion(progress, 0.05, 1),
         )
 
-        taught_compartments = any(case.compartments and "t1c" in row for case, row in zip(cases, rows, strict=True))
-        card = _card(out, rows, settings, options.terms, parent, taught_compartments)
+        card = _card(out, rows, cases, settings, options.terms, parent)
         patients = [pd.DataFrame({"id": [row["id"] for row in rows]}), parent and parent.training_table("patients")]
         tables = {
             "patients": pd.concat(patients).drop_duplicates("id"),
@@ -102,16 +102,17 @@ def _workspace(out: Path) -> Iterator[Path]:
 
 
 def _card(
-    out: Path, rows: list[Row], settings: dict[str, Any], terms: str, parent: Model | None, compartments: bool
+    out: Path, rows: list[Row], cases: list[Case], settings: dict[str, Any], terms: str, parent: Model | None
 ) -> Card:
     """A model claims only the inputs and outputs that some patient taught it."""
+    compartments = any(case.compartments and case.present[T1C] for case in cases)
     collections = Counter(row.get("collection", "not stated") for row in rows)
     started = {"started_from": {"name": parent.card.name, **parent.card.training}} if parent else {}
     return Card(
         name=out.resolve().name,
         recipe="segmenter",
         description="A residual 3D U-Net that outlines a glioma and its compartments.",
-        inputs=[name for name in SEQUENCES if any(name in row for row in rows)],
+        inputs=[name for index, name in enumerate(SEQUENCES) if any(case.present[index] for case in cases)],
         outputs=OUTPUTS if compartments else OUTPUTS[:1],
         geometry={"spacing_mm": [1, 1, 1], "orientation": "LPS", "skull_stripped": True, "registered": True},
         normalisation="Z-score of each sequence over its non-zero voxels; background and missing sequences are 0.",

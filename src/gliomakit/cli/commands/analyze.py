@@ -28,9 +28,8 @@ def command(
     device: given.Device = "auto",
     n4: given.N4 = False,
     deformable: given.Deformable = False,
-    show_name: Annotated[
-        bool, typer.Option("--show-name", help="Put the patient's name and the file names in the report.")
-    ] = False,
+    trust_order: given.TrustOrder = False,
+    show_name: given.ShowName = False,
 ) -> None:
     """Segment one patient's tumour, and predict genotype, WHO type and survival."""
     from gliomakit.cli import console
@@ -51,7 +50,7 @@ def command(
             known=given.pairs("known", known),
             models=model or (),
             device=device,
-            options=PrepareOptions(n4=n4, deformable=deformable),
+            options=PrepareOptions(n4=n4, deformable=deformable, check_order=not trust_order),
             out=out,
             show_name=show_name,
             progress=progress,

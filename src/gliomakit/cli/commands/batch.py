@@ -39,9 +39,8 @@ def command(
     device: given.Device = "auto",
     n4: given.N4 = False,
     deformable: given.Deformable = False,
-    show_name: Annotated[
-        bool, typer.Option("--show-name", help="Put patients' names and the file names in the reports.")
-    ] = False,
+    trust_order: given.TrustOrder = False,
+    show_name: given.ShowName = False,
 ) -> None:
     """Analyse a whole cohort. Run it again to resume, or to bring changed cases up to date."""
     from gliomakit.cli import console
@@ -56,7 +55,7 @@ def command(
             scheduler=scheduler,
             models=model or (),
             device=device,
-            options=PrepareOptions(n4=n4, deformable=deformable),
+            options=PrepareOptions(n4=n4, deformable=deformable, check_order=not trust_order),
             use_masks=masks,
             labels=labels,
             known=known or (),

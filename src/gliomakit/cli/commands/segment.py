@@ -19,6 +19,7 @@ def command(
     device: given.Device = "auto",
     n4: given.N4 = False,
     deformable: given.Deformable = False,
+    trust_order: given.TrustOrder = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it holds something else.")] = False,
 ) -> None:
     """Segment one patient's tumour."""
@@ -32,7 +33,7 @@ def command(
     if not has_ending(out, WRITABLE_ENDINGS):
         raise GliomaError(f"--out names the mask's file, and must end in {', '.join(WRITABLE_ENDINGS)}.")
     study = given.load_study(folder, image, t1=t1, t1c=t1c, t2=t2, flair=flair)
-    options = PrepareOptions(n4=n4, deformable=deformable)
+    options = PrepareOptions(n4=n4, deformable=deformable, check_order=not trust_order)
     with console.progress_bar() as progress:
         found = segment(study, models=model or (), device=device, options=options, progress=progress)
     save_mask(found.mask, out, overwrite=overwrite)

@@ -4,26 +4,19 @@ A record is written after the results, and names the content of the inputs and o
 leaves behind fails to match it. Sizes and times only spare us from reading files that nobody has touched.
 """
 
-import hashlib
 import json
-import os
-import re
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_json
-from gliomakit.imaging.dicom_series import list_files
-from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending, split_frame
+from gliomakit.imaging.fingerprints import content_digest, stamp
+from gliomakit.imaging.formats import split_frame
 from gliomakit.pipeline.batch.cases import Case, Outcome
 from gliomakit.pipeline.outputs import MASK_FILES, REPORT, RESULT
 
 OUTPUTS = (*MASK_FILES, RESULT, REPORT)
-
-_LITTER = re.compile(r"\..*|thumbs\.db|desktop\.ini", re.IGNORECASE)
-_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\r?$", re.MULTILINE)
 
 # For each file or folder of a case: a digest of its sizes and times, and one of its content.
 Prints = dict[str, tuple[str, str]]
@@ -46,7 +39,7 @@ def untouched(case: Case) -> Outcome | None:
     """The stored outcome, if no file has been touched. This reads no image, so a finished batch checks in moments."""
     paths = {role: Path(path) for role, path in case.inputs.items()} | {name: case.folder / name for name in OUTPUTS}
     try:
-        return _stored(case, {role: _digest(path, _times) for role, path in paths.items()}, 0)
+        return _stored(case, {role: stamp(path) for role, path in paths.items()}, 0)
     except (OSError, GliomaError):
         return None
 
@@ -78,37 +71,4 @@ def _request(case: Case, outcome: Outcome) -> dict[str, Any]:
 
 
 def _prints(path: Path) -> tuple[str, str]:
-    return _digest(path, _times), _digest(path, _content)
-
-
-def _times(file: Path) -> str:
-    status = file.stat()
-    return f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _content(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _digest(path: Path, describe: Callable[[Path], str]) -> str:
-    path = split_frame(path)[0]
-    if path.is_dir():
-        # In a folder, names count too: they say which sequence is which.
-        files = [file for file in list_files(path) if not _LITTER.fullmatch(file.name)]
-        parts = [f"{file.relative_to(path).as_posix()} {describe(file)}" for file in files if file.is_file()]
-    else:
-        parts = [describe(file) for file in (path, *_companions(path)) if file.is_file()]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-def _companions(header: Path) -> list[Path]:
-    """The rest of a DICOM file's folder, or the file that holds the voxels of a .nhdr or .mhd header."""
-    if header.name in OUTPUTS or not header.is_file():
-        return []
-    if not has_ending(header, IMAGE_ENDINGS):
-        return sorted(file for file in header.parent.iterdir() if not _LITTER.fullmatch(file.name))
-    if not has_ending(header, (".nhdr", ".mhd")):
-        return []
-    with header.open("rb") as stream:
-        return [header.parent / os.fsdecode(name) for name in _DATA_FILE.findall(stream.read(100_000))]
+    return stamp(path), content_digest(path)
