@@ -22,7 +22,7 @@ from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import Study
 from gliomakit.preprocess.prepare import PrepareOptions, prepare
 from gliomakit.preprocess.register import Target, register_rigid
-from gliomakit.preprocess.swap import SWAPPED_BELOW, order_evidence
+from gliomakit.preprocess.swap import SWAPPED_BELOW, SWAPPED_BELOW_WITHOUT_T2, order_evidence
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -77,8 +77,9 @@ def cohort(arguments):
     print(*steps.items(), f"CPU s a study: median {np.median(seconds):.2f}, most {max(seconds):.2f}", sep="\n")
     for folds, values in evidence.items():
         # A swap changes only the sign of the evidence.
-        for inputs, scores in zip(("four sequences", "T1c and FLAIR"), np.transpose(values), strict=True):
-            alarms, caught = (scores < SWAPPED_BELOW).sum(), (-scores < SWAPPED_BELOW).sum()
+        limits = {"four sequences": SWAPPED_BELOW, "T1c and FLAIR": SWAPPED_BELOW_WITHOUT_T2}
+        for (inputs, limit), scores in zip(limits.items(), np.transpose(values), strict=True):
+            alarms, caught = (scores < limit).sum(), (-scores < limit).sum()
             print(f"{folds}, {inputs}: {alarms} false alarms and {caught} swaps caught in {len(scores)}")
 
 

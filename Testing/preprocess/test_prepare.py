@@ -130,8 +130,7 @@ def test_flair_alone_keeps_a_real_tumour_and_says_that_it_is_less_exact(data):
     assert "outlined on FLAIR" in prepared.warnings[0]
 
 
-@pytest.mark.parametrize("kind", ["trunk", "test object", "speck"])
-def test_what_is_not_a_brain_is_refused(kind):
+def not_a_head(kind):
     grid = Grid((80, 80, 40), (3.0, 3.0, 5.0), (-120.0, -120.0, -100.0))
     where, random = positions(grid), np.random.default_rng(0)
     organs = 1 + 20 * np.abs(ndimage.gaussian_filter(random.normal(size=grid.shape), 3))
@@ -140,8 +139,19 @@ def test_what_is_not_a_brain_is_refused(kind):
         "test object": (np.linalg.norm(where, axis=-1) < 85) + 0.05 * random.random(grid.shape),
         "speck": organs * (np.linalg.norm(where, axis=-1) < 20),
     }[kind]
+    return Image(100 * array, grid)
+
+
+@pytest.mark.parametrize("kind", ["trunk", "test object", "speck"])
+def test_what_is_not_a_brain_is_refused(kind):
     with pytest.raises(GliomaError, match="No brain was found in the T1 image"):
-        prepare(Study({"t1": Image(100 * array, grid)}))
+        prepare(Study({"t1": not_a_head(kind)}))
+
+
+def test_one_scan_of_something_else_is_named():
+    t1 = small_phantom().images["t1"]
+    with pytest.raises(GliomaError, match="No brain was found in the FLAIR image"):
+        prepare(Study({"t1": with_skull(t1, t1.array != 0)[0], "flair": not_a_head("trunk")}))
 
 
 def test_maps_alone_are_refused():

@@ -20,8 +20,8 @@ from gliomakit.imaging.resample import resample
 # Each network sees its field of view as a cube of this many voxels. The fine one fails at any other size.
 COARSE, FINE = ("bbox_model.pt", 128), ("model.pt", 256)
 FINE_MARGIN = 0.1
-# Below one half, because a spare rim costs little and lost tumour cannot be found again.
-THRESHOLD = 0.35
+# One sure sequence in three is enough: a spare rim costs little, and lost tumour cannot be found again.
+THRESHOLD = 0.31
 MIN_BRAIN_ML = 200.0
 # On a head the coarse network is unsure only along the brain's surface, of about 2% of its volume.
 MAX_UNSURE_SHARE = 0.045

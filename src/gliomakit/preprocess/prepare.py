@@ -14,6 +14,7 @@ from gliomakit.imaging.geometry import block_around, corners, upright
 from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import coincide, resample
 from gliomakit.imaging.study import Study
+from gliomakit.preprocess.agreement import contents_agree
 from gliomakit.preprocess.align import align
 from gliomakit.preprocess.bias import correct_bias
 from gliomakit.preprocess.outline import as_stripped
@@ -123,26 +124,34 @@ def _extract(
 
     reference = study.reference
     # On T2 the networks take the eyes for brain, so it has a say only when it is alone.
-    voters = [name for name in images if name == reference or (name in ("t1", "flair") and name not in stripped)]
-    coarse = {name: deepbet.coarse_brain(images[name], device) for name in voters}
-    for name, probability in coarse.items():
-        if not deepbet.is_brain(images[name], probability):
-            raise _no_brain(study, name)
+    asked = [name for name in images if name == reference or (name in ("t1", "flair") and name not in stripped)]
+    coarse = {name: deepbet.coarse_brain(images[name], device) for name in asked}
+    voters = [name for name in asked if deepbet.is_brain(images[name], coarse[name])]
+    if not voters:
+        raise _no_brain(study, reference)
     rough = deepbet.likely_brain(coarse[reference])
 
     progress("Aligning the sequences", 0.4)
     transforms = align(images, reference, rough, stripped, options.deformable)
 
     progress("Extracting the brain", 0.7)
-    votes = [(probability, transforms[name]) for name, probability in coarse.items()]
+    votes = {name: (coarse[name], transforms[name]) for name in voters}
     warnings = []
-    if reference == "t1c" and "t1" not in voters:
+    if "t1c" in voters and "t1" not in voters:
         # The coarse network is unsure of enhancing dura and sinuses. With a plain T1 this costly one adds nothing.
-        votes[voters.index(reference)] = (deepbet.fine_brain(images[reference], rough, device), None)
-    elif reference in ("flair", "t2"):
-        warnings.append(f"The brain was outlined on {title(reference)}, which is less exact than on T1 or T1c.")
+        votes[reference] = (deepbet.fine_brain(images[reference], rough, device), None)
+    elif "t1" not in voters:
+        warnings.append(f"The brain was outlined on {title(voters[0])}, which is less exact than on T1 or T1c.")
     given = images[reference].grid
-    brain = deepbet.vote(votes, _grid_around([rough], given))
+    brain = deepbet.vote(votes.values(), _grid_around([rough], given))
+
+    def inside(name: str) -> Image:
+        return Image(resample(images[name], brain.grid, transform=transforms[name]).array * brain.array, brain.grid)
+
+    # An unusual contrast, such as phase-sensitive T1, puzzles the network but still shows the same anatomy.
+    for name in asked:
+        if name not in voters and not contents_agree(inside(voters[0]), inside(name)):
+            raise _no_brain(study, name)
     if _cut_area(resample(brain, given, nearest=True)) > MAX_CUT_MM2:
         warnings.append(f"The {title(reference)} does not cover the whole brain. Tumour beyond it is not measured.")
     return brain, transforms, warnings

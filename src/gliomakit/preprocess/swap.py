@@ -9,14 +9,16 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.image import Image
 
 # Evidence is positive for the right order and changes sign with a swap. Between the two, nothing is said.
-SWAPPED_BELOW = -0.3
+# Without a T2 it is noisier, and more is asked for.
+SWAPPED_BELOW, SWAPPED_BELOW_WITHOUT_T2 = -0.3, -0.5
 MIN_VOXELS = 5_000
 # These bring the terms to a like spread.
 ASYMMETRY_WEIGHT, VOID_WEIGHT = 0.5, 0.2
 
 
 def refuse_swapped(images: Mapping[str, Image]) -> None:
-    if "t1c" in images and "flair" in images and order_evidence(images) < SWAPPED_BELOW:
+    limit = SWAPPED_BELOW if "t2" in images else SWAPPED_BELOW_WITHOUT_T2
+    if "t1c" in images and "flair" in images and order_evidence(images) < limit:
         raise GliomaError(
             "FLAIR and T1c look swapped: the image given as T1c has the contrast of a FLAIR, and the one given as "
             "FLAIR that of a T1c. Exchange them: give the present T1c as --flair, and the present FLAIR as --t1c."
