@@ -72,6 +72,10 @@ def _warning_row(text: str) -> Any:
 class Genotype(Numbers):
     form = "Genotype"
 
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        self.fold(self.ui.detailsButton, self.ui.detailsBox)
+
     def fill(self, result: Result) -> None:
         ui, who = self.ui, result.who_type
         set_font(ui.typeLabel, bold=True, scale=HEADLINE)
@@ -97,7 +101,7 @@ class Genotype(Numbers):
         for name, probability in summary.who_rows(who) if who else ():
             types.addRow(label(probability), label(name, wrap=True))
         show_text(ui.typeNoteLabel, who.note if who else None)
-        ui.detailsBox.visible = who is not None
+        ui.detailsButton.visible = who is not None
 
 
 def _add_marker(grid: Any, line: int, marker: MarkerResult, row: tuple[str, ...]) -> None:

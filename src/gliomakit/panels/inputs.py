@@ -55,6 +55,7 @@ class Inputs(Part):
         ui.ageEdit.setValidator(qt.QRegExpValidator(qt.QRegExp(r"([0-9]{1,3}([.,][0-9]*)?)?"), ui.ageEdit))
         self.on(ui.ageEdit, "textEdited(QString)", self._age_typed)
         self.known = {name: self._add_marker(name) for name in MARKERS}
+        self.fold(ui.knownButton, ui.knownBox)
         self.on(ui.newCaseButton, "clicked()", self._new_case)
         self.on(ui.demoButton, "clicked()", self._load_demo)
         self.on(ui.segmentButton, "clicked()", self._segment)
@@ -148,7 +149,7 @@ class Inputs(Part):
         for name, box in self.known.items():
             call = facts.known.get(name, _("Unknown"))
             box.currentIndex = box.findText(MARKERS[name].call(call) if isinstance(call, bool) else call)
-        ui.knownBox.title = _("Known pathology") + (f" ({len(facts.known)})" if facts.known else "")
+        ui.knownButton.text = _("Known pathology") + (f" ({len(facts.known)})" if facts.known else "")
         self._update_title()
         self._update_roles()
         self._update_buttons()

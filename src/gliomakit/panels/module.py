@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
@@ -17,6 +18,15 @@ from gliomakit.panels.status import Status
 from gliomakit.scene import tasks
 
 
+class _RoomForText(qt.QObject):
+    """Once a module has been left and opened again, Slicer's panel no longer makes room for its wrapped lines."""
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            widget.minimumHeight = max(widget.layout().totalHeightForWidth(widget.width), 0)
+        return False
+
+
 class CaseWidget(ScriptedLoadableModuleWidget):
     """A module adds its own parts to `parts`. Each has `update` and `cleanup`."""
 
@@ -24,6 +34,8 @@ class CaseWidget(ScriptedLoadableModuleWidget):
         super().setup()
         form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
         self.layout.addWidget(form)
+        self._room = _RoomForText()
+        self.parent.installEventFilter(self._room)
         self.ui = ui = slicer.util.childWidgetVariables(form)
         ui.disclaimerLabel.text = DISCLAIMER
         set_font(ui.disclaimerLabel, bold=True, scale=0.9)
@@ -47,6 +59,7 @@ class CaseWidget(ScriptedLoadableModuleWidget):
 
     def cleanup(self) -> None:
         CaseWidget.exit(self)
+        self.parent.removeEventFilter(self._room)
         for part in self.parts:
             part.cleanup()
 

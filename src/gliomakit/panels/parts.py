@@ -31,6 +31,15 @@ class Part:
             raise ValueError(f"{widget.objectName} has no signal {signal}")
         self._connections.append((widget, signal, slot))
 
+    def fold(self, button: Any, box: Any) -> None:
+        """Show `box` only while `button` is down."""
+
+        def toggled(shown: bool) -> None:
+            box.visible, button.arrowType = shown, qt.Qt.DownArrow if shown else qt.Qt.RightArrow
+
+        self.on(button, "toggled(bool)", toggled)
+        toggled(False)
+
     def update(self) -> None:
         raise NotImplementedError
 
@@ -70,6 +79,13 @@ def show_notice(ui: Any, name: str, text: str, picture: str) -> None:
     getattr(ui, f"{name}Row").visible = bool(text)
     getattr(ui, f"{name}Label").text = text
     getattr(ui, f"{name}Icon").setPixmap(icon(picture))
+
+
+def scroller(widget: Any) -> Any | None:
+    """The scroll area that holds a widget."""
+    while widget and not widget.inherits("QScrollArea"):
+        widget = widget.parentWidget()
+    return widget
 
 
 def clear(container: Any) -> Any:

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+import qt
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.panels.parts import Part, show_notice, show_text
+from gliomakit.panels.parts import Part, scroller, show_notice, show_text
 from gliomakit.scene.client import Cancelled, Job
+
+# Time for the rows that have just been shown to get their places.
+LAYOUT_MS = 50
 
 
 class Status(Part):
@@ -22,11 +26,19 @@ class Status(Part):
     def run(self, start: Callable[[], Job], after: Callable[[Any], str | None] = lambda value: None) -> None:
         """Start a job. `after` gets its value if it succeeds, and may return something to tell the user."""
         self._message = ""
+        if focused := qt.QApplication.focusWidget():
+            focused.clearFocus()  # Disabling it would pass the focus on, and scroll the panel to there.
         try:
             self._awaited = start(), after
         except (GliomaError, OSError) as error:
             self.session.fail(error)
         self.update()
+        qt.QTimer.singleShot(LAYOUT_MS, self._reveal)
+
+    def _reveal(self) -> None:
+        """A job can be started from far below its progress bar."""
+        if self.widget.visible and (area := scroller(self.widget)):
+            area.ensureWidgetVisible(self.widget)
 
     def update(self) -> None:
         session, ui = self.session, self.ui

@@ -78,7 +78,7 @@ def add_segmentation(scene: Any, name: str, labels: Voxels, compartments: bool, 
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
-    display.SetOpacity2DFill(0.15)
+    display.SetOpacity2DFill(0.1)
     display.SetSliceIntersectionThickness(2)
     for outer in ("oedema", "enhancing") if compartments else ():
         display.SetSegmentOpacity3D(outer, 0.4)
