@@ -1,5 +1,6 @@
-import subprocess
+import os
 import time
+from pathlib import Path
 
 
 def until(condition, step=lambda: None, seconds=300):
@@ -11,5 +12,9 @@ def until(condition, step=lambda: None, seconds=300):
 
 
 def alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    """An orphan that nothing reaps, as in a container, is dead all the same."""
+    try:
+        os.kill(int(pid), 0)
+        return not (Path("/proc/self").exists() and ") Z " in Path(f"/proc/{pid}/stat").read_text())
+    except (ProcessLookupError, FileNotFoundError):
+        return False

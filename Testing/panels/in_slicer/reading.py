@@ -1,0 +1,245 @@
+"""A reader's session in both panels. The study is in WORK/study."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import qt
+import slicer
+from support.processes import alive
+from support.steps import WORK, answering, click, notes, open_module, settle, step, until, words
+
+from gliomakit.core import summary
+from gliomakit.panels.parts import scroller
+from gliomakit.scene import segments
+from gliomakit.scene.session import State
+
+slicer.util.mainWindow().setGeometry(0, 0, 1600, 1000)
+panel = open_module("GliomaGenotyper")
+session, logic, form = panel.session, panel.logic, panel.inputs.ui
+
+
+def type_age(text):
+    form.ageEdit.selectAll()
+    form.ageEdit.insert(text)
+
+
+def choose(box, text):
+    box.currentIndex = box.findText(text)
+    box.activated(box.currentIndex)
+
+
+def brush_stroke():
+    """With the real mouse where there is xdotool, and otherwise through the view's interactor."""
+    editor, view = panel.editor.widget, slicer.app.layoutManager().sliceWidget("Red")
+    editor.setCurrentSegmentID(logic.segmentId("enhancing"))
+    editor.setActiveEffectByName("Paint")
+    for _ in range(5):  # The brush's options widen the panel, which moves the views.
+        slicer.app.processEvents()
+    size = view.sliceView().size
+    points = [(size.width() * x // 20, size.height() * 13 // 20) for x in (8, 9, 10, 11, 12)]
+    if not (shutil.which("xdotool") and os.environ.get("DISPLAY")):
+        return slicer.util.clickAndDrag(view, start=points[0], end=points[-1])
+    places = [view.sliceView().mapToGlobal(qt.QPoint(*point)) for point in points]
+    moves = [f"mousemove {place.x()} {place.y()} sleep 0.1" for place in places]
+    command = " ".join(["xdotool", moves[0], "mousedown 1", *moves[1:], "mouseup 1"])
+    mouse = subprocess.Popen(command.split(), env=slicer.util.startupEnvironment())
+    until(lambda: mouse.poll() is not None)
+
+
+def shows(module, result):
+    text = words(module.parent)
+    rows = [*summary.volume_rows(result), *(row[:3] for row in summary.marker_rows(result)), result.warnings]
+    assert [cell for row in rows for cell in row if cell not in text] == []
+    assert result.who_type.name in text and "Up to date" in text and "For research only" in text
+
+
+@step
+def an_empty_form_says_why_it_cannot_run():
+    assert not form.segmentButton.enabled and "at least one volume" in words(panel.parent)
+
+
+@step
+def volumes_are_assigned_from_their_names():
+    for name in ("t2", "flair", "t1c", "t1"):
+        slicer.util.loadVolume(str(WORK / "study" / f"{name}.nii.gz"))
+    until(lambda: all(box.currentNode() for box in panel.inputs.selectors.values()), 30)
+    assert {name: box.currentNode().GetName() for name, box in panel.inputs.selectors.items()} == {
+        name: name for name in ("t1", "t1c", "t2", "flair")
+    }
+
+
+@step
+def cancel_ends_the_run_and_its_process():
+    click(form.segmentButton)
+    until(lambda: session.worker.pid)
+    pid = session.worker.pid
+    assert panel.status.ui.progressBar.visible and not form.segmentButton.enabled
+    click(panel.status.ui.cancelButton)
+    until(lambda: not alive(pid))
+    assert "Cancelled" in words(panel.parent) and logic.segmentationNode() is None
+
+
+@step
+def a_killed_worker_is_reported():
+    click(form.segmentButton)
+    until(lambda: session.job.text)
+    os.kill(session.worker.pid, signal.SIGKILL)
+    until(lambda: not session.job)
+    assert "killed" in words(panel.parent) and "memory" in words(panel.parent)
+
+
+@step
+def a_run_shows_the_segmentation_and_predictions():
+    type_age("58")
+    click(form.segmentButton)
+    settle(session)
+    notes["first"] = logic.result().to_dict()
+    shows(panel, logic.result())
+    assert list(segments.segments_of(logic.segmentationNode())) == ["oedema", "necrotic", "enhancing"]
+    assert panel.editor.widget.segmentationNode() is logic.segmentationNode()
+
+
+@step
+def a_stroke_is_marked_at_once_and_refreshed():
+    before, seen = logic.result().volumes_ml, []
+    session.listeners.append(
+        lambda: seen.append((panel.findings.ui.stateLabel.text, panel.findings.ui.numbers.enabled))
+    )
+    brush_stroke()
+    until(lambda: session.shown.volumes_ml != before, 60)
+    session.listeners.pop()
+    assert seen[0] == ("Out of date. Predicting again…", False)
+    assert logic.result().volumes_ml.enhancing > before.enhancing
+    assert logic.result().provenance["mask"] == "automatic, then edited"
+    shows(panel, logic.result())
+
+
+@step
+def undo_and_redo_are_followed():
+    edited = logic.result().volumes_ml
+    panel.editor.widget.undo()
+    assert session.state is State.OUT_OF_DATE
+    settle(session)
+    assert vars(session.shown.volumes_ml) == notes["first"]["volumes_ml"]
+    panel.editor.widget.redo()
+    settle(session)
+    assert session.shown.volumes_ml == edited
+
+
+@step
+def known_pathology_replaces_its_prediction():
+    choose(panel.inputs.known["idh"], "mutant")
+    settle(session)
+    assert "mutant (known)" in words(panel.parent)
+    choose(panel.inputs.known["idh"], "Unknown")
+    settle(session)
+    assert "(known)" not in words(panel.parent)
+
+
+@step
+def running_again_asks_about_edits():
+    edited, result = logic.segmentationNode(), logic.result()
+    with answering(qt.QMessageBox.Cancel) as asked:
+        click(form.segmentButton)
+    assert "edited" in asked[0] and not session.job and logic.result() == result
+    with answering(qt.QMessageBox.Ok):
+        click(form.segmentButton)
+    settle(session)
+    assert vars(logic.result().volumes_ml) == notes["first"]["volumes_ml"]
+    form.segmentationSelector.setCurrentNode(edited)
+    assert "No prediction for this case" in words(panel.parent) and "mL" not in words(panel.parent)
+    click(form.predictButton)
+    settle(session)
+    assert logic.result().markers == result.markers
+
+
+@step
+def the_report_is_saved_and_never_replaced_unasked():
+    panel.save.save(WORK / "saved")
+    settle(session)
+    assert json.loads((WORK / "saved" / "result.json").read_bytes()) == logic.result().to_dict()
+    with answering(qt.QMessageBox.Cancel) as asked:
+        panel.save.save(WORK / "saved")
+    assert "report.html" in asked[0] and not session.job
+
+
+@step
+def radiomics_appear_as_a_table():
+    panel.radiomics.ui.radiomicsSection.collapsed = False
+    slicer.app.processEvents()
+    scroller(panel.parent).ensureWidgetVisible(panel.radiomics.ui.computeButton)
+    click(panel.radiomics.ui.computeButton)
+    until(lambda: not panel.status.ui.cancelButton.visibleRegion().isEmpty(), 30)
+    settle(session)
+    table = slicer.app.layoutManager().tableWidget(0).tableView().mrmlTableNode()
+    assert table.GetNumberOfRows() > 400 and table.GetCellText(0, 0).startswith("t1_")
+    panel.radiomics.export(WORK / "features.csv")
+    settle(session)
+
+
+@step
+def survival_picks_up_the_case_and_plots_it():
+    other, survival = open_module("GliomaSurvival"), logic.result().survival
+    assert all(value in words(other.parent) for _, value in summary.survival_rows(survival))
+    chart = slicer.app.layoutManager().plotWidget(0).mrmlPlotViewNode().GetPlotChartNode()
+    table = chart.GetNthPlotSeriesNode(0).GetTableNode()
+    other.inputs.ui.ageEdit.selectAll()
+    other.inputs.ui.ageEdit.insert("75")
+    settle(session)
+    older = logic.result().survival
+    assert older.risk > survival.risk
+    assert slicer.util.arrayFromTableColumn(table, "high").tolist() == [point.high for point in older.curve]
+    open_module("GliomaGenotyper")
+    assert form.ageEdit.text == "75"
+
+
+@step
+def unfolding_after_a_return_clips_no_text():
+    click(form.knownButton), click(panel.genotype.ui.detailsButton)
+    note = panel.genotype.ui.typeNoteLabel
+    until(lambda: note.visible and note.height >= note.heightForWidth(note.width), 30)
+
+
+@step
+def a_saved_scene_reopens_with_its_results():
+    result = logic.result()
+    assert slicer.util.saveScene(str(WORK / "case.mrb"))
+    slicer.mrmlScene.Clear()
+    settle(session)
+    assert "mL" not in words(panel.parent) and form.ageEdit.text == "" and logic.result() is None
+    slicer.util.loadScene(str(WORK / "case.mrb"))
+    settle(session)
+    assert logic.result() == result and session.features_current and form.ageEdit.text == "75"
+    shows(panel, result)
+    assert panel.editor.widget.segmentationNode() is logic.segmentationNode()
+
+
+@step
+def survival_runs_a_case_itself_from_an_untagged_segmentation():
+    slicer.mrmlScene.Clear()
+    other = open_module("GliomaSurvival")
+    slicer.util.loadVolume(str(WORK / "study" / "flair.nii.gz"))
+    node = slicer.util.loadSegmentation(str(WORK / "saved" / "segmentation.nii.gz"))
+    other.inputs.ui.segmentationSelector.setCurrentNode(node)
+    until(lambda: session.case.volumes, 30)
+    settle(session)
+    click(other.inputs.ui.predictButton)
+    until(lambda: not session.job)
+    assert "not known which parts" in words(other.parent)
+    titles = ("Non-enhancing core", "Oedema", "Enhancing tumour")
+    for box, title in zip(other.inputs.roles.values(), titles, strict=True):
+        choose(box, title)
+    click(other.inputs.ui.predictButton)
+    settle(session)
+    assert vars(logic.result().volumes_ml) == json.loads((WORK / "saved" / "result.json").read_bytes())["volumes_ml"]
+    assert "Median survival" in words(other.parent)
+
+
+@step
+def slicer_is_closed_in_the_middle_of_a_run():
+    session.segment()
+    until(lambda: session.job.text)
+    notes["pid"] = session.worker.pid
