@@ -45,7 +45,7 @@ def test_brats_of_both_periods(tmp_path, glioma):
         ("{id}_{sequence}.nii.gz", "{id}"),
         ("images/{id}_{sequence}.nii.gz", "{id}"),
         ("{id}/{sequence}/image.nii", "{id}"),
-        ("{id}/preop/{sequence}.mha", "{id}_preop"),
+        ("{id}/scans/{sequence}.mha", "{id}_scans"),
     ],
 )
 def test_other_layouts(tmp_path, layout, patient):
@@ -55,6 +55,16 @@ def test_other_layouts(tmp_path, layout, patient):
     }
     touch(tmp_path, *(path for row in expected.values() for path in row.values()))
     assert found(tmp_path) == expected
+
+
+def test_visits_keep_their_patient(tmp_path):
+    touch(tmp_path, *(f"{folder}/flair.nii" for folder in ("007/pre-op", "007/2021-03-04", "HGG/P2", "HGG/P3")))
+    assert {name: row.get("patient") for name, row in found(tmp_path).items()} == {
+        "007_pre-op": "007",
+        "007_2021-03-04": "007",
+        "P2": None,
+        "P3": None,
+    }
 
 
 def test_a_doubtful_study_is_left_for_its_own_message(tmp_path):
@@ -73,7 +83,10 @@ def test_bids(tmp_path):
     assert (cells(table["age"]), cells(table["idh"])) == ([40, 90, 90], [1, None, None])
     assert list(table["t1c"]) == [str(tmp_path / anat.format("ce-gad_T1w")), None, None]
     assert table["t1"][0] == str(tmp_path / anat.format("T1w"))
-    assert understood.notes == ["Left out sub-03, which has no anatomical scan."]
+    assert understood.notes == [
+        "Left out sub-03, which has no anatomical scan.",
+        "Later studies of a patient: 1 of the rows, such as 'sub-02_ses-post'.",
+    ]
 
 
 def test_decathlon(tmp_path):
@@ -130,7 +143,7 @@ def test_a_tree_of_dicom(tmp_path):
         "c": {"study": "c"},
         "d": {"study": "d"},
     }
-    assert understand(tmp_path, ReadOptions()).notes == [f"Left out {tmp_path / 'e'}, whose DICOM files are damaged."]
+    assert understand(tmp_path, ReadOptions()).notes[0] == f"Left out {tmp_path / 'e'}, whose DICOM files are damaged."
 
 
 def test_a_folder_without_studies(tmp_path):

@@ -25,6 +25,10 @@ SAVED_AS = {
     "short rows": CLEAN.replace("0,\n", "0\n"),
     "spaces": CLEAN.replace(",", " ,\u00a0"),
     "totals and remarks": CLEAN + "Total,122.4,,1577,1,80.5\nExported on 1 May\n",
+    "statistics": CLEAN + "Mean,61.2,,788,,\nSD,0.4,,727,,\nn=2\n",
+    "a key that agrees": CLEAN + "os_event: 1 = dead; 0 = alive\n",
+    "two rows of headings": "id,Clinical,,Outcome,,\n" + HEAD.removeprefix("id") + "".join(ROWS),
+    "a row of dashes": f"{HEAD},-,,---,,\n" + "".join(ROWS),
     "repeated headings": HEAD + ROWS[0] + HEAD + ROWS[1],
     "units row": CLEAN.replace("os_days", "OS").replace("weight\n", "weight\n,years,,(days),,kg\n"),
     "units in cells": CLEAN.replace("os_days", "OS").replace("1303", "1303 d").replace("274", "274 days"),
@@ -82,6 +86,9 @@ def test_a_workbook(tmp_path):
         ("id,Censored (1=yes)\na,1", ["--direction"], ["--direction", "os_event=alive"], "os_event", [0]),
         ("id,os_days,status\na,9,1", ["'status'", "--direction"], ["--direction", "os_event=dead"], "os_event", [1]),
         ("id,idh\na,1\nb,2", ["--direction"], ["--value", "idh:1=wt", "--value", "idh:2=mut"], "idh", [0, 1]),
+        ("id,idh\na,1\nIDH: 1 = wildtype", ["--direction"], ["--direction", "idh=wildtype"], "idh", [0]),
+        ("Key: wt=1; mut=0\nid,idh\na,1", ["--direction"], ["--direction", "idh=wildtype"], "idh", [0]),
+        ("id,age,age\na,5,6", ["could each be age"], ["--column", "age=age [3]"], "age", [6]),
         ("id,sex\na,1", ["'sex', row 2", "--value"], ["--value", "sex:1=F"], "sex", ["F"]),
         ("id;os_days\na;1.234", ["row 2", "--decimal"], ["--decimal", "comma"], "os_days", [1234]),
         ("id;weight\na;1.234", ["'weight', row 2", "--decimal"], ["--decimal", "point"], "weight", [1.234]),
@@ -103,6 +110,7 @@ def test_a_doubt_names_the_option_that_settles_it(tmp_path, glioma, text, messag
 @pytest.mark.parametrize(
     ("heading", "column", "expected"),
     [
+        ("Alive?", "os_event", [0, 1]),
         ("1-dead 0-alive", "os_event", [1, 0]),
         ("Vital status (0=dead, 1=alive)", "os_event", [0, 1]),
         ("Censor (alive=0; dead=1)", "os_event", [1, 0]),
@@ -114,6 +122,42 @@ def test_a_doubt_names_the_option_that_settles_it(tmp_path, glioma, text, messag
 )
 def test_a_heading_can_explain_its_codes(tmp_path, heading, column, expected):
     assert cells(read(tmp_path, f'id,"{heading}"\na,1\nb,0')[column]) == expected
+
+
+def test_a_second_row_can_explain_the_codes(tmp_path):
+    table = read(tmp_path, "id,IDH,OS,os_event\n,0=mut 1=wt,days,1=alive\na,1,3,1\nb,0,4,0")
+    assert (cells(table["idh"]), cells(table["os_event"])) == ([0, 1], [0, 1])
+
+
+def test_a_key_on_another_sheet_raises_a_doubt(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "IDH"])
+    book.active.append(["a", 1])
+    book.create_sheet("Key").append(["IDH", "0 = mutant, 1 = wildtype"])
+    book.save(tmp_path / "cohort.xlsx")
+    with pytest.raises(GliomaError, match="--direction"):
+        read_cohort(tmp_path / "cohort.xlsx")
+
+
+def test_a_heading_that_nearly_fits_is_pointed_out(tmp_path, glioma):
+    assert "idh" not in read(tmp_path, "id,IDH1 R132H IHC\na,negative")
+    assert "'IDH1 R132H IHC', give --column idh=" in glioma("cohort", tmp_path / "cohort.csv")[2]
+
+
+def test_the_site_of_a_tumour_is_no_hospital(tmp_path):
+    assert list(read(tmp_path, "id,site\na,L frontal\nb,brainstem")) == ["id", "unused site"]
+    assert cells(read(tmp_path, "id,Site,Hospital\na,temporal,Leeds")["site"]) == ["Leeds"]
+
+
+def test_a_study_is_a_bare_folder_name_but_not_a_trial(tmp_path):
+    (tmp_path / "P01").mkdir()
+    assert cells(read(tmp_path, "id,study\na,P01")["study"]) == [str(tmp_path / "P01")]
+    assert "study" not in read(tmp_path, "id,study\na,CATNON")
+
+
+def test_clinical_shorthand(tmp_path):
+    table = read(tmp_path, "id,vital status,labels\na,DOD,BraTS 2023\nb,AWD,")
+    assert (cells(table["os_event"]), cells(table["labels"])) == ([1, 0], ["brats2023", None])
 
 
 def test_an_event_named_os_beside_its_time(tmp_path):

@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,11 +36,12 @@ class StoredNumber(str):
 
 @dataclass
 class Cells:
-    """`rows` are the row numbers that an editor or a spreadsheet shows."""
+    """`rows` are the row numbers that an editor or a spreadsheet shows. `remarks` is the text around the table."""
 
     columns: dict[str, list[str]]
     rows: list[int]
     delimiter: str = ""
+    remarks: list[str] = field(default_factory=list)
 
     def keep(self, wanted: Sequence[bool]) -> None:
         self.rows = [row for row, kept in zip(self.rows, wanted, strict=True) if kept]
@@ -121,7 +122,7 @@ def _columns(rows: Iterator[Row], score: Score, delimiter: str = "") -> Cells:
         raise GliomaError("The table is empty.")
     start = _header(found, score)[1]
     headings = found[start][1]
-    body = [(number, cells) for number, cells in found[start + 1 :] if cells != headings]
+    body = [(number, cells) for number, cells in found[start + 1 :] if cells != headings and "".join(cells).strip("-")]
     for number, cells in body:
         if delimiter and any(cells[len(headings) :]):
             raise GliomaError(
@@ -137,7 +138,7 @@ def _columns(rows: Iterator[Row], score: Score, delimiter: str = "") -> Cells:
             while name in columns:
                 name = f"{name} [{index + 1}]"
             columns[name] = column
-    return Cells(columns, [number for number, _ in body], delimiter)
+    return Cells(columns, [number for number, _ in body], delimiter, [" ".join(cells) for _, cells in found[:start]])
 
 
 def _read_workbook(path: Path, sheet: str | None, score: Score) -> Cells:
@@ -153,7 +154,10 @@ def _read_workbook(path: Path, sheet: str | None, score: Score) -> Cells:
                 if len(tables) > 1:
                     raise GliomaError(f"Several sheets hold a cohort: {', '.join(tables)}. Name one with --sheet.")
                 sheet = (tables or list(sheets))[0]
-            return _columns(_sheet_rows(sheets[require_choice("sheet", sheet, sheets)]), score)
+            cells = _columns(_sheet_rows(sheets.pop(require_choice("sheet", sheet, sheets))), score)
+            for other in sheets.values():  # One may be the key to the table's codes.
+                cells.remarks += [" ".join(row) for _, row in islice(_sheet_rows(other), MAX_TITLE_ROWS * 4)]
+            return cells
     except GliomaError:
         raise
     except Exception as error:  # openpyxl passes on whatever the zip and XML layers raise.

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,9 @@ class FieldReader:
             "sex": lambda text: spellings.parse_sex(codes.get(text, text)),
             "resection": lambda text: spellings.parse_resection(codes.get(text, str(text))),
             "labels": lambda text: (
-                None if is_unknown(text) else require_choice("labels", text.lower(), LABEL_CONVENTIONS)
+                None
+                if is_unknown(text)
+                else require_choice("labels", spellings.words(text).replace(" ", ""), LABEL_CONVENTIONS)
             ),
         }
         return parsers.get(name, lambda text: None if is_missing(text) else str(text))
@@ -135,7 +138,18 @@ class FieldReader:
             if parse_flag(codes[code]) is None:
                 return None if meaning is None else meaning == (code == "1")
             del codes[code]
+        # A key beside the table may be meant for another column, so it can only raise a doubt.
+        for code, word in self._key:
+            with suppress(GliomaError):
+                if parse_flag(word) is None and parse_state(name, word) == (code == "0"):
+                    return None
+        if name == "os_event" and spellings.words(heading) == "alive":
+            return False
         return headings.direction_is_clear(name, heading, stated=name in self.options.columns) or None
+
+    @cached_property
+    def _key(self) -> set[tuple[str, str]]:
+        return {pair for remark in self.cells.remarks for pair in headings.codes_in(remark) if pair[0] in "01"}
 
     def _number(self, name: str, heading: str) -> Parser:
         mark = self._mark(self.cells.columns[heading])

@@ -18,6 +18,10 @@ MAX_FOLDERS = 200_000
 BATCH_STATE = ".batch"
 
 _NOT_ID = re.compile(r"c?e?t[12][a-z]*|[23]d|\d+mm", re.IGNORECASE)
+_VISIT = re.compile(
+    r"(pre|post)(op\w*| .*)?|baseline|(follow ?up|fu|visit|ses(sion)?|tp|time ?point|week|month)( ?\d.*)?"
+    r"|(19|20)\d\d \d\d \d\d"
+)
 
 Row = dict[str, str]
 
@@ -141,7 +145,12 @@ def _tree(root: Path, notes: list[str]) -> list[Row]:
         notes.append("Left out the images that lie loose beside the studies' folders.")
     # preop/ under each patient's folder needs the patient's name; HGG/ above them adds nothing.
     short = len({id_key(folder.name) for folder in studies}) == len(studies)
-    rows += [{"id": f.name if short else "_".join(f.relative_to(root).parts), **row} for f, row in studies.items()]
+    for folder, row in studies.items():
+        path = folder.relative_to(root).parts
+        if len(path) > 1 and _VISIT.fullmatch(re.sub(r"[-_. ]+", " ", folder.name.lower())):
+            rows.append({"id": "_".join(path), "patient": "_".join(path[:-1]), **row})
+        else:
+            rows.append({"id": folder.name if short else "_".join(path), **row})
     # DICOM inside a study that has image files is taken to be their source.
     others = {f: files for f, files in others.items() if studies.keys().isdisjoint((f, *f.parents))}
     if others:

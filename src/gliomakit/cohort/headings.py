@@ -1,7 +1,9 @@
 """Which heading holds which of our columns, and what a heading says about units and codes."""
 
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 
 from gliomakit.cohort.spellings import STATES, is_unknown, parse_flag, words
 from gliomakit.core.errors import GliomaError, require_choice
@@ -26,6 +28,7 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
         r"patient|subject|case|participant|(patient|subject|case) (no|number|code)|brats ?\d* ?(subject )?id|cgga id",
         r"(study|record|sample) ?id",
     ),
+    "patient": tuple(rf"{who}( ?(id|identifier|no|number|code))?" for who in ("patient", "subject", "participant")),
     "site": (r"cent(er|re)|institution|hospital|site (id|name)", r"tissue source site"),
     "collection": (),
     "scanner": (),
@@ -69,6 +72,12 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
     "labels": (),
 }
 COLUMNS = tuple(_HEADINGS)
+_TOPICS = {name: name for name in ("idh", "tert", "mgmt", "atrx", "grade")} | {
+    "age": r"age\b",
+    "codel_1p19q": "1p|19q",
+    "cdkn2ab": "cdkn2",
+    "os_days": r"os\b|survival|follow ?up",
+}
 _COMPILED = {name: [re.compile(p) for p in (words(name), *patterns)] for name, patterns in _HEADINGS.items()}
 _ANY = re.compile("|".join(f"(?:{p.pattern})" for patterns in _COMPILED.values() for p in patterns))
 
@@ -79,6 +88,25 @@ _CODE_LAST = re.compile(r"([a-z][a-z -]{0,30}?)\s*[=:]\s*(\d)(?![a-z\d])", re.IG
 def legend(heading: str) -> dict[str, str]:
     """The codes that a heading explains: "Censor (alive=0; dead=1)" gives {"0": "alive", "1": "dead"}."""
     return _split(heading)[1]
+
+
+def codes_in(remark: str) -> list[tuple[str, str]]:
+    """Each (code, meaning) that a line of text gives. It may explain several columns, and so repeat a code."""
+    remark = remark[:2000]
+    return [(code, word) for word, code in _CODE_LAST.findall(remark)] + _CODE_FIRST.findall(remark)
+
+
+def is_heading(text: str) -> bool:
+    return _ANY.fullmatch(_split(text)[0]) is not None
+
+
+def near_misses(unread: Sequence[str], found: Collection[str]) -> list[str]:
+    """Remarks on headings that speak of a column which the table was not found to have."""
+    return [
+        f"No column was read as {name}. If it is {' or '.join(map(repr, close[:3]))}, give --column {name}=NAME."
+        for name, topic in _TOPICS.items()
+        if name not in found and (close := [h for h in unread if re.search(rf"\b({topic})", words(h[:200]))])
+    ]
 
 
 def _split(heading: str) -> tuple[str, dict[str, str]]:
@@ -124,16 +152,21 @@ def find_heading(wanted: str, headings: Sequence[str]) -> str:
     return close[0] if len(close) == 1 else require_choice("heading", wanted, headings)
 
 
-def candidates(name: str, columns: Mapping[str, Sequence[str]], said: Mapping[str, str]) -> list[list[str]]:
+def candidates(
+    name: str, columns: Mapping[str, Sequence[str]], said: Mapping[str, str], folder: Path
+) -> list[list[str]]:
     """The headings that could hold the column `name`, in groups from the most telling to the least."""
-    groups = [[name] if name in said else []]
+    groups = [[h for h in said if h == name or re.fullmatch(rf"{name} \[\d+\]", h)]]
     groups += [[h for h, text in said.items() if pattern.fullmatch(text)] for pattern in _COMPILED[name]]
     if name in IMAGES:
-        groups.append([h for h in said if _holds_paths(columns[h]) and _sequence(h) == name])
+        groups.append([h for h in said if _sequence(h) == name and _holds_paths(columns[h], folder)])
+    if name == "site":
+        # In a clinician's table, the site is as often that of the tumour.
+        groups = [[h for h in group if not _holds_lobes(columns[h])] for group in groups]
     if name in PATHS:
         # A column named T1 may as well say yes or no, and one named study hold a trial's name.
         exact = name in (*SEQUENCES, "mask")
-        groups = [[h for h in group if (exact and h == name) or _holds_paths(columns[h])] for group in groups]
+        groups = [[h for h in group if (exact and h == name) or _holds_paths(columns[h], folder)] for group in groups]
     if name == "os_event":
         groups.insert(3, [h for h in said if {"dead", "deceased", "alive"} & set(map(words, legend(h).values()))])
         if any(
@@ -148,7 +181,9 @@ def candidates(name: str, columns: Mapping[str, Sequence[str]], said: Mapping[st
     return [group for group in groups if group]
 
 
-def assign(columns: Mapping[str, Sequence[str]], stated: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+def assign(
+    columns: Mapping[str, Sequence[str]], stated: Mapping[str, str], folder: Path
+) -> tuple[dict[str, str], list[str]]:
     """The heading for each of our columns that the table has, and the headings that were turned down."""
     for name in stated:
         require_choice("column", name, COLUMNS)
@@ -158,7 +193,7 @@ def assign(columns: Mapping[str, Sequence[str]], stated: Mapping[str, str]) -> t
     for name in COLUMNS:
         groups = [
             free
-            for group in candidates(name, columns, said)
+            for group in candidates(name, columns, said, folder)
             if (free := [h for h in group if h not in chosen.values()])
         ]
         if name in stated:
@@ -193,9 +228,16 @@ def _sequence(heading: str) -> str | None:
     return None if re.search(r"mask|seg|label", heading, re.IGNORECASE) else recognise(heading)
 
 
-def _holds_paths(cells: Sequence[str]) -> bool:
+def _holds_paths(cells: Sequence[str], folder: Path) -> bool:
     ending = re.compile(r"[a-z].*[/\\]|[/\\].*[a-z]|\.(nii|gz|nrrd|nhdr|mha|mhd|dcm)$", re.IGNORECASE)
-    return any(ending.search(cell[-300:]) and not is_unknown(cell) for cell in cells[:200])
+    known = (cell for cell in cells[:200] if not is_unknown(cell))
+    # Path.is_dir would raise on a cell that is too long for a name.
+    return any(ending.search(cell[-300:]) or os.path.isdir(folder / cell) for cell in known)  # noqa: PTH112
+
+
+def _holds_lobes(cells: Sequence[str]) -> bool:
+    lobe = re.compile(r"\b(front|tempor|pariet|occipit)(al|o)|\b(insula|thalam|cerebell)", re.IGNORECASE)
+    return any(lobe.search(cell) for cell in cells[:200])
 
 
 def _holds_flags(cells: Sequence[str]) -> bool:

@@ -15,11 +15,14 @@ from gliomakit.cohort.fields import NUMERIC, OWN_UNITS, FieldReader
 from gliomakit.cohort.ids import MAX_ID_LENGTH, id_key
 from gliomakit.cohort.numbers import MARKS
 from gliomakit.cohort.options import ReadOptions
+from gliomakit.cohort.patients import first_studies
 from gliomakit.cohort.published import apply_conventions
 from gliomakit.cohort.spellings import STATES, is_missing, words
 from gliomakit.core.errors import GliomaError, require_choice
 
 _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
+# These could be a patient's initials, so they count only beside one of those above.
+_STATISTICS = ("sd", "std", "stdev", "min", "max", "count", "range", "iqr")
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,12 @@ def understand(path: str | Path, options: ReadOptions) -> Understood:
     path = Path(path).absolute()
     _check(options)
     try:
-        return _read_folder(path, options) if path.is_dir() else _read_table(path, options)
+        understood = _read_folder(path, options) if path.is_dir() else _read_table(path, options)
     except GliomaError as error:
         raise GliomaError(f"{path.name}: {error}") from None
+    if len(later := understood.frame["id"][~first_studies(understood.frame)]):
+        understood.notes.append(f"Later studies of a patient: {len(later)} of the rows, such as {later.iloc[0]!r}.")
+    return understood
 
 
 def _check(options: ReadOptions) -> None:
@@ -93,9 +99,9 @@ def _read_folder(path: Path, options: ReadOptions) -> Understood:
 def _read_table(path: Path, options: ReadOptions) -> Understood:
     notes: list[str] = []
     cells = read_cells(path, options, headings.header_score(options.columns))
-    _join_units(cells, options.columns)
+    _join_second_row(cells, options.columns)
     options = apply_conventions(cells, options, notes)
-    sources, declined = headings.assign(cells.columns, options.columns)
+    sources, declined = headings.assign(cells.columns, options.columns, path.parent)
     _drop_footer(cells, sources["id"], notes)
     reader = FieldReader(cells, options, path.parent)
     _settle_ids(cells, reader.read("id", sources["id"]), options.duplicates, notes)
@@ -117,6 +123,7 @@ def _read_table(path: Path, options: ReadOptions) -> Understood:
     for time, event in (("os_days", "os_event"), ("pfs_days", "pfs_event")):
         if time in values and event not in values:
             notes.append(f"There is {time} but no {event}. Name its column with --column {event}=NAME.")
+    notes += headings.near_misses([h for h in cells.columns if h not in sources.values()], {*values, *options.columns})
 
     table = {
         name: pd.Series(values[name], dtype=float if name in NUMERIC else object)
@@ -126,21 +133,27 @@ def _read_table(path: Path, options: ReadOptions) -> Understood:
     for heading in cells.columns:
         if heading not in sources.values():
             # Renamed, so that the printed table does not read back with a column that was turned down.
-            name = f"unused {heading}" if heading in declined or heading in table else heading
+            name = f"unused {heading}" if heading in declined or heading in headings.COLUMNS else heading
             while name != heading and name in cells.columns:
                 name = f"unused {name}"
             table[name] = pd.Series(reader.covariate(heading))
     return Understood(pd.DataFrame(table), sources, notes)
 
 
-def _join_units(cells: Cells, stated: Mapping[str, str]) -> None:
-    """A row of units under the headings becomes part of them."""
+def _join_second_row(cells: Cells, stated: Mapping[str, str]) -> None:
+    """A row of units, codes or headings proper under the headings becomes part of them."""
     first = {heading: column[0] for heading, column in cells.columns.items() if column and column[0]}
     joined = {h: f"{h} ({cell.strip('()[]')})" for h, cell in first.items() if headings.is_unit(cell)}
+    joined |= {h: f"{h} ({cell})" for h, cell in first.items() if "=" in cell and headings.legend(cell)}
+    # A title such as Molecular that is merged across its columns leaves all but the first without a heading.
+    if any(re.fullmatch(r"column \d+", h) and headings.is_heading(cell) for h, cell in first.items()):
+        joined = {h: cell for h, cell in first.items() if not headings.is_heading(h)} | joined
     has_id = headings.header_score(stated)([h for h, cell in first.items() if not is_missing(cell)])
     has_units = joined or any(words(cell) in ("ml", "cc", "kg") for cell in first.values())
-    if has_units and not has_id and cells.columns.keys().isdisjoint(joined.values()):
-        cells.columns = {joined.get(heading, heading): column for heading, column in cells.columns.items()}
+    renamed = {joined.get(heading, heading): column for heading, column in cells.columns.items()}
+    if has_units and not has_id and len(renamed) == len(cells.columns):
+        cells.columns = renamed
+        cells.remarks += first.values()
         cells.keep([index > 0 for index in range(len(cells.rows))])
 
 
@@ -158,17 +171,19 @@ def _one_spelling(names: list[str | None], notes: list[str]) -> list[str | None]
 def _drop_footer(cells: Cells, id_heading: str, notes: list[str]) -> None:
     """Totals, and remarks that stand alone in a row under the table."""
     end = len(cells.rows)
+    summarised = any(words(cell) in _SUMMARY_ROWS for cell in cells.columns[id_heading][-10:])
     while end > 1:
         filled = [column[end - 1] for column in cells.columns.values() if column[end - 1]]
         remark = (
             len(filled) == 1
             and len(cells.columns) > 1
-            and re.match(r"[#*]+ ?[A-Za-z]+ |```|\S+: |([^\W\d]{2,} ){2}\S|\(\d+ rows", filled[0])
+            and re.match(r"[#*]+ ?[A-Za-z]+ |```|\S+: |([^\W\d]{2,} ){2}\S|\(\d+ rows|[\w ]{1,40}= ?\w", filled[0])
         )
         label = cells.columns[id_heading][end - 1] or (filled[0] if filled else "")
-        if not remark and words(label) not in _SUMMARY_ROWS:
+        if not (remark or words(label) in _SUMMARY_ROWS or (summarised and words(label) in _STATISTICS)):
             break
         end -= 1
+        cells.remarks.append(" ".join(filled))
         notes.append(f"Left out row {cells.rows[end]}, which is not a patient: {filled[0][:60]!r}.")
     cells.keep([index < end for index in range(len(cells.rows))])
 

@@ -52,7 +52,7 @@ _PATTERNS = {
     "pten": (_MUTANT, _WILDTYPE),
     "chr7_10": (rf"{_FOUND}|gain chr 7 loss chr 10|7 10", rf"{_NOT_FOUND}|no combined cna"),
     "grade4": (r"grade 4", r"(grade )?(2 3|ii iii)|lgg"),
-    "os_event": (r"(1 )?(dead|deceased|died|death|event)", r"(0 )?(alive|living|censored|lost to follow ?up)"),
+    "os_event": (r"(1 )?(dead|deceased|died|death|event|dod)", r"(0 )?(alive|living|awd|censored|lost to follow ?up)"),
     "pfs_event": (
         r"(1 )?(progress(ed|ion)|recurre(d|nce)|recurred progressed|relapsed?|event)",
         r"(0 )?(censored|(progression|disease) ?free|(no|not) progress(ed|ion)|stable)",
