@@ -65,6 +65,20 @@ def test_one_site_without_folds_is_validated_by_folds_whatever_its_order(trained
     assert trained(cohort[::-1]).checksum == model.checksum
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_follow_up_scan_reaches_no_split_and_no_figure(trained, named):
+    cohort = small().drop(columns=["site", "codel_1p19q", "mgmt", "os_days"])
+    cohort["id"] = cohort["id"].str.replace("P-", "P" if named else "UPENN-GBM-00")
+    first = (cohort.assign(patient=cohort["id"]) if named else cohort).assign(id=cohort["id"] + "_11")
+    later = first.assign(id=cohort["id"] + "_21", whole_ml=5.0)
+    assert trained(pd.concat([later, first])).checksum == trained(first).checksum
+    # Folds that were dealt out by row.
+    folds = np.arange(len(first)) % 3
+    model = trained(pd.concat([first.assign(fold=folds), later.assign(fold=(folds + 1) % 3)]), holdout_fold=0)
+    learnt, tested = (set(model.training_table(name)["id"].str[:-3]) for name in ("patients", "predictions"))
+    assert (len(learnt), len(tested), learnt & tested) == (160, 80, set())
+
+
 def test_a_marker_of_one_class_is_skipped_and_the_rest_are_learnt(trained):
     model = trained(small().assign(grade4=1.0).drop(columns=["os_days", "os_event"]))
     result = predict_case(model, Volumes(60, None, None, None), 75, {})

@@ -126,6 +126,11 @@ def test_masks_without_scans(table, out):
     assert "href" not in without.contact_sheet.read_text(encoding="utf-8")
 
 
+def test_the_results_keep_each_studys_patient(table, out):
+    cohort = read_cohort(table).drop(columns="flair").assign(patient="007")
+    assert set(run_batch(cohort, out).table["patient"]) == {"007"}
+
+
 def test_a_file_settles_a_study_folder(table, out):
     folder = table.parent / "0"
     shutil.copy(folder / "flair.nii.gz", folder / "flair_repeat.nii.gz")

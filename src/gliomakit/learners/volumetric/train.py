@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gliomakit.cohort.patients import first_studies
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, portion, silent
@@ -27,6 +28,8 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         if getattr(options, name) is not None:
             raise GliomaError(f"--{option} is for networks. The {RECIPE} recipe has no use for it.")
     check_destination(out)
+    # A patient counts once. A later study would meet the first across a split, and narrow every interval.
+    cohort = cohort[first_studies(cohort)]
     fold = options.holdout_fold
     held = column(cohort, "fold") == fold
     if fold is not None and not held.any():
@@ -53,6 +56,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         validation = summarise(predictions, f"fold {fold}, kept out of training")
         validation["not_predictable"] = variants[first].reasons
     thresholds, settings, weights = pack(variants)
+    used = cohort[cohort["id"].isin(patients["id"])]
     card = Card(
         name=out.resolve().name,
         recipe=RECIPE,
@@ -63,11 +67,11 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         normalisation="Each feature is standardised by the training patients' mean and standard deviation.",
         thresholds=thresholds,
         settings=settings | {"seed": options.seed},
-        training=_provenance(cohort[cohort["id"].isin(patients["id"])], len(cohort)),
+        training=_provenance(used, len(cohort)),
         terms=options.terms,
         validation=validation | {"variants": summaries},
     )
-    tables = {"patients": pd.DataFrame({"id": patients["id"]}), "predictions": predictions}
+    tables = {"patients": used.filter(["id", "patient"]), "predictions": predictions}
     return save_model(out, card, weights, tables)
 
 
@@ -81,7 +85,8 @@ def _patients(cohort: pd.DataFrame, progress: Progress) -> Columns:
     if len(patients["id"]) < FEWEST_PATIENTS:
         raise GliomaError(
             f"Training needs at least {FEWEST_PATIENTS} patients who have a tumour volume or mask and also a marker, "
-            f"a grade or survival (os_days and os_event). This cohort has {len(patients['id'])}."
+            f"a grade or survival (os_days and os_event). This cohort has {len(patients['id'])}, "
+            "counting each patient's first study."
         )
     _, reasons = fit(patients, VARIANTS["whole_only"], OUTPUTS)
     if len(reasons) == len(OUTPUTS):

@@ -27,6 +27,7 @@ class Case:
     labels: str | None
     age: float | None
     known: dict[str, bool]
+    patient: str | None = None
     models: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -70,7 +71,7 @@ def plan_cases(
         )
     if cohort.empty:
         raise GliomaError("The cohort has no patients.")
-    used = cohort[[name for name in ("id", "age", "labels", *sources, *known) if name in cohort]]
+    used = cohort[[name for name in ("id", "patient", "age", "labels", *sources, *known) if name in cohort]]
     cases: dict[str, Case] = {}
     for row in used.astype(object).where(used.notna(), None).to_dict("records"):
         paths = {name: str(Path(row[name]).absolute()) for name in sources if row.get(name)}
@@ -84,6 +85,7 @@ def plan_cases(
             labels=(row.get("labels") or labels) if "mask" in paths else None,
             age=None if row.get("age") is None else float(row["age"]),
             known={name: bool(row[name]) for name in known if row[name] is not None},
+            patient=row.get("patient"),
         )
         if cases.setdefault(id_key(case.folder.name), case) is not case:
             raise GliomaError(f"The cohort has the duplicate id {case.id!r}.")

@@ -33,6 +33,7 @@ def results_table(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> "pd.Dat
     rows = [
         {
             "id": case.id,
+            "patient": case.patient,
             "status": outcome.status,
             "error": outcome.error,
             **outcome.values,
@@ -44,7 +45,8 @@ def results_table(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> "pd.Dat
     ]
     markers = [name for name in MARKERS if any(name in row for row in rows)]
     columns = [
-        *("id", "status", "error", "mask_source"),
+        *(["id", "patient"] if any(case.patient for case in cases) else ["id"]),
+        *("status", "error", "mask_source"),
         *(f"{region}_ml" for region in REGIONS),
         *(name + ending for name in markers for ending in ("", "_call", "_status")),
         *("who_type", *_SURVIVAL, "doubts", "warnings", "folder"),
