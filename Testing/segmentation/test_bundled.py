@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
 from gliomakit import analyze
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.models.folder import load_model
+from gliomakit.pipeline import case
+from gliomakit.pipeline.loaded import segmenter_for
 from gliomakit.segmentation.scoring import dice_by_region, score
 
 
@@ -34,6 +37,21 @@ def test_t1c_alone_gives_the_core_and_doubts_the_oedema(phantom):
     analysis = analyze(only(study, "t1c"))
     assert dice_by_region(analysis.mask, truth)["dice_core"] > 0.85
     assert any("Without FLAIR or T2" in warning for warning in analysis.result.warnings)
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError("CUDA out of memory."), RuntimeError("CUDA error: out of memory")]
+)
+def test_a_gpu_without_memory_hands_over_to_the_cpu(phantom, monkeypatch, error):
+    def full(models, device):
+        if device != "cpu":
+            raise error
+        return segmenter_for(models, device)
+
+    monkeypatch.setattr(case, "segmenter_for", full)
+    result = case.segment(phantom[0], device="cuda").result
+    assert (result.provenance["device"], result.warnings[-1]) == ("cpu", case.GPU_FULL)
+    assert result.volumes_ml.whole == pytest.approx(phantom[1].volumes().whole, rel=0.15)
 
 
 def test_t1_alone_is_refused(phantom):

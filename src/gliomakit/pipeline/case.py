@@ -23,12 +23,12 @@ from gliomakit.models.folder import Model
 from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.loaded import ModelNames, model_for, segmenter_for
 from gliomakit.pipeline.outputs import require_replaceable, write_outputs, written_labels
-from gliomakit.preprocess.prepare import PrepareOptions, prepare
-from gliomakit.segmentation.sequences import require_usable
+from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions, prepare
+from gliomakit.segmentation.sequences import missing_sequence_warnings, require_usable
 
 StudySource = str | Path | Mapping[str, str | Path] | Study
 Known = Mapping[str, str | bool]
-DEFAULT_OPTIONS = PrepareOptions()
+GPU_FULL = "The GPU ran out of memory, so the work was done on the CPU."
 _NOMINAL_TUMOUR = TumourMask(Image(np.ones((1, 1, 1), np.uint8), Grid((1, 1, 1), (30.0,) * 3)))
 
 
@@ -41,7 +41,7 @@ def analyze(
     known: Known | None = None,
     models: ModelNames = (),
     device: str = "auto",
-    options: PrepareOptions = DEFAULT_OPTIONS,
+    options: PrepareOptions = DEFAULTS,
     out: str | Path | None = None,
     show_name: bool = False,
     progress: Progress = silent,
@@ -81,25 +81,34 @@ def segment(
     *,
     models: ModelNames = (),
     device: str = "auto",
-    options: PrepareOptions = DEFAULT_OPTIONS,
+    options: PrepareOptions = DEFAULTS,
     progress: Progress = silent,
 ) -> Analysis:
     """The mask and its volumes, without predictions."""
     study = _read(study, progress)
     require_usable(study.images)
+    try:
+        return _segment(study, models, device, options, progress)
+    except RuntimeError as error:
+        # Told by its text, because TorchScript and the CUDA driver do not raise torch's own class for it.
+        if device == "cpu" or not ("CUDA" in str(error) and "out of memory" in str(error)):
+            raise
+    return _segment(replace(study, warnings=(*study.warnings, GPU_FULL)), models, "cpu", options, progress)
+
+
+def _segment(study: Study, models: ModelNames, device: str, options: PrepareOptions, progress: Progress) -> Analysis:
     progress("Loading the segmenter", 0.05)
     segmenter = segmenter_for(models, device)
     prepared = prepare(study, options, device=str(segmenter.device), progress=portion(progress, 0.1, 0.7))
     progress("Segmenting", 0.7)
-    found = segmenter.segment(prepared)
-    mask = resample_mask(found.mask, prepared.reference)
+    mask = resample_mask(segmenter.segment(prepared), prepared.reference)
     provenance = {
         "mask": "automatic",
         "preparation": list(prepared.steps),
-        "device": found.device,
+        "device": str(segmenter.device),
         "models": _named(segmenter.model),
     }
-    warnings = [*study.warnings, *prepared.warnings, *found.warnings]
+    warnings = [*study.warnings, *prepared.warnings, *missing_sequence_warnings(study.images)]
     return Analysis(Result(mask.volumes(), warnings=warnings, provenance=provenance), mask, study, prepared)
 
 
@@ -121,8 +130,7 @@ def predict(
 
 def warm_up(models: ModelNames = (), device: str = "auto") -> None:
     """Import and load what a first run would have to wait for."""
-    segmenter = segmenter_for(models, device)
-    segmenter.network(segmenter.device)
+    segmenter_for(models, device)
 
 
 def _read(study: StudySource, progress: Progress) -> Study:

@@ -1,7 +1,5 @@
 """Segmenting a prepared study."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch.nn import functional as F
@@ -15,17 +13,8 @@ from gliomakit.preprocess.normalise import normalise
 from gliomakit.preprocess.prepare import PreparedStudy
 from gliomakit.segmentation.labelling import Thresholds, label
 from gliomakit.segmentation.network import FoldedUNet
-from gliomakit.segmentation.sequences import missing_sequence_warnings, require_usable
+from gliomakit.segmentation.sequences import require_usable
 from gliomakit.training.devices import choose_device, fast_dtype
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    """`mask` lies on the prepared study's grid."""
-
-    mask: TumourMask
-    device: str
-    warnings: tuple[str, ...]
 
 
 def network_input(prepared: PreparedStudy) -> np.ndarray:
@@ -58,44 +47,30 @@ class Segmenter:
             self.thresholds = Thresholds(**{name: float(value) for name, value in model.card.thresholds.items()})
         except (TypeError, ValueError) as error:
             raise GliomaError(f"The model in {model.path} is damaged: its thresholds are not valid.") from error
-        self._networks: dict[torch.device, FoldedUNet] = {}
+        self._dtype, self._network = fast_dtype(self.device), load_network(model)
+        self._network.fuse()
+        self._network.to(self.device, self._dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
-    def network(self, device: torch.device) -> FoldedUNet:
-        if device not in self._networks:
-            network = load_network(self.model)
-            network.fuse()
-            network.to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-            self._networks[device] = network
-        return self._networks[device]
-
-    def segment(self, prepared: PreparedStudy) -> Segmentation:
+    def segment(self, prepared: PreparedStudy) -> TumourMask:
+        """The mask lies on the prepared study's grid."""
         present = [name for name in SEQUENCES if name in prepared.images]
         require_usable(present)
         if unseen := [SEQUENCE_TITLES[name] for name in present if name not in self.model.card.inputs]:
             raise GliomaError(
                 f"The model {self.model.card.name} was trained without {', '.join(unseen)}: leave it out."
             )
-        images, device, warnings = network_input(prepared), self.device, missing_sequence_warnings(present)
-        try:
-            probabilities = self.probabilities(images, device)
-        except torch.OutOfMemoryError:
-            if device.type == "cpu":
-                raise
-            device = torch.device("cpu")
-            warnings.append("The GPU ran out of memory, so the tumour was segmented on the CPU.")
-            probabilities = self.probabilities(images, device)
-        labels = label(probabilities * prepared.brain.array, self.thresholds)
+        labels = label(self.probabilities(network_input(prepared)) * prepared.brain.array, self.thresholds)
         compartments = "t1c" in present and "core" in self.model.card.outputs
         if not compartments:
             labels[labels > 0] = COMPARTMENTS["oedema"].label
-        return Segmentation(TumourMask(Image(labels, prepared.brain.grid), compartments), str(device), tuple(warnings))
+        return TumourMask(Image(labels, prepared.brain.grid), compartments)
 
     @torch.inference_mode()
-    def probabilities(self, images: np.ndarray, device: torch.device) -> np.ndarray:
+    def probabilities(self, images: np.ndarray) -> np.ndarray:
         """The mean of the network's opinions of the brain and of its mirror image."""
-        network = self.network(device)
+        network = self._network
         spare = [-length % network.stride for length in images.shape[1:]]
-        batch = torch.from_numpy(images)[None].to(fast_dtype(device)).to(device)
+        batch = torch.from_numpy(images)[None].to(self._dtype).to(self.device)
         batch = F.pad(batch, [side for n in reversed(spare) for side in (n // 2, n - n // 2)])
         mean = network(batch).float().sigmoid_().add_(network(batch.flip(-1)).flip(-1).float().sigmoid_()).div_(2)
         kept = [slice(n // 2, n // 2 + length) for n, length in zip(spare, images.shape[1:], strict=True)]

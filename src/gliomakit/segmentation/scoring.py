@@ -31,5 +31,5 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
         progress(f"Segmenting {len(rows)} patients", done / len(rows))
         with naming(row):
             prepared, truth = read_labelled(row, device)
-            scores.append({"id": row["id"], **dice_by_region(segmenter.segment(prepared).mask, truth)})
+            scores.append({"id": row["id"], **dice_by_region(segmenter.segment(prepared), truth)})
     return pd.DataFrame(scores)
