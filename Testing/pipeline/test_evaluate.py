@@ -43,10 +43,11 @@ def test_a_trained_model_reports_its_stored_predictions(evaluate, glioma, tmp_pa
 
 def test_training_patients_are_left_out_and_counted(evaluate):
     cohort = made_up_cohort(80, sites=("<b>A</b>", "B")).assign(dice_whole=1.0, pred_mgmt=0.5)
-    cohort.loc[:1, "id"] = ["TCGA_CS_4942", "tcga-ht-7473"]
+    cohort.loc[:1, "id"] = ["TCGA_CS_4942", "tcga-ht-7473-02"]
+    cohort.loc[3:4, "id"] = ["sub-01_ses-2", "sub-01_ses-1"]
     cohort.loc[2, ["whole_ml", "enhancing_ml"]] = 0
     metrics, page = evaluate("volumetric", cohort)
-    assert (metrics["training_patients_left_out"], metrics["without_prediction"], metrics["patients"]) == (2, 1, 77)
+    assert (metrics["training_patients_left_out"], metrics["without_prediction"], metrics["patients"]) == (2, 1, 76)
     assert (list(metrics["markers"]), metrics["dice"]) == (["idh", "grade4"], {})
     assert metrics["markers"]["idh"]["sites"]["B"]["auc"]["low"] > 0.5
     assert "2 of 80 patients" in page

@@ -122,6 +122,15 @@ def test_a_write_cut_off_anywhere_is_not_taken_for_a_correction(from_file, tmp_p
     assert not (tmp_path / "out/result.json").exists()
 
 
+def test_a_patients_report_and_an_evaluation_never_replace_each_other(from_file, glioma, tmp_path):
+    from_file(tumour(5))
+    status, _, errors = glioma("evaluate", "volumetric", "--out", tmp_path / "out")
+    assert (status, "a patient's results" in errors) == (2, True)
+    glioma("evaluate", "volumetric", "--out", tmp_path / "figures")
+    with pytest.raises(GliomaError, match="a model's evaluation"):
+        analyze(STUDY, mask=tumour(5), out=tmp_path / "figures")
+
+
 def test_a_single_mask_file_replaces_only_itself(tmp_path):
     path = tmp_path / "mask.nii.gz"
     save_mask(tumour(4), path)

@@ -18,7 +18,9 @@ def cohort(tmp_path_factory):
     study, truth = phantom_with_truth()
     write_image(study.images["flair"], folder / "flair.nii")
     write_image(Image(truth.region("whole").view("uint8"), truth.image.grid), folder / "mask.nii")
-    (folder / "cohort.csv").write_text("id,fold,flair,mask\n007,0,flair.nii,mask.nii\nb,1,flair.nii,mask.nii\n")
+    (folder / "cohort.csv").write_text(
+        "id,patient,fold,flair,mask\n007,,0,flair.nii,mask.nii\n008,007,1,flair.nii,mask.nii\nb,,1,flair.nii,mask.nii\n"
+    )
     return folder / "cohort.csv"
 
 
@@ -39,7 +41,7 @@ def test_a_model_keeps_its_holdout_apart_and_claims_only_what_it_was_taught(glio
 def test_fine_tuning_remembers_every_patient_and_the_terms(glioma, cohort, tmp_path):
     assert glioma("train", "segmenter", cohort, "--out", tmp_path / "m", "--from", "segmenter", *QUICK)[0] == 0
     model, parent = load_model(tmp_path / "m"), load_model("segmenter")
-    assert set(model.training_table("patients")["id"]) == {"007", "b", *parent.training_table("patients")["id"]}
+    assert set(model.training_table("patients")["id"]) == {"007", "008", "b", *parent.training_table("patients")["id"]}
     assert model.card.terms == parent.card.terms != ""
 
 

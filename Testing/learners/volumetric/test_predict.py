@@ -51,6 +51,8 @@ def test_without_enhancement_only_the_young_are_called_mutant():
     young, older = predict(age=30), predict(age=55)
     assert (young.markers["idh"].call, older.markers["idh"].status) == ("mutant", "indeterminate")
     assert "molecular glioblastoma" in young.who_type.note
+    assert any("specificity does not hold" in warning for warning in young.warnings)
+    assert older.who_type.note.startswith("No type is named")
     assert summary.marker_rows(older)[0][1] == "indeterminate"
 
 
@@ -78,17 +80,39 @@ def test_a_known_result_replaces_its_prediction_and_updates_the_rest():
     assert predict(90, 25, 65, codel_1p19q=True).markers["idh"].call == "mutant"
 
 
-@pytest.mark.parametrize("case", [{"age": 8}, {"age": 17.9}, {"age": 110}, {"whole": 0.3}, {"whole": 900}])
-def test_a_child_or_an_outlier_gets_no_call(case):
+@pytest.mark.parametrize("case", [{"age": 110}, {"whole": 0.3}, {"whole": 900}])
+def test_an_outlier_gets_no_call(case):
     result = predict(**case)
     assert {marker.status for marker in result.markers.values()} == {"indeterminate", "not_predictable"}
     assert (result.who_type.name, result.survival.group) == (who.INDETERMINATE, None)
     assert "No call is made" in result.warnings[1]
 
 
-def test_pathology_names_the_type_of_an_outlier_but_not_of_a_child():
+@pytest.mark.parametrize("age", [8, 17.9])
+def test_a_child_gets_no_number_of_an_adult(age):
+    result = predict(age=age, grade4=True)
+    assert summary.marker_rows(result) == [
+        ("IDH", "indeterminate", "", "", ""),
+        ("Grade", "grade 4 (known)", "", "", ""),
+    ]
+    assert (result.markers["idh"].probability, result.who_type, result.survival) == (None, None, None)
+    assert "under 18" in result.warnings[1]
+
+
+def test_pathology_names_the_type_of_an_outlier():
     assert predict(whole=900, idh=False, grade4=True).who_type.name == who.GLIOBLASTOMA
-    assert predict(age=8, idh=False, grade4=True).who_type.name == who.INDETERMINATE
+
+
+@pytest.mark.parametrize(
+    ("known", "marker"),
+    [({"idh": False, "mgmt": True}, "tert"), ({"idh": True, "codel_1p19q": False, "mgmt": True}, "cdkn2ab")],
+)
+def test_a_tumour_that_is_grade_4_by_its_markers_gets_the_survival_of_grade_4(known, marker):
+    upgraded, lower = (predict(age=44, grade4=False, **known, **{marker: state}) for state in (True, False))
+    assert upgraded.survival.risk == pytest.approx(predict(age=44, grade4=True, **known).survival.risk)
+    assert upgraded.survival.risk > lower.survival.risk + 0.1
+    assert any("WHO grade 4" in warning for warning in upgraded.warnings)
+    assert any("no term of its own" in warning for warning in lower.warnings)
 
 
 def test_no_tumour_gives_no_prediction():
@@ -117,7 +141,7 @@ KNOWN = st.dictionaries(st.sampled_from(list(MARKERS)), st.booleans(), max_size=
 
 
 @pytest.mark.parametrize("bundled", [True, False])
-@given(st.floats(1e-3, 2000) | st.floats(20, 150), st.floats(0, 1) | st.none(), st.floats(0, 120), KNOWN)
+@given(st.floats(1e-3, 2000) | st.floats(20, 150), st.floats(0, 1) | st.none(), st.floats(18, 120), KNOWN)
 def test_nothing_contradicts_anything(with_codeletion, bundled, whole, share, age, known):
     result = predict(whole, share and whole * share, age, BUNDLED if bundled else with_codeletion, **known)
     assert Result.from_dict(json.loads(json.dumps(result.to_dict(), allow_nan=False))) == result
@@ -146,12 +170,12 @@ def test_a_table_gives_the_numbers_of_single_cases_and_ignores_its_labels():
     table = pd.DataFrame(rows, columns=["whole_ml", "enhancing_ml", "age"], index=range(7, 0, -1))
     predictions = predict_table(BUNDLED, table.assign(id=list("abcdefg"), idh=1.0))
     assert list(predictions) == ["id", *MARKERS, "risk", "note"]
-    for row, case in enumerate(rows[:4]):
+    for row, case in enumerate(rows[:3]):
         result = predict(*case)
         expected = result.markers["idh"].probability, result.survival.risk
         assert tuple(predictions.loc[row, ["idh", "risk"]]) == pytest.approx(expected)
     assert predictions["mgmt"].isna().all()
-    assert predictions.loc[4:, ["idh", "risk"]].isna().all(axis=None)
+    assert predictions.loc[3:, ["idh", "risk"]].isna().all(axis=None)
     assert [note[:10] for note in predictions["note"]] == [
         *("", "Without ag", "Without en", "Not to be ", "Nothing is", "No tumour.", "No volume ")
     ]

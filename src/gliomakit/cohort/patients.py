@@ -33,6 +33,12 @@ def patient_keys(cohort: "pd.DataFrame") -> "pd.Series":
     return names.map(lambda name: patient_key(str(name)))
 
 
+def among(cohort: "pd.DataFrame", others: "pd.DataFrame") -> np.ndarray:
+    """Which rows are of a patient of `others`. Either table may name a study's patient where the other does not."""
+    known = {*patient_keys(others), *patient_keys(others[["id"]])}
+    return (patient_keys(cohort).isin(known) | patient_keys(cohort[["id"]]).isin(known)).to_numpy()
+
+
 def first_studies(cohort: "pd.DataFrame") -> np.ndarray:
     """Which rows are their patient's first, going by the ids and never by the order of the rows."""
     ids, patients = [str(name) for name in cohort["id"]], list(patient_keys(cohort))

@@ -39,7 +39,7 @@ class Performance:
 
 @dataclass(frozen=True)
 class MarkerResult:
-    """`call` is set when predicted or known. `probability` is None when not predictable.
+    """`call` is set when predicted or known. `probability` is None when not predictable, and for a child.
 
     The call is altered from `threshold` up, unaltered from `lower_threshold` down, and indeterminate between.
     """

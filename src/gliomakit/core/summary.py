@@ -26,7 +26,7 @@ def marker_rows(result: Result) -> list[tuple[str, ...]]:
 def _marker_row(name: str, result: MarkerResult) -> tuple[str, ...]:
     marker = MARKERS[name]
     if result.status == "known" or result.probability is None:
-        return marker.title, f"{result.call} (known)", "", "", ""
+        return marker.title, f"{result.call} (known)" if result.call else result.status, "", "", ""
     return (
         marker.title,
         result.call or "indeterminate",
@@ -44,7 +44,7 @@ def _thresholds(marker: Marker, result: MarkerResult) -> str:
 def _validation(p: Performance) -> str:
     among = f" in the {percent(1 - p.indeterminate)} called" if p.indeterminate else ""
     return (
-        f"AUC {p.auc:.2f} ({p.auc_low:.2f}-{p.auc_high:.2f}), "
+        f"AUC {p.auc:.2f} ({p.auc_low:.2f}-{p.auc_high:.2f}) within a site, "
         f"sensitivity {percent(p.sensitivity)}, specificity {percent(p.specificity)}{among}"
     )
 

@@ -55,12 +55,24 @@ def classify(states: States) -> dict[str, np.ndarray]:
     }
 
 
+def is_grade4_by_markers(states: States, known: Mapping[str, bool]) -> np.ndarray:
+    """Which combinations a known alteration puts in a grade 4 type, whatever the histology."""
+    types = classify(states)
+    upgraded = np.zeros_like(types[GLIOBLASTOMA])
+    for name, question in ((ASTROCYTOMA_4, _MUTANT_4), (GLIOBLASTOMA, _WILDTYPE_4)):
+        if any(known.get(marker) for marker in question.markers):
+            upgraded |= types[name]
+    return upgraded
+
+
 def who_type(joint: Joint, calls: Mapping[str, bool], own: Collection[str], sure: float = SURE) -> WhoType:
     """For a joint of one patient. `calls` are the markers called or known; `own`, those predicted or known."""
     probabilities = {name: float(joint.probability(chosen)[0]) for name, chosen in classify(joint.states).items()}
     likeliest = max(probabilities, key=probabilities.__getitem__)
     named = probabilities[likeliest] >= sure and _supported(likeliest, calls)
     notes = _notes(probabilities, calls, own)
+    if not named:
+        notes = f"{_why_unnamed(probabilities[likeliest], calls, sure)} {notes}".strip()
     return WhoType(likeliest if named else INDETERMINATE, probabilities, _path(joint, likeliest, own), notes or None)
 
 
@@ -70,6 +82,14 @@ def _supported(name: str, calls: Mapping[str, bool]) -> bool:
         return False
     upgrades = [q for q, answer in TREE[name].items() if answer and "grade4" in q.markers]
     return calls.get("grade4") is not False or all(any(calls.get(m) for m in q.markers) for q in upgrades)
+
+
+def _why_unnamed(probability: float, calls: Mapping[str, bool], sure: float) -> str:
+    if probability < sure:
+        return f"No type is named, because none reaches {sure:.0%}."
+    if "idh" not in calls:
+        return "No type is named, because IDH is indeterminate."
+    return "No type is named, because only untested markers could make this tumour grade 4."
 
 
 def _path(joint: Joint, name: str, own: Collection[str]) -> list[TreeStep]:

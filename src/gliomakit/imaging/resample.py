@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.ndimage import gaussian_filter
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import REGIONS
@@ -112,9 +113,11 @@ def _keeping_volumes(tumour: Image, counts: np.ndarray, grid: Grid) -> Image:
         wanted = round(counts[list(REGIONS[region])].sum() * tumour.grid.voxel_ml / grid.voxel_ml)
         if wanted == 0:
             break
-        filled = _filled_share(Image(TumourMask(tumour).region(region), tumour.grid), block).ravel()
-        chosen = chosen[filled[chosen] > 0]
-        chosen = chosen[np.argsort(-filled[chosen], kind="stable")[:wanted]]
+        filled = _filled_share(Image(TumourMask(tumour).region(region), tumour.grid), block)
+        chosen = chosen[filled.ravel()[chosen] > 0]
+        # Equally full voxels are ranked by their surroundings, because the order in a file is arbitrary.
+        around = gaussian_filter(filled.astype(float), 1, mode="constant")
+        chosen = chosen[np.argsort(-(filled + 1e-3 * around).ravel()[chosen], kind="stable")[:wanted]]
         labels.ravel()[chosen] = label
     return Image(labels, block)
 

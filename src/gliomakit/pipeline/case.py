@@ -22,7 +22,7 @@ from gliomakit.learners.volumetric.predict import predict_case
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.loaded import ModelNames, model_for, segmenter_for
-from gliomakit.pipeline.outputs import require_replaceable, write_outputs, written_labels
+from gliomakit.pipeline.outputs import require_folder, write_outputs, written_labels
 from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions, prepare
 from gliomakit.segmentation.sequences import missing_sequence_warnings, require_usable
 
@@ -57,9 +57,10 @@ def analyze(
     # Predicting for a nominal tumour takes a millisecond, and refuses a bad age, result or model before the long part.
     predict(_NOMINAL_TUMOUR, age=age, known=known, models=models)
 
+    if out is not None:
+        require_folder(Path(out), automatic=mask is None)
+
     if mask is None:
-        if out is not None:
-            require_replaceable(Path(out))
         found = segment(study, models=models, device=device, options=options, progress=portion(progress, 0, 0.95))
     else:
         found = _given(study, mask, labels)
@@ -117,6 +118,7 @@ def predict(
 ) -> Result:
     """Predictions from a mask alone."""
     model, results = model_for("volumetric", models), parse_known(known or {})
+    result = predict_case(model, mask.volumes(), age, results)
     provenance = {
         "version": __version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -125,7 +127,7 @@ def predict(
         "mask": "given",
         "models": _named(model),
     }
-    return replace(predict_case(model, mask.volumes(), age, results), provenance=provenance)
+    return replace(result, provenance=provenance)
 
 
 def warm_up(models: ModelNames = (), device: str = "auto") -> None:

@@ -1,12 +1,11 @@
 """A model's figures, on its stored validation or on a cohort, as `metrics.json` and `report.html`."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import UndefinedError
 
-from gliomakit.cohort.ids import id_key
+from gliomakit.cohort.patients import among, first_studies
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.files import write_json, write_text
 from gliomakit.core.progress import Progress, silent
@@ -14,6 +13,7 @@ from gliomakit.evaluation.figures import Figures
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.evaluation.tables import overview, sections
 from gliomakit.models.folder import Model
+from gliomakit.pipeline.outputs import METRICS, REPORT, RESULT
 from gliomakit.pipeline.recipes import RECIPES
 from gliomakit.report.page import render
 
@@ -26,6 +26,8 @@ def evaluate(
     """Write both files into `out`, and return the content of `metrics.json`."""
     if out.exists() and not out.is_dir():
         raise GliomaError(f"{out} is a file. --out names a folder for metrics.json and report.html.")
+    if (out / RESULT).exists():
+        raise GliomaError(f"{out} holds a patient's results, whose report would be replaced. Choose another folder.")
     figures = _stored(model) if cohort is None else _on_cohort(model, cohort, device, progress)
     identity = {"name": model.card.name, "recipe": model.card.recipe, "checksum": model.checksum}
     metrics = {"format": METRICS_FORMAT, "model": identity, "warnings": [], **figures}
@@ -35,8 +37,8 @@ def evaluate(
         if cohort is not None:
             raise
         raise GliomaError(f"The model in {model.path} is damaged: its validation figures cannot be read.") from error
-    write_json(out / "metrics.json", metrics)
-    write_text(out / "report.html", page)
+    write_json(out / METRICS, metrics)
+    write_text(out / REPORT, page)
     return metrics
 
 
@@ -52,13 +54,14 @@ def _stored(model: Model) -> Figures:
 def _on_cohort(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> Figures:
     recipe = RECIPES[require_choice("recipe", model.card.recipe, RECIPES)]
     trained = model.training_table("patients")
-    met = cohort["id"].map(_patient).isin(set() if trained is None else set(trained["id"].map(_patient)))
+    met = among(cohort, cohort[:0] if trained is None else trained)
     if met.all():
         raise GliomaError(
             f"{model.card.name} was trained on all {len(cohort)} patients of this cohort. Give other patients, "
             "or no cohort for the figures of its own validation."
         )
-    new = cohort[~met]
+    later = ~met & ~first_studies(cohort)
+    new = cohort[~met & ~later]
     scored = with_truth(recipe.score(model, new, device, progress), new)
     scored = scored[scored.filter(regex=r"^(pred_|dice_|risk$)").notna().any(axis=1)]
     summary = summarise(scored, "a cohort given for evaluation")
@@ -74,6 +77,10 @@ def _on_cohort(model: Model, cohort: pd.DataFrame, device: str, progress: Progre
         warnings.append("This model does not list its training patients. Any in the cohort make its figures too good.")
     if met.any():
         warnings.append(f"Left out, because the model was trained on them: {met.sum()} of {len(cohort)} patients.")
+    if later.any():
+        warnings.append(
+            f"Left out, as later studies of a patient who counts once: {later.sum()} of {len(cohort)} rows."
+        )
     if counts["without_prediction"]:
         warnings.append(
             f"Left out, for want of a prediction: {counts['without_prediction']} of {len(cohort)} patients."
@@ -83,8 +90,3 @@ def _on_cohort(model: Model, cohort: pd.DataFrame, device: str, progress: Progre
 
 def _has_figures(summary: Figures) -> bool:
     return any(summary.get(part) for part in ("dice", "markers", "survival"))
-
-
-def _patient(text: str) -> str:
-    """Collections spell one patient TCGA-CS-4942 and TCGA_CS_4942."""
-    return re.sub(r"[-_ ]", "-", id_key(text))

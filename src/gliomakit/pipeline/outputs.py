@@ -22,6 +22,7 @@ from gliomakit.report.case import case_report
 MASK_FILES = ("segmentation.nii.gz", "segmentation.seg.nrrd")
 RESULT = "result.json"
 REPORT = "report.html"
+METRICS = "metrics.json"
 # The checksums of the mask files that we wrote. Any other content is someone's work.
 LEDGER = ".masks.json"
 
@@ -81,11 +82,13 @@ def corrected_mask(folder: Path) -> TumourMask | None:
     return masks[0] if masks else None
 
 
-def require_replaceable(out: Path) -> None:
-    """Refuse, before any long work, a folder that cannot take an automatic mask."""
+def require_folder(out: Path, *, automatic: bool) -> None:
+    """Refuse, before any long work, a place that cannot take the results of an `automatic` or a given mask."""
     if out.exists() and not out.is_dir():
         raise GliomaError(f"{out} is a file, and the results need a folder.")
-    for path in _corrected(out):
+    if (out / METRICS).exists():
+        raise GliomaError(f"{out} holds a model's evaluation, whose report would be replaced. Choose another folder.")
+    for path in _corrected(out) if automatic else ():
         raise _refusal(path)
 
 

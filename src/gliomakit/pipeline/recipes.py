@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from gliomakit.cohort.patients import among, first_studies
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import TrainOptions
@@ -35,7 +36,8 @@ def _train_segmenter(cohort: pd.DataFrame, out: Path, options: TrainOptions, pro
     fold = options.holdout_fold
     if fold is None:
         return train(cohort, out, options, progress)
-    if "fold" not in cohort or not (held := cohort["fold"].isin([fold])).any() or held.all():
+    # A patient with one study in the fold is held out whole.
+    if "fold" not in cohort or not (held := among(cohort, cohort[cohort["fold"].isin([fold])])).any() or held.all():
         raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold and some not.")
     labelled_rows(cohort[held])
     model = train(cohort[~held], out, options, portion(progress, 0, 0.95))
@@ -48,7 +50,7 @@ def validate_segmenter(model: Model, held: pd.DataFrame, method: str, device: st
     """Score patients that the model was not trained on, and store the figures with it."""
     tables = {name: table for name in ("patients", "losses") if (table := model.training_table(name)) is not None}
     # A model that was fine-tuned may have met these patients before.
-    held = held[~held["id"].isin(tables["patients"]["id"])]
+    held = held[first_studies(held) & ~among(held, tables["patients"])]
     if held.empty:
         return model
     scored = held.filter(["id", "site"]).merge(_score_segmenter(model, held, device, progress), on="id")

@@ -74,7 +74,10 @@ def analyze(
         "provenance": result.provenance,
     }
     answer = {"result": result.to_dict(), "context": context, "reference": scans.reference}
-    return answer if drawing else answer | pack_mask(analysis.mask)
+    if drawing:
+        return answer
+    in_slicer = stored(study[scans.reference]["voxels"]).to_image(scans.reference)[0].grid
+    return answer | pack_mask(resample_mask(analysis.mask, in_slicer))
 
 
 def predict(progress: Progress, drawing: Fields, context: Fields, **facts: Any) -> Fields:

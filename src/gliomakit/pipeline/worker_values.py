@@ -1,5 +1,6 @@
 """Studies and masks as they travel between Slicer and the worker."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,11 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.protocol import Voxels
 from gliomakit.imaging.checks import check_images, title
+from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import _from_segments
+from gliomakit.imaging.read import read_image
+from gliomakit.imaging.resample import coincide, resample
 from gliomakit.imaging.segments import Segment, _by_name
 from gliomakit.imaging.stored import Stored
 from gliomakit.imaging.study import Study, TumourMask
@@ -49,14 +53,29 @@ def unpack_study(sent: dict[str, dict[str, Any]]) -> Study:
     for name in dict.fromkeys(name for name in (*SEQUENCES, *sent) if name in sent):
         sources[name], origin = sent[name]["name"], sent[name]["origin"]
         image, repairs = stored(sent[name]["voxels"]).to_image(sources[name])
-        # The file's very grid, since registration can magnify a difference in the last digit.
-        grid = unpack_grid(origin["grid"]) if "grid" in origin else image.grid
-        unmoved = grid.size == image.grid.size and np.abs(grid.affine - image.grid.affine).max() < NODE_ROUNDING
-        images[name] = Image(image.array, grid) if unmoved else image
+        images[name] = _as_on_disk(image, origin.get("grid"), sent[name]["file"])
         warnings += [*origin.get("warnings", ()), *(f"{title(name)}: {repair}" for repair in repairs)]
     check_images(images, sources)
     synthetic = any(image["origin"].get("synthetic") for image in sent.values())
     return Study(images, sources, warnings=tuple(dict.fromkeys(warnings)), synthetic=synthetic)
+
+
+def _as_on_disk(image: Image, grid_fields: dict[str, list[Any]] | None, file: str | None) -> Image:
+    """A node's image as the command line would read it, if it is unchanged since it was loaded.
+
+    A node rounds geometry, and Slicer reverses the slices of a left-handed file. Registration is sensitive to both.
+    """
+    if grid_fields:
+        grid = unpack_grid(grid_fields)
+        if grid.size == image.grid.size and np.abs(grid.affine - image.grid.affine).max() < NODE_ROUNDING:
+            return Image(image.array, grid)
+    if file and has_ending(Path(file), IMAGE_ENDINGS):
+        with suppress(GliomaError, OSError):  # The file may be gone, and the node is enough.
+            saved = read_image(file)
+            whole = saved.array.size == image.array.size and coincide(saved.grid, image.grid)
+            if whole and np.array_equal(resample(saved, image.grid, nearest=True).array, image.array):
+                return saved
+    return image
 
 
 def pack_mask(mask: TumourMask) -> dict[str, Any]:

@@ -21,7 +21,8 @@ def refuse_swapped(images: Mapping[str, Image]) -> None:
     if "t1c" in images and "flair" in images and order_evidence(images) < limit:
         raise GliomaError(
             "FLAIR and T1c look swapped: the image given as T1c has the contrast of a FLAIR, and the one given as "
-            "FLAIR that of a T1c. Exchange them: give the present T1c as --flair, and the present FLAIR as --t1c."
+            "FLAIR that of a T1c. Exchange them: give the present T1c as --flair, and the present FLAIR as --t1c. "
+            "If they are right, --trust-order accepts them."
         )
 
 

@@ -74,7 +74,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         )
 
         card = _card(out, rows, cases, settings, options.terms, parent)
-        patients = [pd.DataFrame({"id": [row["id"] for row in rows]}), parent and parent.training_table("patients")]
+        patients = [pd.DataFrame(rows).filter(["id", "patient"]), parent and parent.training_table("patients")]
         tables = {
             "patients": pd.concat(patients).drop_duplicates("id"),
             "losses": pd.DataFrame({"loss": losses.astype(float).round(4)}),

@@ -34,6 +34,9 @@ def command(
     table = load_cohort(cohort, reading)
     with console.progress_bar() as progress:
         model = train(recipe, table, out, options, progress)
-    console.out.print(f"Trained on {model.card.training['patients']} of the cohort's {len(table)} patients: {out}")
+    console.out.print(f"Trained on {model.card.training['patients']} of the cohort's {len(table)} rows: {out}")
+    console.out.print(f"It predicts: {', '.join(model.card.outputs) or 'nothing'}.")
+    for output, reason in model.card.validation.get("not_predictable", {}).items():
+        console.out.print(f"Not {output}: {reason}.")
     if model.card.validation:
         console.out.print(f"For its figures, run: glioma evaluate {out} --out DIR")

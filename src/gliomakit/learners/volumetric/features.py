@@ -1,6 +1,7 @@
 """The model's inputs. Only whole-tumour and enhancing measures mean the same in every cohort."""
 
 from collections.abc import Collection, Mapping
+from numbers import Real
 
 import numpy as np
 
@@ -50,6 +51,8 @@ def select(columns: Columns, chosen: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def check_inputs(whole_ml: float, enhancing_ml: float | None, age: float | None) -> None:
+    if age is not None and not isinstance(age, Real):
+        raise GliomaError(f"The age must be a number of years, not {age!r}.")
     if age is not None and not 0 <= age <= OLDEST_AGE:
         raise GliomaError(f"An age of {age:g} years is impossible. Give it in years, from 0 to {OLDEST_AGE}.")
     if not 0 <= whole_ml <= LARGEST_ML:

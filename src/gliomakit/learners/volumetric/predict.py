@@ -1,7 +1,7 @@
 """Predictions for one patient, with NumPy alone."""
 
-import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,7 @@ from gliomakit.core.results import MarkerResult, Result, Survival, Volumes
 from gliomakit.genotype.calls import NON_ENHANCING_ML
 from gliomakit.genotype.joint import Joint
 from gliomakit.genotype.known import parse_known
-from gliomakit.genotype.who import SURE, who_type
+from gliomakit.genotype.who import SURE, is_grade4_by_markers, who_type
 from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs
 from gliomakit.learners.volumetric.predictor import CHILD
 from gliomakit.learners.volumetric.stored import Variant, unpack
@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 ASSUMPTION = "Predictions assume an untreated adult diffuse glioma. They cannot tell one from any other lesion."
 NO_TUMOUR = "No tumour was found, so nothing is predicted."
-_MIMIC = "An IDH-wildtype tumour that does not enhance can look the same. Only tissue tells them apart."
+_MIMIC = (
+    "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and the validated specificity does not hold "
+    "for such tumours. Only tissue tells them apart."
+)
+_UPGRADED = "The known markers make this a WHO grade 4 tumour, so survival is that of grade 4 histology."
 
 
 def predict_case(
@@ -48,13 +52,19 @@ def predict_case(
     called = {} if doubt else {m: bool(c[0]) for m, c in predictor.calls(joint).items() if not np.isnan(c[0])}
     calls, own = called | known, {*predictor.markers, *known}
     notes = dict.fromkeys(implied, "IDH-mutant follows from the 1p/19q codeletion.")
-    if called.get("idh") and "idh" not in known and (volumes.enhancing or 0) < NON_ENHANCING_ML:
-        notes["idh"] = _MIMIC
+    if known.get("codel_1p19q") and known.get("grade4"):
+        notes["grade4"] = "An oligodendroglioma is of grade 2 or 3. Check both results."
     markers = {m: _marker(m, name, variant, joint, calls, known, notes.get(m)) for m in MARKERS}
+
+    if doubt == CHILD:
+        blank = {m: MarkerResult("indeterminate", model=name) for m in predictor.markers if m not in known}
+        return Result(volumes, markers | blank, warnings=[ASSUMPTION, f"{CHILD} No call is made, and no number given."])
 
     warnings = [ASSUMPTION]
     if doubt:
         warnings.append(f"{doubt} No call is made, and the numbers shown are not to be relied on.")
+    if called.get("idh") and "idh" not in known and (volumes.enhancing or 0) < NON_ENHANCING_ML:
+        warnings.append(_MIMIC)
     if lacking := [INPUT_TITLES[column] for column in model.card.inputs if column not in predictor.inputs]:
         warnings.append(f"Predicted without the {' or the '.join(lacking)}, by a weaker variant of the model.")
     if known and own - set(known):
@@ -66,9 +76,20 @@ def predict_case(
     if not predictor.hazard:
         warnings.append(f"Survival is not predictable from these inputs: {variant.reasons.get('survival')}.")
 
-    # Out of range, only pathology can settle the type; in a child, the adult tree does not apply at all.
-    sure = math.inf if doubt == CHILD else 1.0 if doubt else SURE
-    who = who_type(joint, calls, own, sure) if "idh" in own else None
+    # Out of range, only pathology can settle the type.
+    who = who_type(joint, calls, own, 1.0 if doubt else SURE) if "idh" in own else None
+
+    unread = [m for m in known if m not in predictor.hazard_markers]
+    if predictor.hazard and "grade4" in predictor.hazard_markers and not known.get("grade4"):
+        # WHO grades these tumours 4 because they behave so, and the hazard was fitted on histology alone.
+        upgraded = is_grade4_by_markers(joint.states, known)
+        if joint.probability(upgraded)[0] >= SURE:
+            warnings.append(_UPGRADED)
+            unread = []
+        joint = replace(joint, states={**joint.states, "grade4": joint.states["grade4"] | upgraded})
+    if predictor.hazard and unread:
+        titles = ", ".join(MARKERS[m].title for m in unread)
+        warnings.append(f"The survival model has no term of its own for {titles}.")
     return Result(volumes, markers, who, _survival(name, variant, x, joint, bool(doubt)), warnings)
 
 
@@ -77,6 +98,7 @@ def predict_table(model: Model, cohort: "DataFrame", progress: Progress = silent
     from gliomakit.learners.volumetric.score import score
 
     scores = score(model, cohort, progress=progress)
+    scores.loc[scores["note"].str.contains(CHILD, regex=False), scores.select_dtypes("number").columns] = np.nan
     columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note"]
     return scores.reindex(columns=columns).rename(columns=lambda column: column.removeprefix("pred_"))
 
@@ -122,7 +144,8 @@ def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted
         median_high_months=months_until(curve, 0.5, "high"),
         curve=curve,
         model=model,
-        note=f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}). The curve is an average over similar training "
-        "patients, under the treatment of their time. Its intervals are of that average, not of this patient's life.",
+        note=f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}) within a site. The curve is an average over "
+        "similar training patients, under the treatment of their time. Its intervals are of that average, not of this "
+        "patient's life.",
         quartile_months=[months_until(curve, 0.75), months_until(curve, 0.25)],
     )
