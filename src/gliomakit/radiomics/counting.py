@@ -13,29 +13,56 @@ from gliomakit.radiomics.region import STRETCH, directions
 
 
 @kernel
-def count_pairs_and_runs(
-    cells: np.ndarray, margin: int, index: np.ndarray, offset: int, pairs: np.ndarray, runs: np.ndarray
+def count_steps(
+    cells: np.ndarray, margin: int, index: np.ndarray, stretches: np.ndarray, offset: int, counts: np.ndarray
 ) -> None:
-    """Along one direction: `pairs[earlier level, copy, level]`, and `runs[length, copy, level]` at least so long.
+    """Count each voxel once along a direction, in the column of its level.
 
-    Every voxel is the k-th of its run for exactly one k, so counting those needs no branch. With two copies, voxels
-    take turns, so that neighbours of one level need not wait for the same counter.
+    The first voxel of a run goes in the row of the level before it. The rows after the levels' take the second voxels
+    of runs, the third and so on. Both the pairs and the runs follow from that.
     """
-    places = np.empty(len(cells), np.uint16)
-    here, behind = cells[margin:], cells[margin - offset :]
-    place_here, place_behind = places[margin:], places[margin - offset :]
-    pair_cells, run_cells = pairs.ravel(), runs.ravel()
-    _, copies, levels = pairs.shape
-    width, copy_start, toggle = np.uint64(copies * levels), np.uint64(0), np.uint64((copies - 1) * levels)
-    for n in range(len(index)):
-        cell = index[n]
-        level, other = here[cell], behind[cell]
-        column = copy_start + level
-        copy_start ^= toggle
-        pair_cells[other * width + column] += 1
-        place = np.uint16((place_behind[cell] & -np.int32(level == other)) + 1)
-        place_here[cell] = place
-        run_cells[place * width + column] += 1
+    places, slots = np.empty(len(cells), np.uint16), np.empty(STRETCH, np.uint32)
+    flat, width, top = counts.ravel(), np.uint32(counts.shape[1]), np.uint16(counts.shape[1] - 1)
+    for k in range(len(stretches) - 1):
+        voxels = index[stretches[k] : stretches[k + 1]]
+        first = voxels[0]
+        start, length = margin + first, voxels[-1] - first + 1
+        here, behind = cells[start:], cells[start - offset :]
+        place, place_behind = places[start:], places[start - offset :]
+        # Separate loops, because only the middle one waits for its own results where the offset is short.
+        for c in range(length):
+            slots[c] = -np.int32(here[c] == behind[c])
+        if offset == 1:
+            last = place_behind[0]
+            for c in range(length):
+                place[c] = last = np.uint16((last + 1) & slots[c])
+        else:
+            for c in range(length):
+                place[c] = (place_behind[c] + 1) & slots[c]
+        for c in range(length):
+            slots[c] = np.uint16(top + place[c] if place[c] else behind[c]) * width + here[c]
+        for n in range(len(voxels)):
+            flat[slots[np.uint32(voxels[n] - first)]] += 1
+
+
+@kernel
+def pairs_and_runs(counts: np.ndarray, symmetrical: bool, pairs: np.ndarray, runs: np.ndarray) -> bool:
+    """From `count_steps`, add to `pairs[level - 1, level - 1]` and `runs[length - 1, level]`. False without a pair."""
+    levels, paired = counts.shape[1], False
+    for row in range(len(counts)):
+        for level in range(1, levels):
+            count = counts[row, level]
+            if count:
+                # A voxel that lengthens a run moves it down a row.
+                place, other = (0, row) if row < levels else (row - levels + 1, level)
+                runs[place, level] += count
+                if place:
+                    runs[place - 1, level] -= count
+                if other:
+                    paired = True
+                    pairs[other - 1, level - 1] += count
+                    pairs[level - 1, other - 1] += count * symmetrical
+    return paired
 
 
 @kernel

@@ -101,14 +101,20 @@ def _sums_and_differences(sums: np.ndarray, differences: np.ndarray) -> tuple[fl
 
 
 @kernel(reorder=True)
-def _add_projection(onto: np.ndarray, vector: np.ndarray, sign: float, out: np.ndarray) -> float:
-    """Add `sign` times (onto . vector) times `onto` to `out`, and return that dot product."""
-    dot = 0.0
-    for k in range(len(onto)):
-        dot += onto[k] * vector[k]
-    for k in range(len(onto)):
-        out[k] += sign * dot * onto[k]
-    return dot
+def _add_projections(rows: np.ndarray, spans: np.ndarray, vector: np.ndarray, sign: float, out: np.ndarray) -> float:
+    """Add `sign` times (row . vector) times the row to `out`, for each row and within its span.
+
+    Returns the sum of those dot products' squares.
+    """
+    squares = 0.0
+    for i in range(len(spans)):
+        dot, start, stop = 0.0, np.uint64(spans[i, 0]), np.uint64(spans[i, 1])
+        for k in range(start, stop):
+            dot += rows[i, k] * vector[k]
+        for k in range(start, stop):
+            out[k] += sign * dot * rows[i, k]
+        squares += dot * dot
+    return squares
 
 
 @kernel
@@ -125,20 +131,21 @@ def _second_eigenvalue(
         basis[1, i] = math.sin(1.0 + i * i) + 0.3 * (i / size)
         for j in range(spans[i, 0], spans[i, 1]):
             p[i, j] /= math.sqrt(rows[i] * columns[j] + EPSILON)
-    best, steps = 0.0, 0
+        # Whole vectors cost less than a span's ragged ends.
+        spans[i, 0], spans[i, 1] = spans[i, 0] & -16, min((spans[i, 1] + 15) & -16, size)
+    best, steps, whole = 0.0, 0, np.zeros((len(basis), 2), np.int64)
     while steps + 2 < len(basis):
-        vector, product = basis[steps + 1], basis[steps + 2]
+        vector, product, square = basis[steps + 1], basis[steps + 2], 0.0
+        whole[steps, 1] = size
         for _ in range(2):
-            for earlier in range(steps + 1):
-                _add_projection(basis[earlier], vector, -1.0, vector)
-        square = _add_projection(vector, vector, 0.0, product)
+            _add_projections(basis, whole[: steps + 1], vector, -1.0, vector)
+        for j in range(size):
+            square += vector[j] * vector[j]
         if square < 1e-26:
             break
         for j in range(size):
             vector[j] /= math.sqrt(square)
-        for i in range(size):
-            a, b = spans[i, 0], spans[i, 1]
-            tridiagonal[0, steps] += _add_projection(p[i, a:b], vector[a:b], 1.0, product[a:b]) ** 2
+        tridiagonal[0, steps] = _add_projections(p, spans, vector, 1.0, product)
         tridiagonal[1, steps] = square
         steps += 1
         if steps >= 12 and steps % 4 == 0:

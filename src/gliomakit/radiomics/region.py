@@ -12,7 +12,6 @@ from gliomakit.radiomics.errors import RegionError
 from gliomakit.radiomics.parameters import Settings
 
 # Kernels compare neighbours over stretches of at most this many cells, which stay in the processor's first cache.
-# A power of two: cells are in one stretch if only their low bits differ.
 STRETCH = 2048
 # Crossing a shorter gap costs less than starting a new stretch.
 GAP = 96
@@ -50,7 +49,9 @@ class Region:
             raise RegionError("the region is empty")
         slices = slice(int(filled[0]), int(filled[-1]) + 1)
         box = (slices, *bounding_box(mask[slices].max(axis=0)))
-        return cls(mask[box] > 0, shifted(box, [part.start for part in within]) if within else box)
+        return cls(
+            np.ascontiguousarray(mask[box]) > 0, shifted(box, [part.start for part in within]) if within else box
+        )
 
     def require_size(self, settings: Settings) -> Self:
         dimensions, least = sum(length > 1 for length in self.mask.shape), settings["minimumROIDimensions"]
@@ -64,7 +65,7 @@ class Region:
 
     def values(self, array: np.ndarray, box: Box) -> np.ndarray:
         """The region's voxels of `array`, which covers `box` of the image."""
-        return array[relative(self.box, box)][self.mask]
+        return np.ascontiguousarray(array[relative(self.box, box)])[self.mask]
 
     def layout(self, reach: int) -> Layout:
         if reach not in self._layouts:
@@ -74,8 +75,10 @@ class Region:
             strides = np.array([padded[0].size, width + reach, 1])
             margin = reach * int(strides.sum())
             index = np.flatnonzero(padded).astype(np.uint32)
-            breaks = (np.diff(index) > GAP) | ((index[1:] ^ index[:-1]) >= STRETCH)
-            stretches = np.concatenate([[0], np.flatnonzero(breaks) + 1, [index.size]])
+            # Each stretch ends at a gap, or where the cell's number passes a multiple of STRETCH.
+            gaps = np.flatnonzero(np.diff(index) > GAP) + 1
+            multiples = index.searchsorted(np.arange(0, padded.size + STRETCH, STRETCH, dtype=np.uint32))
+            stretches = np.union1d(gaps, multiples)
             self._layouts[reach] = Layout(strides, margin, padded.size + 2 * margin, index, stretches)
         return self._layouts[reach]
 

@@ -1,7 +1,6 @@
 """Shape features, from the mesh through the midpoints between voxels inside and outside."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -14,17 +13,18 @@ def shape_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
     cubes, vertices = _surface(mask)
     area, volume = _area_and_volume(cubes, spacing)
     count, variances = _principal_variances(mask, spacing)
-    # The farthest pair lies on the convex hull, whose corners are also corners of each plane's hull.
-    hulls = partial(_plane_hulls, shape=mask.shape, step=spacing / 2)
-    planar = [hulls(vertices, axis) for axis in range(3)]
-    corners = hulls(hulls(planar[0][0], 1)[0], 2)[0]
+    planar = [_plane_hulls(vertices, axis, mask.shape, spacing / 2) for axis in range(3)]
     diameters = [diameter for _, diameter in planar]
+    # The farthest pair lies on the convex hull, whose corners are also corners of each plane's hull.
+    corners = (planar[0][0] - np.add(mask.shape, 1)) * (spacing / 2)
+    radii = np.sqrt(np.einsum("ij,ij->i", corners, corners))
+    order = np.argsort(-radii)
     sphericity = np.cbrt(36 * math.pi * volume**2) / area
     least, minor, major = 4 * np.sqrt(variances)
     return [
         volume, count * spacing.prod(), area, area / volume, sphericity,
         volume / math.sqrt(math.pi * area**3), sphericity**3, 1 / sphericity,
-        *diameters, _diameter(corners, spacing / 2, max(diameters)),
+        *diameters, _diameter(corners[order], radii[order], max(diameters)),
         least, minor, major, least / major, minor / major,
     ]  # fmt: skip
 
@@ -51,7 +51,8 @@ def shape_2d_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
 
 def _surface(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each cube code, how many cubes have it and the sum of their positions; and the vertices in half voxels."""
-    padded = np.pad(mask, 1).view(np.uint8)
+    padded = np.zeros([length + 2 for length in mask.shape], np.uint8)
+    padded[1:-1, 1:-1, 1:-1] = mask.view(np.uint8)
     _, height, width = padded.shape
     codes = padded.ravel()
     for stride, weight in ((1, 2), (width, 4), (width * height, 16)):
@@ -98,13 +99,15 @@ def _area_and_volume(cubes: np.ndarray, spacing: np.ndarray) -> tuple[float, flo
 def _plane_hulls(points: np.ndarray, axis: int, shape: tuple[int, ...], step: np.ndarray) -> tuple[np.ndarray, float]:
     """The corners of the convex hull in each plane across `axis`, and the largest diameter within a plane."""
     across, along = (other for other in range(3) if other != axis)
-    extent = np.full((2, 2 * shape[axis] + 2, 2 * shape[across] + 2), _NONE, np.int32)
+    extent = np.full((2, 2 * shape[axis] + 2, 2 * shape[across] + 2 + 2 * _FAR), _NONE, np.int32)
     corners = np.empty((2 * len(points), 3), np.int32)
     count, diameter = _chain_hulls(points, axis, across, along, step, extent, corners)
     return corners[:count], diameter
 
 
-_NONE = -(2**30)
+_NONE = -(2**28)
+# A point is no corner unless it stands above the chords to its neighbours at these distances.
+_NEAR, _FAR = 2, 6
 
 
 @kernel
@@ -112,18 +115,22 @@ def _chain_hulls(
     points: np.ndarray, axis: int, across: int, along: int, step: np.ndarray, extent: np.ndarray, corners: np.ndarray
 ) -> tuple[int, float]:
     for n in range(len(points)):
-        p, q, height = np.uint32(points[n, axis]), np.uint32(points[n, across]), points[n, along]
+        p, q, height = np.uint32(points[n, axis]), np.uint32(points[n, across] + _FAR), points[n, along]
         extent[0, p, q] = max(extent[0, p, q], height)
         extent[1, p, q] = max(extent[1, p, q], -height)
-    count, diameter = 0, 0.0
+    count, square, convex = 0, 0.0, np.empty(extent.shape[2] - 2 * _FAR, np.bool_)
     for plane in range(extent.shape[1]):
         start = count
         for side in range(2):
-            base, sign = count, 1 - 2 * side
-            for u in range(extent.shape[2]):
-                if extent[side, plane, u] == _NONE:
+            base, sign, line = count, 1 - 2 * side, extent[side, plane]
+            for u in range(len(convex)):
+                twice, at = np.int32(2 * line[u + _FAR]), u + _FAR
+                near, far = np.int32(line[at - _NEAR] + line[at + _NEAR]), np.int32(line[u] + line[at + _FAR])
+                convex[u] = twice > max(near, far)
+            for u in range(len(convex)):
+                if not convex[u]:
                     continue
-                v = sign * extent[side, plane, u]
+                v = sign * line[u + _FAR]
                 while count >= base + 2:
                     u0, v0 = corners[count - 2, across], corners[count - 2, along]
                     u1, v1 = corners[count - 1, across], corners[count - 1, along]
@@ -132,34 +139,27 @@ def _chain_hulls(
                     count -= 1
                 corners[count, axis], corners[count, across], corners[count, along] = plane, u, v
                 count += 1
-        diameter = _diameter(corners[start:count], step, diameter)
-    return count, diameter
+        # The ends of a diameter lie on opposite sides.
+        for a in range(start, base):
+            for b in range(base, count):
+                du, dv = corners[a, across] - corners[b, across], corners[a, along] - corners[b, along]
+                square = max(square, (du * step[across]) ** 2 + (dv * step[along]) ** 2)
+    return count, math.sqrt(square)
 
 
 @kernel
-def _diameter(points: np.ndarray, step: np.ndarray, best: float) -> float:
-    """The largest distance between two points, or `best` if that is larger."""
-    count = len(points)
-    z = y = x = radius = 0.0
-    for n in range(count):
-        z, y, x = z + points[n, 0], y + points[n, 1], x + points[n, 2]
-    z, y, x = z / count, y / count, x / count
-    for n in range(count):
-        radius = max(radius, _square_distance(points, n, z, y, x, step))
-    for n in range(count):
-        # No pair is longer than the way through the centre.
-        if math.sqrt(_square_distance(points, n, z, y, x, step)) + math.sqrt(radius) > best:
-            square, pz, py, px = 0.0, float(points[n, 0]), float(points[n, 1]), float(points[n, 2])
-            for other in range(n):
-                square = max(square, _square_distance(points, other, pz, py, px, step))
-            best = max(best, math.sqrt(square))
+def _diameter(points: np.ndarray, radii: np.ndarray, best: float) -> float:
+    """The largest distance between two points, or `best` if that is larger. `radii` are their norms, and fall."""
+    for a in range(len(points)):
+        square = 0.0
+        for b in range(a):
+            # No pair is longer than the way through the centre.
+            if radii[a] + radii[b] <= best:
+                break
+            dz, dy, dx = points[a, 0] - points[b, 0], points[a, 1] - points[b, 1], points[a, 2] - points[b, 2]
+            square = max(square, dz * dz + dy * dy + dx * dx)
+        best = max(best, math.sqrt(square))
     return best
-
-
-@kernel
-def _square_distance(points: np.ndarray, n: int, z: float, y: float, x: float, step: np.ndarray) -> float:
-    dz, dy, dx = (points[n, 0] - z) * step[0], (points[n, 1] - y) * step[1], (points[n, 2] - x) * step[2]
-    return dz * dz + dy * dy + dx * dx
 
 
 def _principal_variances(mask: np.ndarray, spacing: np.ndarray) -> tuple[int, np.ndarray]:

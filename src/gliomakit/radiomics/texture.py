@@ -17,8 +17,6 @@ from gliomakit.radiomics.region import Region, directions
 Runner = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
 ByClass = dict[str, Any]
 
-# Up to here, two copies of a matrix still fit the processor's first cache.
-FEW_LEVELS = 72
 _NORM_ORDERS = {"manhattan": 1, "euclidean": 2, "infinity": math.inf}
 
 
@@ -42,7 +40,7 @@ class Texture:
         self.layout = layout = region.layout(distances[-1])
         cells = np.zeros(layout.length, np.uint16)
         paint_levels(values, edges, layout.index, cells[layout.margin :])
-        self.cells = (cells, layout.margin, layout.index)
+        self.cells = (cells, layout.margin, layout.index, layout.stretches)
 
     def features(self, run: Runner) -> dict[str, Sequence[float]]:
         """By class, in the order of `names.COMPUTED`. A class without a pair or run to count gives NaN."""
@@ -73,17 +71,15 @@ class Texture:
         levels, longest = len(self.counts), max(self.region.mask.shape)
         if any(abs(along) >= length for along, length in zip(step.tolist(), self.region.mask.shape, strict=True)):
             return {}
-        copies = 2 if levels <= FEW_LEVELS else 1
-        pairs, runs = (np.zeros((rows, copies, levels), np.int32) for rows in (levels, longest + 2))
-        counting.count_pairs_and_runs(*self.cells, int(step @ self.layout.strides), pairs, runs)
-        pairs, runs = (both[:, 0] + both[:, 1] if copies == 2 else both[:, 0] for both in (pairs, runs))
-        paired = pairs[0].sum() < len(self.layout.index)
+        counts = np.zeros((levels + longest - 1, levels), np.int32)
+        counting.count_steps(*self.cells, int(step @ self.layout.strides), counts)
+        pairs, runs = np.zeros((levels - 1, levels - 1)), np.zeros((longest, levels))
+        paired = counting.pairs_and_runs(counts, bool(self.settings["symmetricalGLCM"]), pairs, runs)
         matrices = {}
         if "glcm" in classes and paired:
-            inner = pairs[1:, 1:]
-            matrices["glcm"] = np.add(inner, inner.T if self.settings["symmetricalGLCM"] else 0, dtype=float, order="C")
+            matrices["glcm"] = pairs
         if "glrlm" in classes and (paired or self.region.meets_a_line_twice(step)):
-            matrices["glrlm"] = np.subtract(runs[1:-1], runs[2:], dtype=float)
+            matrices["glrlm"] = runs
         if not weighted:
             return {name: self._describe(name, matrix) for name, matrix in matrices.items()}
         if (norm := self.settings["weightingNorm"]) == "no_weighting":
@@ -102,7 +98,7 @@ class Texture:
         levels, offsets = len(self.counts), self.far @ self.layout.strides
         dependences, differences = np.zeros((2 * len(offsets) + 1, levels), np.int32), np.zeros(levels)
         tolerance = int(min(self.settings["gldm_a"], levels))
-        counting.count_neighbourhoods(*self.cells, self.layout.stretches, offsets, tolerance, dependences, differences)
+        counting.count_neighbourhoods(*self.cells, offsets, tolerance, dependences, differences)
         return {
             "gldm": self._describe("gldm", dependences.astype(float)),
             "ngtdm": formulas.ngtdm_features(self.counts, differences),
@@ -114,7 +110,7 @@ class Texture:
         if self.fixed_axis is not None:
             offsets[steps[:, self.fixed_axis] != 0] = 0
         found = np.empty((2, len(self.layout.index)), np.int64)
-        count = counting.find_zones(*self.cells, self.layout.stretches, offsets, counting.zone_links(), *found)
+        count = counting.find_zones(*self.cells, offsets, counting.zone_links(), *found)
         levels, sizes = found[:, :count]
         distinct = np.flatnonzero(np.bincount(sizes) > 0)
         rows, width = np.empty(distinct[-1] + 1, np.int64), len(self.counts)
