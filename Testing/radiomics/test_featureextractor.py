@@ -1,8 +1,11 @@
+import logging
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from support.radiomics import CASES, FEW, SHAPE, blob, ours, texture, volume
 
+from gliomakit import radiomics
 from gliomakit.core.errors import GliomaError
 from gliomakit.radiomics import RadiomicsFeatureExtractor
 
@@ -74,8 +77,22 @@ def test_mask_on_a_flipped_cropped_grid_gives_the_same_values():
 def test_mask_outside_the_image_is_refused(settings):
     mask = sitk.Image(MASK)
     mask.SetOrigin((12, 0, 0))
-    with pytest.raises(GliomaError, match="outside the image"):
+    with pytest.raises(ValueError, match="outside the image"):
         run(mask=mask, **settings)
+
+
+def test_a_missing_file_and_swapped_inputs_are_value_errors(tmp_path):
+    with pytest.raises(ValueError, match="does not exist"):
+        run(mask=tmp_path / "none.nii.gz")
+    with pytest.raises(ValueError, match=r"no label 99999.* and more"):
+        run(MASK, IMAGE, label=99999)
+
+
+def test_verbosity_is_set_as_in_pyradiomics(caplog):
+    caplog.set_level(logging.WARNING, radiomics.logger.name)  # Restores the level afterwards.
+    radiomics.setVerbosity(logging.ERROR)
+    assert not ours(IMAGE, MASK, {"imageType": {"LoG": {"sigma": [99.0]}}, "featureClass": FEW})
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.image import Image
 from gliomakit.radiomics import names
 from gliomakit.radiomics.diagnostics import diagnostics
@@ -107,7 +108,11 @@ class RadiomicsFeatureExtractor:
         given = {"label": label, "label_channel": label_channel}
         parameters = self.parameters(**{name: value for name, value in given.items() if value is not None})
         settings = parameters.settings
-        source, mask, outline, placed = load_case(imageFilepath, maskFilepath, settings)
+        try:
+            source, mask, outline, placed = load_case(imageFilepath, maskFilepath, settings)
+        except GliomaError as error:
+            # Batch scripts skip a missing file or a misplaced mask by catching ValueError.
+            raise error if isinstance(error, ValueError) else RadiomicsError(str(error)) from None
         with runner(self.threads) as run:
             (found,) = measure([(placed, parameters)], run)
         for reason in dict.fromkeys(found.skipped.values()):
@@ -127,7 +132,8 @@ def load_case(image: ImageLike, labels: ImageLike, settings: Settings) -> tuple[
     try:
         outline = Outline(Region.of(labelled(mask, settings["label"])), mask.grid)
     except RegionError:
-        held = ", ".join(f"{value:g}" for value in np.unique(mask.array)[:10])
+        values = np.unique(mask.array)
+        held = ", ".join(f"{value:g}" for value in values[:10]) + " and more" * (len(values) > 10)
         raise RegionError(f"The mask has no label {settings['label']}. Its values are {held}.") from None
     try:
         placed = place(source.normalised(settings), outline, settings)
