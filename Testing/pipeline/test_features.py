@@ -3,13 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from support.imaging import displaced
 from support.radiomics import small_patient
 
 from gliomakit.core import radiomics
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.image import Image
+from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.pipeline.features import study_features
+from gliomakit.radiomics import patient_features
 from gliomakit.radiomics.presets import PRESETS
 
 STUDY, MASK = small_patient()
@@ -85,3 +88,52 @@ def test_sequence_that_misses_the_tumour_is_refused_by_name():
     study = Study({**STUDY.images, "flair": replace(flair, grid=replace(flair.grid, origin=(0, 0, 300)))})
     with pytest.raises(GliomaError, match=r"flair: .* outside the image"):
         study_features(study, MASK)
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    study, mask = phantom_with_truth()
+    return {name: study.images[name] for name in ("t1c", "flair")}, mask
+
+
+def test_a_prepared_study_is_taken_as_it_is(phantom):
+    images, mask = phantom
+    whole = {"whole": Image(mask.region("whole"), mask.image.grid)}
+    expected = patient_features(images, whole, PRESETS["physiology"].parameters(images))
+    assert study_features(Study(images), mask, preset="physiology") == expected
+
+
+@pytest.mark.parametrize("drawn_on", ["t1c", "flair"])
+def test_regions_follow_a_patient_who_moved(phantom, drawn_on):
+    images, mask = phantom
+    flair, maps = displaced(images["flair"], 0, mm=12, degrees=5)[0], images["flair"].array / 1000
+    study = Study({**images, "flair": flair, "cbv": Image(maps, flair.grid)})
+    drawn = TumourMask(Image(mask.image.array, study.images[drawn_on].grid))
+    row = study_features(study, drawn)
+    assert any("registered with it" in warning for warning in row.warnings) == (drawn_on == "flair")
+    core = mask.region("core")
+    assert row.values["cbv_core_original_firstorder_Median"] == pytest.approx(np.median(maps[core]), rel=0.02)
+    for name, image in images.items():
+        # As in a BraTS image, whatever the field of view.
+        padded = np.append(image.array, np.zeros(240 * 240 * 155 - image.array.size))
+        scores = 100 * (image.array - padded.mean()) / padded.std()
+        for region in ("whole", "enhancing"):
+            found = row.values[f"{name}_{region}_original_firstorder_Median"]
+            assert found == pytest.approx(np.median(scores[mask.region(region)]), rel=0.03)
+
+
+def test_tumour_beyond_the_brain_keeps_its_voxels_and_intensities(phantom):
+    t1c, flair = phantom[0].values()
+    labels = np.zeros(t1c.grid.shape, np.uint8)
+    labels[70:80, 90:100, 1:25] = 2
+    assert 0.2 < (t1c.array[labels > 0] == 0).mean() < 0.9
+    # Only the T1c is stripped, so it says where the brain is, and the FLAIR goes on beyond.
+    noisy = Image(flair.array + np.random.default_rng(0).uniform(10, 50, labels.shape), flair.grid)
+    t1c = Image(t1c.array, replace(t1c.grid, spacing=(1.0, 1.0, 1.01)))
+    values = study_features(Study({"t1c": t1c, "flair": noisy}), TumourMask(Image(labels, t1c.grid))).values
+    assert values["flair_whole_original_shape_VoxelVolume"] == round(np.count_nonzero(labels) * 1.01)
+    assert values["flair_whole_original_firstorder_10Percentile"] > values["flair_whole_original_firstorder_Minimum"]
+
+
+def test_a_crop_is_not_registered_and_says_so():
+    assert "headers only" in study_features(STUDY, MASK).warnings[0]

@@ -22,6 +22,7 @@ class FeatureRow:
 
     values: dict[str, float | None]
     reasons: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def notes(self) -> list[str]:

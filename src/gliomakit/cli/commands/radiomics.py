@@ -76,6 +76,8 @@ def command(
     write_row(
         patient or (source.name if source.is_dir() else Path(source.name.removesuffix(".gz")).stem), row.values, out
     )
+    for warning in row.warnings:
+        err.print(warning)
     for note in row.notes:
         err.print(f"Empty cells for {note}.")
     err.print(f"Wrote {len(row.values):,} features to {out}.")
