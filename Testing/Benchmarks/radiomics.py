@@ -1,9 +1,10 @@
 """Time radiomics side by side with its peers, each in a process of its own and at the same number of threads.
 
-    python Testing/Benchmarks/radiomics.py STUDY --threads 1 --peer pyradiomics=PYTHON --peer pictologics=PYTHON
+    python Testing/Benchmarks/radiomics.py STUDY --essential --peer pyradiomics=PYTHON --peer pictologics=PYTHON
 
 STUDY holds t1, t1c, t2, flair and seg as .nii.gz, with BraTS labels. A peer is timed in the Python that has it, which
-also needs SimpleITK. Files are read before the clock starts. A quick job is repeated and its best run reported.
+also needs SimpleITK. Files are read before the clock starts. A machine's speed drifts, so the tools take turns, run by
+run, and the median is reported. A slow peer runs once.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import json
 import logging
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -41,8 +43,10 @@ THREAD_VARIABLES = (
     *(f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "NUMBA", "PICTOLOGICS")),
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
-REPEAT_FOR_SECONDS = 4
-ROUNDS = 3
+# Job -> the peers that `--essential` times on it.
+ESSENTIAL = {"unfiltered": ("pictologics",), "patient": ("pyradiomics",), "patient-1ml": (), "patient-300ml": ()}
+REPEAT_FOR_SECONDS = 6
+MAX_TURNS = 100
 
 
 def load(study, job):
@@ -68,7 +72,8 @@ def load(study, job):
 def gliomakit(images, masks, params, threads):
     from gliomakit.radiomics import Parameters, patient_features
 
-    return lambda: len(patient_features(images, masks, Parameters.read(params), threads=threads).values)
+    parameters = Parameters.read(params)
+    return lambda: len(patient_features(images, masks, parameters, threads=threads).values)
 
 
 def pair_by_pair(extractor, images, masks):
@@ -112,24 +117,65 @@ def pictologics(images, masks, params, threads):
 TOOLS = {tool.__name__: tool for tool in (gliomakit, pyradiomics, flash, pictologics)}
 
 
-def time_here(study, tool, job, threads):
+def serve(study, tool, job, threads):
+    """Run the job once for each line of input, and answer with a line of figures."""
     logging.disable(logging.WARNING)
+    answers, sys.stdout = sys.stdout, sys.stderr
     run = TOOLS[tool](*load(study, job), JOBS[job][0], threads)
-    cpu, wall = [], []
-    # The first run of a tool that compiles is never its best.
-    while sum(wall) < REPEAT_FOR_SECONDS or (tool in ("gliomakit", "pictologics") and len(wall) < 3):
+    print("{}", file=answers, flush=True)
+    for _ in sys.stdin:
         started = time.process_time(), time.perf_counter()
         features = run()
-        cpu.append(time.process_time() - started[0])
-        wall.append(time.perf_counter() - started[1])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return {"features": features, "cpu": min(cpu), "wall": min(wall), "gb": peak, "first": [cpu[0], wall[0]]}
+        cpu, wall = time.process_time() - started[0], time.perf_counter() - started[1]
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+        print(json.dumps({"features": features, "cpu": cpu, "wall": wall, "gb": peak}), file=answers, flush=True)
 
 
-def time_apart(python, study, tool, job, threads, **environment):
+@contextlib.contextmanager
+def timer(python, study, tool, job, threads, **environment):
+    """A function that times one run, in a process that stays."""
     command = [python, __file__, str(study), "--threads", str(threads), "--jobs", job, "--here", tool]
     variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)) | environment
-    return json.loads(subprocess.check_output(command, env=variables, text=True).splitlines()[-1])
+    with subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def answer():
+            return json.loads(process.stdout.readline() or sys.exit(f"{tool} failed on {job}."))
+
+        def once():
+            print(file=process.stdin, flush=True)
+            return answer()
+
+        answer()
+        yield once
+
+
+def compare(pythons, study, job, threads):
+    runs = {tool: [] for tool in pythons}
+    with contextlib.ExitStack() as stack:
+        timers = {tool: stack.enter_context(timer(pythons[tool], study, tool, job, threads)) for tool in pythons}
+        for tool in {"gliomakit", "pictologics"} & set(timers):
+            timers[tool]()  # Loads or compiles their kernels.
+        for turn in range(MAX_TURNS):
+            for tool, done in runs.items():
+                if sum(run["wall"] for run in done) < REPEAT_FOR_SECONDS or (tool == "gliomakit" and turn < 3):
+                    done.append(timers[tool]())
+    medians = {
+        tool: [statistics.median(run[clock] for run in runs[tool]) for clock in ("cpu", "wall")] for tool in runs
+    }
+    for tool, (cpu, wall) in medians.items():
+        last, ours = runs[tool][-1], medians["gliomakit"]
+        figures = f"{last['features']:8} {len(runs[tool]):5} {cpu:9.4f} {wall:9.4f} {last['gb']:8.2f}"
+        print(f"{job:14} {tool:12} {figures} {cpu / ours[0]:7.2f} {wall / ours[1]:7.2f}", flush=True)
+
+
+def time_compiling(study, threads):
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        timer(sys.executable, study, "gliomakit", "filtered", threads, NUMBA_CACHE_DIR=empty) as once,
+    ):
+        first, second = once(), once()
+    cpu, wall = (first[clock] - second[clock] for clock in ("cpu", "wall"))
+    print(f"Compiling: {cpu:.1f} CPU s, {wall:.1f} wall s, peak {second['gb']:.2f} GB")
 
 
 def main():
@@ -138,35 +184,24 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PYTHON", help=", ".join([*TOOLS][1:]))
     parser.add_argument("--jobs", nargs="+", default=[*JOBS, "compile"], choices=[*JOBS, "compile"])
+    parser.add_argument("--essential", action="store_true", help="only what the speed targets need")
     parser.add_argument("--here", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    study = options.study.resolve()
     if options.here:
-        study = options.study.resolve()
         # flash-radiomics writes its results into the working folder.
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            print(json.dumps(time_here(study, options.here, options.jobs[0], options.threads)))
+            serve(study, options.here, options.jobs[0], options.threads)
         return
-    pythons = {"gliomakit": sys.executable} | dict(peer.split("=", 1) for peer in options.peer)
-    print(
-        f"{'job':14} {'tool':12} {'features':>8} {'CPU s':>9} {'wall s':>9} {'peak GB':>8} {'x CPU':>7} {'x wall':>7}"
-    )
-    for job in (job for job in options.jobs if job in JOBS):
-        rows = {}
-        tools = [tool for tool in pythons if tool != "pictologics" or job == "unfiltered"]
-        # A machine's speed drifts, so for the quickest job the tools take turns.
-        for tool in tools * (ROUNDS if job == "unfiltered" else 1):
-            row = time_apart(pythons[tool], options.study, tool, job, options.threads)
-            rows[tool] = row | {clock: min(row[clock], rows.get(tool, row)[clock]) for clock in ("cpu", "wall")}
-        for tool, row in rows.items():
-            ratios = " ".join(f"{row[clock] / rows['gliomakit'][clock]:7.1f}" for clock in ("cpu", "wall"))
-            figures = f"{row['features']:8} {row['cpu']:9.3f} {row['wall']:9.3f} {row['gb']:8.2f}"
-            print(f"{job:14} {tool:12} {figures} {ratios}", flush=True)
-    if "compile" in options.jobs:
-        with tempfile.TemporaryDirectory() as empty:
-            row = time_apart(
-                sys.executable, options.study, "gliomakit", "filtered", options.threads, NUMBA_CACHE_DIR=empty
-            )
-        print(f"Compiling: {row['first'][0] - row['cpu']:.1f} CPU s, {row['first'][1] - row['wall']:.1f} wall s")
+    peers = dict(peer.split("=", 1) for peer in options.peer)
+    print(f"{'job':14} {'tool':12} features  runs     CPU s    wall s  peak GB   x CPU  x wall")
+    for job in options.jobs:
+        if job == "compile":
+            time_compiling(study, options.threads)
+        elif job in ESSENTIAL or not options.essential:
+            able = [tool for tool in peers if tool != "pictologics" or job == "unfiltered"]
+            chosen = {tool: peers[tool] for tool in able if not options.essential or tool in ESSENTIAL[job]}
+            compare({"gliomakit": sys.executable} | chosen, study, job, options.threads)
 
 
 if __name__ == "__main__":
