@@ -193,6 +193,9 @@ def main():
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             serve(study, options.here, options.jobs[0], options.threads)
         return
+    if hasattr(os, "sched_setaffinity"):
+        # The cores of a shared machine differ in speed, so every tool gets the same ones.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     peers = dict(peer.split("=", 1) for peer in options.peer)
     print(f"{'job':14} {'tool':12} features  runs     CPU s    wall s  peak GB   x CPU  x wall")
     for job in options.jobs:
