@@ -86,7 +86,7 @@ def test_a_killed_worker_says_so_and_the_next_run_works(worker):
 def test_a_worker_that_died_while_idle_is_replaced_unnoticed(worker):
     finish(worker, "echo")
     os.kill(worker.pid, signal.SIGKILL)
-    until(lambda: not alive(worker.pid))
+    worker._process.wait()
     assert finish(worker, "echo", n=1).value == {"n": 1}
 
 

@@ -18,6 +18,7 @@ from gliomakit.core.results import Result
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.read import read_image
 from gliomakit.imaging.write import write_image
 from gliomakit.scene import segments, voxels
 from gliomakit.scene.client import Cancelled, Interpreter, Worker
@@ -84,6 +85,24 @@ def test_numbers_and_files_are_the_command_lines(logic, study, glioma, tmp_path)
     masks = [read_mask(tmp_path / d / "segmentation.seg.nrrd").image for d in ("slicer", "cli")]
     assert np.array_equal(masks[0].array, masks[1].array) and masks[0].grid == masks[1].grid
     assert (tmp_path / "slicer" / "report.html").stat().st_size
+
+
+def test_a_file_whose_slices_slicer_reverses_gives_the_scripts_result_on_its_own_grid(logic, session, tmp_path):
+    left_handed, path = replace(GRID, direction=(1, 0, 0, 0, 0.8, 0.6, 0, 0.6, -0.8)), tmp_path / "flair.nii.gz"
+    write_image(Image(np.random.default_rng(0).integers(1, 900, GRID.shape, np.int16), left_handed), path)
+    write_image(Image(nested_labels(), left_handed), tmp_path / "mask.nii.gz")
+    node = session.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    node.AddDefaultStorageNode(str(path))
+    node.GetStorageNode().SetFileName(str(path))
+    assert node.GetStorageNode().ReadData(node)
+    assert not np.array_equal(voxels.array_of(node.GetImageData()), read_image(path).array)
+    mask = {"mask": tmp_path / "mask.nii.gz", "labels": "brats2023"}
+    result = logic.analyze({"flair": node}, **mask, out=tmp_path / "out")
+    assert undated(result) == undated(gliomakit.analyze({"flair": path}, **mask).result)
+    assert np.array_equal(read_image(tmp_path / "out" / "segmentation.nii.gz").array, nested_labels())
+
+    voxels.array_of(node.GetImageData())[0, 0, 0] += 1  # The node now counts, and not its file.
+    assert logic.analyze({"flair": node}, **mask).provenance["images"] != result.provenance["images"]
 
 
 def test_a_transformed_case_gives_the_hardened_result(logic, session):

@@ -209,10 +209,7 @@ class Session:
         self._notify()
 
     def study_request(self) -> dict[str, Any]:
-        return {
-            sequence: {"name": node.GetName(), "voxels": scans.read_volume(node), "origin": scans.origin_of(node)}
-            for sequence, node in self.case.require_volumes().items()
-        }
+        return {sequence: scans.request(node) for sequence, node in self.case.require_volumes().items()}
 
     def require_drawing(self) -> segments.Drawing:
         if not (node := self.case.segmentation):

@@ -58,6 +58,15 @@ def read_volume(node: Any) -> Voxels:
     return voxels.pack(voxels.array_of(image), matrix)
 
 
+def request(node: Any) -> dict[str, Any]:
+    return {"name": node.GetName(), "voxels": read_volume(node), "origin": origin_of(node), "file": _file_of(node)}
+
+
+def _file_of(node: Any) -> Path | None:
+    storage = node.GetStorageNode()
+    return Path(storage.GetFileName()) if storage and storage.GetFileName() else None
+
+
 def outline(node: Any) -> np.ndarray:
     """In the world, the corners of the box around a volume's non-zero voxels, roughly. No points if all are zero."""
     filled = np.argwhere(voxels.array_of(node.GetImageData())[::OUTLINE_STEP, ::OUTLINE_STEP, ::OUTLINE_STEP])
@@ -143,8 +152,8 @@ def _study_of(node: Any) -> object:
     """Equal for volumes that came together: by the worker, from one DICOM study, or from one folder."""
     if study := origin_of(node).get("study") or filed_under(node, "Study"):
         return study
-    storage = node.GetStorageNode()
-    return Path(storage.GetFileName()).parent if storage and storage.GetFileName() else None
+    file = _file_of(node)
+    return file and file.parent
 
 
 def nodes_of(scene: Any, class_name: str) -> list[Any]:
