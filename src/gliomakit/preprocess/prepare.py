@@ -1,7 +1,7 @@
 """From scans as they come to co-registered, skull-stripped 1 mm images."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import SimpleITK as sitk
@@ -53,6 +53,10 @@ class PreparedStudy:
     reference: Grid
     steps: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # From positions in the reference to those in each image as given. None where it did not have to move.
+    transforms: Transforms = field(default_factory=dict)
+    # The study came prepared, and was at most reordered and cropped.
+    untouched: bool = False
 
 
 DEFAULTS = PrepareOptions()
@@ -92,7 +96,7 @@ def prepare(
 
     # Results return on the reference's grid, so nothing beyond it may be found.
     given = images[reference].grid
-    if not (untouched := coincide(given, grid)):
+    if not (at_1_mm := coincide(given, grid)):
         brain = brain & resample(Image(np.ones(given.shape, bool), given), grid, nearest=True).array
     box = bounding_box(brain)
     mask = Image(np.ascontiguousarray(brain[box]), grid.crop(box))
@@ -101,13 +105,14 @@ def prepare(
     if options.check_order:
         refuse_swapped(prepared)
     steps += _registration_steps(transforms, reference, options)
-    steps.append("Already at 1 mm" if untouched else "Resampled to 1 mm")
+    steps.append("Already at 1 mm" if at_1_mm else "Resampled to 1 mm")
     if options.n4:
         progress("Correcting the bias field", 0.9)
         prepared |= {name: correct_bias(image) for name, image in prepared.items() if name in SEQUENCES}
         steps.append("Bias field corrected with N4")
     progress("Prepared", 1.0)
-    return PreparedStudy(prepared, mask, given, tuple(steps), tuple(warnings))
+    untouched = reference in stripped and at_1_mm and not options.n4 and all(t is None for t in transforms.values())
+    return PreparedStudy(prepared, mask, given, tuple(steps), tuple(warnings), transforms, untouched)
 
 
 def _extract(

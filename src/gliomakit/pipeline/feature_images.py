@@ -1,0 +1,121 @@
+"""A study and its mask on the one upright 1 mm grid on which the radiomics presets work."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import SEQUENCES
+from gliomakit.core.progress import Progress
+from gliomakit.imaging.checks import title
+from gliomakit.imaging.geometry import upright
+from gliomakit.imaging.image import Grid, Image, bounding_box
+from gliomakit.imaging.resample import coincide, resample, resample_mask
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.preprocess.outline import as_stripped
+from gliomakit.preprocess.prepare import MIN_STRIPPED_ML, PreparedStudy, PrepareOptions, prepare
+
+PRESET_SPACING_MM = 1.0
+# The z-score counts the background, so each brain gets the same amount: as many voxels as BraTS' 240 x 240 x 155.
+FRAME_SIZE = (186, 240, 200)
+# An image that is narrower than this in two directions is a crop.
+MIN_BRAIN_WIDTH_MM = 110.0
+
+Images = Mapping[str, Image]
+
+
+def masks_by_grid(images: Images, mask: TumourMask) -> dict[Grid, TumourMask]:
+    """The mask on each image's grid. One that an image does not cover is refused."""
+    masks: dict[Grid, TumourMask] = {}
+    for name, image in images.items():
+        if image.grid not in masks:
+            try:
+                masks[image.grid] = resample_mask(mask, image.grid)
+            except GliomaError as error:
+                raise GliomaError(f"{name}: {error}") from None
+    return masks
+
+
+def on_one_grid(
+    study: Study, mask: TumourMask, zero_is_missing: Collection[str], progress: Progress
+) -> tuple[Images, TumourMask, list[str]]:
+    """The images, the mask, and warnings. The zeros of the images named in `zero_is_missing` become NaN."""
+    images, prepared, warnings = study.images, None, list[str]()
+    if _shows_a_brain(study):
+        # No feature depends on which sequence is which.
+        prepared = prepare(study, PrepareOptions(check_order=False), progress=progress)
+        warnings += prepared.warnings
+        if not prepared.untouched:
+            images, mask = _registered(study, mask, prepared, warnings)
+    elif len(images) > 1:
+        warnings.append("With no whole brain on T1, T1c, T2 or FLAIR, the images were aligned by their headers only.")
+    covered = masks_by_grid(images, mask)
+    images = {
+        name: Image(np.where(image.array == 0, np.nan, image.array), image.grid) if name in zero_is_missing else image
+        for name, image in images.items()
+    }
+
+    grid = upright(images[study.reference].grid, PRESET_SPACING_MM)
+    mask = covered.get(grid) or resample_mask(mask, grid)
+    if prepared is None or prepared.untouched:
+        return {name: _placed(image, grid) for name, image in images.items()}, mask, warnings
+    return *_brain_and_tumour(images, mask, prepared), warnings
+
+
+def _placed(image: Image, grid: Grid) -> Image:
+    return Image(image.array, grid) if image.grid.matches(grid) else resample(image, grid)
+
+
+def _brain_and_tumour(images: Images, mask: TumourMask, prepared: PreparedStudy) -> tuple[Images, TumourMask]:
+    """Preparation blanks all but the brain. Tumour beyond it keeps the scan's intensities."""
+    brain = resample(prepared.brain, mask.image.grid, nearest=True)
+    kept = _framed(Image(brain.array | mask.region("whole"), brain.grid))
+    framed = {}
+    for name, image in images.items():
+        array = np.where(kept.array, _placed(image, kept.grid).array, 0)
+        if name in SEQUENCES:
+            inside = resample(prepared.images[name], kept.grid).array
+            array = np.where(inside != 0, inside, array)
+        framed[name] = Image(array, kept.grid)
+    return framed, resample_mask(mask, kept.grid)
+
+
+def _shows_a_brain(study: Study) -> bool:
+    image = study.images[study.reference]
+    return bool(
+        study.reference in SEQUENCES
+        and np.median(np.multiply(image.grid.size, image.grid.spacing)) >= MIN_BRAIN_WIDTH_MM
+        and np.count_nonzero(image.array) * image.grid.voxel_ml >= MIN_STRIPPED_ML
+    )
+
+
+def _registered(
+    study: Study, mask: TumourMask, prepared: PreparedStudy, warnings: list[str]
+) -> tuple[Images, TumourMask]:
+    """The whole scans, with headers that put them on the reference. A mask moves with the scan that it was drawn on."""
+    images = {name: (name in SEQUENCES and as_stripped(image)) or image for name, image in study.images.items()}
+    reference, transforms = study.reference, prepared.transforms
+    drawn_on = next((n for n in (reference, *images) if coincide(images[n].grid, mask.image.grid)), reference)
+    if transforms[drawn_on] is not None:
+        mask = replace(mask, image=_moved(mask.image, transforms[drawn_on]))
+        warnings.append(f"The mask is on the grid of the {title(drawn_on)}, and was registered with it.")
+    return {name: _moved(image, transforms[name]) for name, image in images.items()}, mask
+
+
+def _moved(image: Image, rigid: sitk.Transform | None) -> Image:
+    if rigid is None:
+        return image
+    back, grid = rigid.GetInverse(), image.grid
+    axes = [back.TransformVector(axis, grid.origin) for axis in np.reshape(grid.direction, (3, 3)).T.tolist()]
+    direction = tuple(np.transpose(axes).ravel().tolist())
+    return Image(image.array, replace(grid, origin=back.TransformPoint(grid.origin), direction=direction))
+
+
+def _framed(region: Image) -> Image:
+    """The region in the middle of a grid of `FRAME_SIZE`, or a larger one if need be."""
+    tight = region.grid.crop(bounding_box(region.array))
+    size = np.maximum(FRAME_SIZE, tight.size)
+    origin = tight.origin - (size - tight.size) // 2 * PRESET_SPACING_MM
+    return resample(region, replace(tight, size=tuple(size.tolist()), origin=tuple(origin.tolist())), nearest=True)
