@@ -22,6 +22,10 @@ COMPARTMENTS = {
     "enhancing": Compartment(3, "Enhancing tumour", (240, 228, 66)),
 }
 
+# The tag that gives a segment's compartment, and its value where compartments are not told apart.
+TAG = "GliomaKit.Compartment"
+WHOLE = "whole"
+
 # The labels that make up each region.
 REGIONS = {"whole": (1, 2, 3), "core": (1, 3), "enhancing": (3,), "oedema": (2,)}
 REGION_TITLES = {"whole": "Whole tumour", "core": "Tumour core", "enhancing": "Enhancing", "oedema": "Oedema"}

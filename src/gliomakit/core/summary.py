@@ -27,10 +27,14 @@ def _marker_row(name: str, result: MarkerResult) -> tuple[str, ...]:
     marker = MARKERS[name]
     if result.status == "known" or result.probability is None:
         return marker.title, f"{result.call} (known)" if result.call else result.status, "", "", ""
+    chance = percent(result.probability)
+    # Rounded onto a threshold that it does not reach, a probability would seem to contradict the result.
+    if not result.call and chance in [percent(limit) for limit in (result.threshold, result.lower_threshold) if limit]:
+        chance = f"{result.probability:.1%}"
     return (
         marker.title,
         result.call or "indeterminate",
-        f"{percent(result.probability)} {marker.altered}",
+        f"{chance} {marker.altered}",
         _thresholds(marker, result),
         _validation(result.performance) if result.performance else "",
     )

@@ -39,12 +39,12 @@ def load_mask(path: str | Path, labels: str | None = None) -> tuple[TumourMask, 
         frames = read_frames(path)
         if segments := list_segments(frames[0].header, path):
             layers = [frame.to_image(path, nearest=True)[0] for frame in frames]
-            return _from_segments(segments, layers, labels, path)
+            return mask_from_segments(segments, layers, labels, path)
     image, warnings = read_stored(path).to_image(path, nearest=True)
     return mask_from_image(image, labels, source=str(path)), tuple(f"Mask: {warning}" for warning in warnings)
 
 
-def _from_segments(
+def mask_from_segments(
     segments: list[Segment], layers: list[Image], labels: str | None, path: Path
 ) -> tuple[TumourMask, tuple[str, ...]]:
     if any(not 0 <= segment.layer < len(layers) for segment in segments):

@@ -9,14 +9,12 @@ import numpy as np
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import atomic
-from gliomakit.core.names import COMPARTMENTS, REGION_TITLES
+from gliomakit.core.names import COMPARTMENTS, REGION_TITLES, TAG, WHOLE
 from gliomakit.core.sequences import words
 from gliomakit.imaging.image import Image, bounding_box
 from gliomakit.imaging.itk_files import write_itk
 from gliomakit.imaging.study import TumourMask
 
-TAG = "GliomaKit.Compartment"
-WHOLE = "whole"
 # For segments without our tag. The first pattern that a name's words match decides.
 NAME_PATTERNS = (
     ("oedema", r"o?edema|\b(ed|snfh)\b|\bflair hyperintens"),
@@ -47,11 +45,11 @@ def list_segments(header: Mapping[str, str], source: object) -> list[Segment]:
                 layer, value = int(fields["Layer"] or match[2]), int(fields["LabelValue"] or 1)
             except ValueError as error:
                 raise GliomaError(f"{source} is damaged: segment {fields['Name']!r} has no label value.") from error
-            segments.append(Segment(fields["Name"], layer, value, tag[1] if tag else _by_name(fields["Name"])))
+            segments.append(Segment(fields["Name"], layer, value, tag[1] if tag else compartment_named(fields["Name"])))
     return segments
 
 
-def _by_name(name: str) -> str | None:
+def compartment_named(name: str) -> str | None:
     text = " ".join(words(name))
     return next((compartment for compartment, pattern in NAME_PATTERNS if re.search(pattern, text)), None)
 

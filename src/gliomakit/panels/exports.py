@@ -102,6 +102,7 @@ class Radiomics(Part):
         ui.exportButton.enabled = session.features_current and not session.job
         if table and session.features_current:
             text = _("{count} features.").format(count=table.GetNumberOfRows())
+            text += f" {table.GetDescription() or ''}"
         else:
             text = _("The table is out of date. Compute it again.") if table else ""
         show_text(ui.featuresLabel, text if ready else _("Features need volumes and a segmentation."))

@@ -13,10 +13,10 @@ from gliomakit.core.protocol import Voxels
 from gliomakit.imaging.checks import check_images, title
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
 from gliomakit.imaging.image import Grid, Image
-from gliomakit.imaging.masks import _from_segments
+from gliomakit.imaging.masks import mask_from_segments
 from gliomakit.imaging.read import read_image
 from gliomakit.imaging.resample import coincide, resample
-from gliomakit.imaging.segments import Segment, _by_name
+from gliomakit.imaging.segments import Segment, compartment_named
 from gliomakit.imaging.stored import Stored
 from gliomakit.imaging.study import Study, TumourMask
 
@@ -88,11 +88,13 @@ def unpack_drawing(drawing: dict[str, Any]) -> tuple[TumourMask, list[str]]:
     if not sent:
         raise GliomaError("The segmentation has no segments.")
     layers = [stored(one["voxels"]).to_image("The segmentation", nearest=True)[0] for one in sent]
-    segments = [Segment(one["name"], n, 1, one["compartment"] or _by_name(one["name"])) for n, one in enumerate(sent)]
+    segments = [
+        Segment(one["name"], n, 1, one["compartment"] or compartment_named(one["name"])) for n, one in enumerate(sent)
+    ]
     if not any(one.compartment for one in segments) and sum(layer.array.any() for layer in layers) > 1:
         raise GliomaError(
             f"It is not known which parts of the tumour the segments {', '.join(repr(one.name) for one in segments)} "
             "are. Say so in the Case section, or with tagSegments in the console."
         )
-    mask, warnings = _from_segments(segments, layers, None, Path("The segmentation"))
+    mask, warnings = mask_from_segments(segments, layers, None, Path("The segmentation"))
     return mask, [*drawing["warnings"], *warnings]

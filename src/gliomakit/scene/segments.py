@@ -11,13 +11,11 @@ import slicer
 import vtk
 
 from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.core.names import COMPARTMENTS, REGION_TITLES
+from gliomakit.core.names import COMPARTMENTS, REGION_TITLES, TAG, WHOLE
 from gliomakit.core.protocol import Voxels
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
 
-TAG = "GliomaKit.Compartment"
-WHOLE = "whole"
 TITLES = {**{name: part.title for name, part in COMPARTMENTS.items()}, WHOLE: REGION_TITLES[WHOLE]}
 # On a segmentation from the model or a file: which, the checksum that it had then, and what reading it warned of.
 ORIGIN = "GliomaKit.Origin"

@@ -52,6 +52,7 @@ def put_features(case: Case, row: FeatureRow, basis: Basis) -> Any:
     node.SetAttribute(BASIS, f"{basis.scans} {basis.mask}")
     # A saved table keeps six digits.
     node.SetAttribute(VALUES, json.dumps(row.values))
+    node.SetDescription(" ".join(row.warnings))
     return node
 
 

@@ -28,6 +28,10 @@ _MIMIC = (
     "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and the validated specificity does not hold "
     "for such tumours. Only tissue tells them apart."
 )
+_CURVE = (
+    "The groups part at the training patients' median risk. The curve is an average over similar training patients, "
+    "under the treatment of their time. Its intervals are of that average, not of this patient's life."
+)
 _UPGRADED = "The known markers make this a WHO grade 4 tumour, so survival is that of grade 4 histology."
 
 
@@ -144,8 +148,6 @@ def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted
         median_high_months=months_until(curve, 0.5, "high"),
         curve=curve,
         model=model,
-        note=f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}) within a site. The curve is an average over "
-        "similar training patients, under the treatment of their time. Its intervals are of that average, not of this "
-        "patient's life.",
+        note=f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}) within a site. {_CURVE}",
         quartile_months=[months_until(curve, 0.75), months_until(curve, 0.25)],
     )
