@@ -67,11 +67,8 @@ class Segmenter:
 
     @torch.inference_mode()
     def probabilities(self, images: np.ndarray) -> np.ndarray:
-        """The mean of the network's opinions of the brain and of its mirror image."""
-        network = self._network
-        spare = [-length % network.stride for length in images.shape[1:]]
+        spare = [-length % self._network.stride for length in images.shape[1:]]
         batch = torch.from_numpy(images)[None].to(self._dtype).to(self.device)
-        batch = F.pad(batch, [side for n in reversed(spare) for side in (n // 2, n - n // 2)])
-        mean = network(batch).float().sigmoid_().add_(network(batch.flip(-1)).flip(-1).float().sigmoid_()).div_(2)
+        logits = self._network(F.pad(batch, [side for n in reversed(spare) for side in (n // 2, n - n // 2)]))
         kept = [slice(n // 2, n // 2 + length) for n, length in zip(spare, images.shape[1:], strict=True)]
-        return mean[0, :, *kept].cpu().numpy()
+        return logits[0, :, *kept].float().sigmoid_().cpu().numpy()
