@@ -16,6 +16,14 @@ def test_specks_and_doubtful_second_foci_go_and_sure_ones_stay():
     assert np.flatnonzero(label(p, LIMITS).any(axis=(1, 2))).tolist() == [*range(15), *range(30, 35)]
 
 
+def test_a_small_lone_focus_counts_only_if_it_is_sure():
+    p = np.zeros((3, 10, 10, 10), np.float32)
+    p[0] = 0.7
+    assert not label(p, LIMITS).any()
+    p[0] = 0.95
+    assert label(p, LIMITS).all()
+
+
 def test_a_trace_of_enhancement_is_not_called_and_more_is():
     p = np.zeros((3, 20, 20, 20), np.float32)
     p[0], p[1, :10], p[2, :4, :4, :4] = 1, 1, 1

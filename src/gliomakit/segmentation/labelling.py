@@ -12,9 +12,11 @@ from gliomakit.imaging.resample import NESTED_REGIONS
 @dataclass(frozen=True)
 class Thresholds:
     probability: float = 0.5
-    # A focus is kept if it is this large, and if its mean probability is this high or it is the main one.
+    # A focus is kept if it is this large, and if its mean probability is this high.
     focus_ml: float = 0.25
     focus_probability: float = 0.75
+    # The main focus may be less sure from this size on. A smaller, unsure one is what a healthy brain gives.
+    unsure_ml: float = 2.0
     # Less enhancement than this, in the whole tumour, is more often a vessel.
     enhancing_ml: float = 0.1
 
@@ -40,6 +42,6 @@ def _foci(found: np.ndarray, probability: np.ndarray, thresholds: Thresholds) ->
     sizes = np.bincount(numbers[found])
     mass = np.bincount(numbers[found], probability[found])
     believed = mass >= thresholds.focus_probability * sizes
-    believed[mass.argmax()] = True
+    believed[mass.argmax()] |= sizes[mass.argmax()] >= 1000 * thresholds.unsure_ml
     believed &= sizes >= max(1000 * thresholds.focus_ml, 1)
     return believed[numbers]
