@@ -13,7 +13,7 @@ from gliomakit.core.results import Result
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.study import Study, TumourMask
-from gliomakit.pipeline.outputs import MASK_FILES, corrected_mask, save_mask, write_mask
+from gliomakit.pipeline.outputs import MASK_FILES, corrected_mask, save_mask, write_mask, write_outputs
 
 GRID = Grid((30, 32, 12), (2.0, 2.0, 5.0), (-30.0, 4.0, 7.5), (-1.0, 0, 0, 0, -1.0, 0, 0, 0, 1.0))
 NAME = "<b>Müller</b>^Jo"
@@ -129,6 +129,8 @@ def test_a_patients_report_and_an_evaluation_never_replace_each_other(from_file,
     glioma("evaluate", "volumetric", "--out", tmp_path / "figures")
     with pytest.raises(GliomaError, match="a model's evaluation"):
         analyze(STUDY, mask=tumour(5), out=tmp_path / "figures")
+    with pytest.raises(GliomaError, match="a model's evaluation"):
+        write_outputs(analyze(STUDY, mask=tumour(5)), tmp_path / "figures")
 
 
 def test_a_single_mask_file_replaces_only_itself(tmp_path):

@@ -51,6 +51,7 @@ def save_mask(mask: TumourMask, path: Path, *, overwrite: bool = False) -> None:
 def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> None:
     """`show_name` puts the patient's name and the names of the input files in the result and the report."""
     out, study, result, mask = Path(out), analysis.study, analysis.result, analysis.mask
+    require_folder(out, automatic=False)
     if show_name:
         scans = result.provenance["images"]
         named = {name: scan | {"source": study.sources.get(name, "")} for name, scan in scans.items()}
