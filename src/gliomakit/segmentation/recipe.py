@@ -32,7 +32,7 @@ DEFAULTS = {
     "cuda": {"steps": 16_000, "batch_size": 8, "patch_size": 128},
     "cpu": {"steps": 3_000, "batch_size": 4, "patch_size": 64},
 }
-# Within a processor's means, a narrow network that sees many patches beats a wide one that sees few.
+# Narrower on a CPU, so that it sees more patches in the time that one can wait.
 WIDTHS = {"cuda": [64, 96, 128, 160], "cpu": [32, 48, 64, 96]}
 # Smaller patches shrink to two voxels inside the network, where bfloat16 gradients on the CPU are not reliable.
 LIMITS = {"steps": (1, 10_000_000), "batch_size": (1, 256), "patch_size": (64, 256)}
