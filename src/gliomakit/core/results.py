@@ -99,6 +99,53 @@ class Survival:
 
 
 @dataclass(frozen=True)
+class Score:
+    """The deep prognosis score (DPS), a log hazard, and what it is read against."""
+
+    value: float
+    cut_off: float
+    group: Literal["low", "high"]
+    # The training patients' scores at each whole percentile, 0 to 100.
+    training: list[float]
+    percentile: float
+    # This patient's curve by the score alone, and the Kaplan-Meier curve of each group of training patients.
+    curve: list[CurvePoint]
+    group_curves: dict[str, list[CurvePoint]]
+    features: list[float]
+    note: str | None = None
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        groups = {name: _curve(points) for name, points in data["group_curves"].items()}
+        return cls(**{**data, "curve": _curve(data["curve"]), "group_curves": groups})
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What one network or learner says by itself, without the known results."""
+
+    model: str
+    recipe: str
+    markers: dict[str, MarkerResult] = field(default_factory=dict)
+    who_type: WhoType | None = None
+    score: Score | None = None
+    # The probability of each of the fusion paper's molecular groups.
+    groups: dict[str, float] = field(default_factory=dict)
+    # For each output (a marker, or `dps`) that has an overlay, the share of it in each compartment and `outside`.
+    overlays: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        score = data["score"] and Score.from_dict(data["score"])
+        return cls(**{**data, "markers": _markers(data["markers"]), "who_type": _who(data["who_type"]), "score": score})
+
+    def overlay_name(self, output: str) -> str:
+        """The key of an overlay in `Analysis.overlays`, and the stem of its file."""
+        return f"{self.recipe}_{output}"
+
+
+@dataclass(frozen=True)
 class Result:
     """Without a tumour, `markers` is empty and there is no type and no survival."""
 
@@ -108,6 +155,10 @@ class Result:
     survival: Survival | None = None
     warnings: list[str] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict)
+    opinions: list[Opinion] = field(default_factory=list)
+    # Plain JSON, laid out in `core.nomogram` and `core.measures`.
+    nomogram: dict[str, Any] | None = None
+    measures: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": RESULT_FORMAT, **asdict(self)}
@@ -116,15 +167,30 @@ class Result:
     def from_dict(cls, data: dict[str, Any]) -> Self:
         if data.get("format") != RESULT_FORMAT:
             raise GliomaError(f"This result has format {data.get('format')!r}; this release reads {RESULT_FORMAT}.")
-        who, survival = data["who_type"], data["survival"]
+        survival = data["survival"]
         return cls(
             volumes_ml=Volumes(**data["volumes_ml"]),
-            markers={
-                name: MarkerResult(**{**m, "performance": m["performance"] and Performance(**m["performance"])})
-                for name, m in data["markers"].items()
-            },
-            who_type=who and WhoType(**{**who, "path": [TreeStep(**step) for step in who["path"]]}),
-            survival=survival and Survival(**{**survival, "curve": [CurvePoint(**p) for p in survival["curve"]]}),
+            markers=_markers(data["markers"]),
+            who_type=_who(data["who_type"]),
+            survival=survival and Survival(**{**survival, "curve": _curve(survival["curve"])}),
             warnings=data["warnings"],
             provenance=data["provenance"],
+            opinions=[Opinion.from_dict(opinion) for opinion in data.get("opinions", [])],
+            nomogram=data.get("nomogram"),
+            measures=data.get("measures"),
         )
+
+
+def _markers(data: dict[str, Any]) -> dict[str, MarkerResult]:
+    return {
+        name: MarkerResult(**{**m, "performance": m["performance"] and Performance(**m["performance"])})
+        for name, m in data.items()
+    }
+
+
+def _who(data: dict[str, Any] | None) -> WhoType | None:
+    return WhoType(**{**data, "path": [TreeStep(**step) for step in data["path"]]}) if data else None
+
+
+def _curve(points: list[dict[str, float]]) -> list[CurvePoint]:
+    return [CurvePoint(**point) for point in points]

@@ -1,7 +1,17 @@
 """The options of `glioma train`. A recipe refuses those that it has no use for."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any, TypeVar
+
+from gliomakit.core.errors import GliomaError, require_choice
+
+NETWORK_OPTIONS = ("steps", "batch_size", "patch_size", "start_from")
+_FLAGS = {"start_from": "from", "settings": "set"}
+_SWITCHES = {"yes": True, "true": True, "no": False, "false": False}
+
+Settings = TypeVar("Settings", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -17,3 +27,31 @@ class TrainOptions:
     patch_size: int | None = None
     device: str = "auto"
     start_from: Path | str | None = None
+    # Learners only: ready feature tables, joined to the cohort by id.
+    features: tuple[Path, ...] = ()
+    # The recipe's own settings by name, as values or as the text of `--set`.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def refuse(self, recipe: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) not in (None, (), [], {}):
+                whose = " is for networks" if name in NETWORK_OPTIONS else " was given"
+                flag = _FLAGS.get(name, name).replace("_", "-")
+                raise GliomaError(f"--{flag}{whose}. The {recipe} recipe has no use for it.")
+
+    def apply(self, defaults: Settings) -> Settings:
+        """A frozen dataclass of a recipe's settings, changed as asked. Each value takes the type of its default."""
+        names = [f.name for f in fields(defaults)]
+        given = {require_choice("setting", name.replace("-", "_"), names): v for name, v in self.settings.items()}
+        return replace(defaults, **{name: _typed(name, v, getattr(defaults, name)) for name, v in given.items()})
+
+
+def _typed(name: str, value: Any, like: Any) -> Any:
+    if isinstance(like, tuple):
+        parts = [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+        return tuple(_typed(name, part, like[0] if like else "") for part in parts)
+    try:
+        return _SWITCHES[str(value).lower()] if isinstance(like, bool) else type(like)(value)
+    except (KeyError, TypeError, ValueError) as error:
+        kind = {bool: "yes or no", int: "a whole number", float: "a number"}[type(like)]
+        raise GliomaError(f"The setting {name} must be {kind}, and is {value!r}.") from error

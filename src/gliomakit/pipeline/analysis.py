@@ -1,8 +1,10 @@
 """All that is known of one patient after a run."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from gliomakit.core.results import Result
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.preprocess.prepare import PreparedStudy
 
@@ -17,3 +19,5 @@ class Analysis:
     prepared: PreparedStudy | None = None
     # The mask was handed over in memory, as from an editor, so what we write may be its only copy.
     mask_is_only_copy: bool = False
+    # By `Opinion.overlay_name`. From 0 to 1, each on a small grid of its own in patient space.
+    overlays: Mapping[str, Image] = field(default_factory=dict)

@@ -6,7 +6,7 @@ import pandas as pd
 from jinja2 import UndefinedError
 
 from gliomakit.cohort.patients import among, first_studies
-from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_json, write_text
 from gliomakit.core.progress import Progress, silent
 from gliomakit.evaluation.figures import Figures
@@ -14,7 +14,7 @@ from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.evaluation.tables import overview, sections
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.outputs import METRICS, REPORT, RESULT
-from gliomakit.pipeline.recipes import RECIPES
+from gliomakit.pipeline.recipes import recipe_named
 from gliomakit.report.page import render
 
 METRICS_FORMAT = 1
@@ -52,7 +52,7 @@ def _stored(model: Model) -> Figures:
 
 
 def _on_cohort(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> Figures:
-    recipe = RECIPES[require_choice("recipe", model.card.recipe, RECIPES)]
+    recipe = recipe_named(model.card.recipe)
     trained = model.training_table("patients")
     met = among(cohort, cohort[:0] if trained is None else trained)
     if met.all():

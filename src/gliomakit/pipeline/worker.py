@@ -13,6 +13,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -43,6 +44,10 @@ def pip(progress: Progress, arguments: list[str]) -> dict[str, Any]:
 def find_job(name: str) -> Job:
     if name == "pip":
         return pip
+    if "." in name:
+        module, job = name.split(".", 1)
+        jobs = import_module(f"gliomakit.pipeline.jobs.{module}").JOBS
+        return jobs[require_choice("job", job, jobs)]
     from gliomakit.pipeline.worker_jobs import JOBS
 
     return JOBS[require_choice("job", name, JOBS)]

@@ -1,18 +1,13 @@
 """The `segmenter` recipe: a cohort with masks in, a model folder out."""
 
 import hashlib
-import shutil
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
-from filelock import FileLock, Timeout
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCES
@@ -27,6 +22,8 @@ from gliomakit.segmentation.network import OUTPUTS, FoldedUNet
 from gliomakit.segmentation.samples import T1C, Case
 from gliomakit.training.devices import choose_device
 from gliomakit.training.loop import Schedule
+from gliomakit.training.weights import stored_weights
+from gliomakit.training.workspace import workspace
 
 DEFAULTS = {
     "cuda": {"steps": 16_000, "batch_size": 8, "patch_size": 128},
@@ -41,6 +38,7 @@ _FINE_TUNING_RATE = 3e-4
 
 def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress = silent) -> Model:
     """Train on every patient given. The same call after an interruption goes on from the last checkpoint."""
+    options.refuse("segmenter", "features", "settings")
     check_destination(out)
     rows, device = labelled_rows(cohort), choose_device(options.device)
     parent = None if options.start_from is None else load_model(options.start_from)
@@ -57,7 +55,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         **sizes,
         **asdict(schedule),
     }
-    with _workspace(out) as work:
+    with workspace(out) as work:
         cases = load_cases(rows, work, device, portion(progress, 0, 0.05))
         if not any(len(case.tumour_voxels) for case in cases):
             raise GliomaError("Every mask in this cohort is empty, so there is nothing to learn.")
@@ -79,26 +77,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
             "patients": pd.concat(patients).drop_duplicates("id"),
             "losses": pd.DataFrame({"loss": losses.astype(float).round(4)}),
         }
-        return save_model(out, card, _weights(network), tables)
-
-
-@contextmanager
-def _workspace(out: Path) -> Iterator[Path]:
-    """A folder beside the model for prepared cases and checkpoints, which stays until training succeeds."""
-    work = out.resolve().with_name(f"{out.resolve().name}.unfinished")
-    if work.is_dir() and any(path.suffix not in (".safetensors", ".lock") for path in work.iterdir()):
-        raise GliomaError(
-            f"Training needs the folder {work} for itself, and it holds other files. Choose another name."
-        )
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(work / "training.lock", timeout=0):
-            yield work
-    except Timeout as error:
-        raise GliomaError(f"Another run is training {out}. Wait for it, or choose another folder.") from error
-    except torch.OutOfMemoryError as error:
-        raise GliomaError("The GPU ran out of memory. Lower --batch-size or --patch-size.") from error
-    shutil.rmtree(work, ignore_errors=True)
+        return save_model(out, card, stored_weights(network), tables)
 
 
 def _card(
@@ -132,10 +111,3 @@ def _sizes(options: TrainOptions, device: torch.device, stride: int) -> dict[str
     if given.get("patch_size", stride) % stride:
         raise GliomaError(f"--patch-size must be a multiple of {stride}.")
     return DEFAULTS[device.type] | given
-
-
-def _weights(network: FoldedUNet) -> dict[str, np.ndarray]:
-    """Half precision halves the file. Batch-norm statistics can exceed its range, and are few."""
-    return {
-        name: (w.half() if w.ndim > 1 else w).cpu().contiguous().numpy() for name, w in network.state_dict().items()
-    }

@@ -4,14 +4,14 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
-from gliomakit.cli.study_options import Device
+from gliomakit.cli.study_options import Device, pairs
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.training import TrainOptions
 
 
 @takes_cohort_options
 def command(
-    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="segmenter or volumetric.")],
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="Such as segmenter, multitask or fusion.")],
     cohort: Annotated[Path, typer.Argument(metavar="COHORT", help="A cohort table or folder.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
     reading: ReadOptions,
@@ -23,6 +23,10 @@ def command(
     patch_size: Annotated[int | None, typer.Option(help="Networks: a patch's side, in mm.")] = None,
     start_from: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Networks: fine-tune this.")] = None,
     device: Device = "auto",
+    features: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Learners: a feature table.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the recipe.")
+    ] = None,
 ) -> None:
     """Train a model on a cohort. After an interruption, the same command goes on where it stopped."""
     from gliomakit.cli import console
@@ -30,7 +34,10 @@ def command(
     from gliomakit.pipeline.recipes import RECIPES, train
 
     require_choice("recipe", recipe, RECIPES)
-    options = TrainOptions(seed, holdout_fold, terms, steps, batch_size, patch_size, device, start_from)
+    chosen = pairs("set", settings)
+    options = TrainOptions(
+        seed, holdout_fold, terms, steps, batch_size, patch_size, device, start_from, tuple(features or ()), chosen
+    )
     table = load_cohort(cohort, reading)
     with console.progress_bar() as progress:
         model = train(recipe, table, out, options, progress)

@@ -10,7 +10,7 @@ from gliomakit.cohort.patients import first_studies
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, portion, silent
-from gliomakit.core.training import TrainOptions
+from gliomakit.core.training import NETWORK_OPTIONS, TrainOptions
 from gliomakit.evaluation.figures import NO_SITE, column, sites
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.learners.volumetric.features import INPUT_TITLES, VARIANTS, Columns, has_inputs, select
@@ -20,13 +20,9 @@ from gliomakit.learners.volumetric.stored import RECIPE, pack
 from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, validate
 from gliomakit.models.folder import Card, Model, check_destination, save_model
 
-_NETWORK_OPTIONS = {"steps": "steps", "batch_size": "batch-size", "patch_size": "patch-size", "start_from": "from"}
-
 
 def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress = silent) -> Model:
-    for name, option in _NETWORK_OPTIONS.items():
-        if getattr(options, name) is not None:
-            raise GliomaError(f"--{option} is for networks. The {RECIPE} recipe has no use for it.")
+    options.refuse(RECIPE, *NETWORK_OPTIONS, "features", "settings")
     check_destination(out)
     # A patient counts once. A later study would meet the first across a split, and narrow every interval.
     cohort = cohort[first_studies(cohort)]

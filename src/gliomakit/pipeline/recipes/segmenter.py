@@ -1,35 +1,21 @@
-"""What `glioma train` can train, and how `glioma evaluate` scores it. A recipe is imported when it is first used."""
+"""The `segmenter` recipe."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from gliomakit.cohort.patients import among, first_studies
-from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.core.progress import Progress, portion, silent
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.progress import Progress, portion
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.metrics import summarise
 from gliomakit.models.folder import Model, save_model
 
-
-@dataclass(frozen=True)
-class Recipe:
-    train: Callable[[pd.DataFrame, Path, TrainOptions, Progress], Model]
-    # One row a patient: id, and the columns that `evaluation.metrics.summarise` reads.
-    score: Callable[[Model, pd.DataFrame, str, Progress], pd.DataFrame]
+ROLE = "segmenter"
 
 
-def train(
-    recipe: str, cohort: pd.DataFrame, out: str | Path, options: TrainOptions | None = None, progress: Progress = silent
-) -> Model:
-    return RECIPES[require_choice("recipe", recipe, RECIPES)].train(
-        cohort, Path(out), options or TrainOptions(), progress
-    )
-
-
-def _train_segmenter(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress) -> Model:
+def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress) -> Model:
     from gliomakit.segmentation.dataset import labelled_rows
     from gliomakit.segmentation.recipe import train
 
@@ -53,30 +39,12 @@ def validate_segmenter(model: Model, held: pd.DataFrame, method: str, device: st
     held = held[first_studies(held) & ~among(held, tables["patients"])]
     if held.empty:
         return model
-    scored = held.filter(["id", "site"]).merge(_score_segmenter(model, held, device, progress), on="id")
+    scored = held.filter(["id", "site"]).merge(score(model, held, device, progress), on="id")
     card = replace(model.card, validation=summarise(scored, method))
     return save_model(model.path, card, model.weights(), tables | {"predictions": scored})
 
 
-def _score_segmenter(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> pd.DataFrame:
+def score(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> pd.DataFrame:
     from gliomakit.segmentation.scoring import score
 
     return score(model, cohort, device, progress)
-
-
-def _train_volumetric(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress) -> Model:
-    from gliomakit.learners.volumetric.train import train
-
-    return train(cohort, out, options, progress)
-
-
-def _score_volumetric(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> pd.DataFrame:
-    from gliomakit.learners.volumetric.score import score
-
-    return score(model, cohort, device, progress)
-
-
-RECIPES = {
-    "segmenter": Recipe(_train_segmenter, _score_segmenter),
-    "volumetric": Recipe(_train_volumetric, _score_volumetric),
-}

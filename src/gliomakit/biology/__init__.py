@@ -1,0 +1,1 @@
+"""Multi-omics analysis of the DPS groups."""

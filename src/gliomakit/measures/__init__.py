@@ -1,0 +1,1 @@
+"""Measures of a tumour mask that a reader would report."""

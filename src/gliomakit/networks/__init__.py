@@ -1,0 +1,1 @@
+"""Networks that predict markers and prognosis."""

@@ -1,0 +1,1 @@
+"""Diffusion, perfusion, oxygen and vessel maps."""

@@ -1,0 +1,35 @@
+"""What `glioma train` can train. Each module here is the recipe of its name, and is imported when it is first used.
+
+A recipe's module has:
+
+- `ROLE`, the part that its models play in an analysis: one of `pipeline.loaded.ROLES`;
+- `train(cohort, out, options, progress) -> Model`;
+- `score(model, cohort, device, progress) -> DataFrame`, with `id` and what `evaluation.metrics.summarise` reads;
+- with the role `network` or `learner`, `opine(model, evidence, device) -> Opinion, overlays by output`.
+"""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from gliomakit.core.errors import require_choice
+from gliomakit.core.progress import Progress, silent
+from gliomakit.core.training import TrainOptions
+from gliomakit.models.folder import Model
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RECIPES = tuple(module.name for module in pkgutil.iter_modules(__path__))
+
+
+def recipe_named(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{require_choice('recipe', name, RECIPES)}")
+
+
+def train(
+    recipe: str, cohort: "DataFrame", out: str | Path, options: TrainOptions | None = None, progress: Progress = silent
+) -> Model:
+    return recipe_named(recipe).train(cohort, Path(out), options or TrainOptions(), progress)
