@@ -13,10 +13,10 @@ if ((_source := Path(__file__).resolve().parents[1] / "src") / "gliomakit").is_d
     sys.path.insert(0, str(_source))
 
 from gliomakit.core.names import DISCLAIMER
-from gliomakit.panels import application, views
-from gliomakit.panels.findings import Prognosis
+from gliomakit.panels import application
 from gliomakit.panels.module import CaseWidget
-from gliomakit.scene.logic import SurvivalLogic
+from gliomakit.panels.survival import Prognosis, show_chart
+from gliomakit.scene.survival import SurvivalLogic
 
 
 class GliomaSurvival(ScriptedLoadableModule):
@@ -51,7 +51,7 @@ class GliomaSurvivalWidget(CaseWidget):
 
     def showCurve(self) -> None:
         if self.session.shown and self.session.shown.survival:
-            views.show_chart(self.logic.plot())
+            show_chart(self.logic.plot())
 
 
 class GliomaSurvivalLogic(SurvivalLogic, ScriptedLoadableModuleLogic):

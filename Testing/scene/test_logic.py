@@ -22,8 +22,9 @@ from gliomakit.imaging.read import read_image
 from gliomakit.imaging.write import write_image
 from gliomakit.scene import segments, voxels
 from gliomakit.scene.client import Cancelled, Interpreter, Worker
-from gliomakit.scene.logic import GenotyperLogic, SurvivalLogic
+from gliomakit.scene.logic import GenotyperLogic
 from gliomakit.scene.session import Session, State
+from gliomakit.scene.survival import SurvivalLogic
 
 GRID = Grid((28, 24, 20), (2.0, 2.0, 3.0), (-20.0, 11.0, 4.0), (1, 0, 0, 0, 0.8, -0.6, 0, 0.6, 0.8))
 MORE = np.s_[15:17, 8:16, 9:19]

@@ -114,19 +114,3 @@ def _add_marker(grid: Any, line: int, marker: MarkerResult, row: tuple[str, ...]
         grid.addWidget(bar, line, 2)
         small = [_("Thresholds: {limits}").format(limits=threshold) if threshold else "", validation]
         grid.addWidget(label(". ".join(filter(None, small)), scale=SMALL, wrap=True), line + 1, 0, 1, 3)
-
-
-class Prognosis(Numbers):
-    form = "Prognosis"
-
-    def fill(self, result: Result) -> None:
-        ui, survival = self.ui, result.survival
-        set_font(ui.groupLabel, bold=True, scale=HEADLINE)
-        set_font(ui.noteLabel, scale=SMALL)
-        group, *rows = summary.survival_rows(survival) if survival else [(_("No prediction"),)]
-        ui.groupLabel.text = ": ".join(group)
-        form = clear(ui.figures)
-        for title, value in [*rows, summary.volume_rows(result)[0]]:
-            form.addRow(label(f"{title}:"), label(value, wrap=True))
-        show_text(ui.noteLabel, survival.note if survival else None)
-        ui.plotButton.visible = survival is not None

@@ -63,12 +63,6 @@ def _zoom(view: Any, points: np.ndarray) -> None:
     view.JumpSliceByCentering(*(points.min(axis=0) + points.max(axis=0)) / 2)
 
 
-def show_chart(chart: Any) -> None:
-    if manager := slicer.app.layoutManager():
-        manager.setLayout(LAYOUTS.SlicerLayoutFourUpPlotView)
-        slicer.modules.plots.logic().ShowChartInLayout(chart)
-
-
 def hide_chart(case: Case) -> None:
     manager = slicer.app.layoutManager()
     if manager and manager.layout == LAYOUTS.SlicerLayoutFourUpPlotView and case.linked("Chart"):

@@ -11,8 +11,8 @@ import slicer
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.radiomics import DEFAULT_PRESET
-from gliomakit.core.results import Result, Survival
-from gliomakit.scene import segments, tables, tasks
+from gliomakit.core.results import Result
+from gliomakit.scene import segments, tasks
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.case import Facts, Options
 from gliomakit.scene.i18n import tr as _
@@ -172,15 +172,3 @@ class GenotyperLogic(CaseLogic):
     def exportRadiomics(self, path: AnyPath, patientId: str | None = None) -> None:
         """Write the CSV of `glioma radiomics`. The row's id is by default the file's name."""
         self.session.wait(tasks.export_features(self.session, Path(path), patientId))
-
-
-class SurvivalLogic(CaseLogic):
-    def survival(self) -> Survival | None:
-        """The case's prognosis, predicted again first if need be. None where there is no tumour."""
-        return (self.result() or self.predict()).survival
-
-    def plot(self) -> Any:
-        """The chart node of the survival curve and its interval. It follows later predictions."""
-        chart = tables.survival_chart(self.session.case)
-        self.session.check()
-        return chart

@@ -12,7 +12,7 @@ import vtk
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import Result
-from gliomakit.scene import segments, tables
+from gliomakit.scene import segments, survival_chart, tables
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.case import Basis, Case, Record
 from gliomakit.scene.client import Cancelled, Job, Worker
@@ -161,7 +161,8 @@ class Session:
 
     def _notify(self) -> None:
         if not self.scene.IsBatchProcessing():
-            tables.mark(self.case, self.shown, self.state is State.CURRENT, self.features_current)
+            tables.mark(self.case, self.features_current)
+            survival_chart.mark(self.case, self.shown, self.state is State.CURRENT)
             for listener in list(self.listeners):
                 listener()
 
