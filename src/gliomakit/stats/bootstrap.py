@@ -17,6 +17,14 @@ def resample_weights(strata: np.ndarray, resamples: int = RESAMPLES, seed: int =
     return weights
 
 
+def running_totals(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The sums of the first 0, 1, 2, ... of these `rows`. Adding whole rows is several times faster than `cumsum`."""
+    totals = np.zeros((len(rows) + 1, weights.shape[1]), weights.dtype)
+    for before, after, row in zip(totals, totals[1:], rows.tolist(), strict=False):
+        np.add(before, weights[row], out=after)
+    return totals
+
+
 def percentile_interval(replicates: np.ndarray) -> tuple[float, float]:
     """The central 95% of the resamples in which the statistic exists."""
     defined = replicates[np.isfinite(replicates)]

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.stats.bootstrap import running_totals
 from gliomakit.stats.estimate import Estimate
+from gliomakit.stats.roc import weighted_wins
 
 # Pairs held in memory at once.
 _BLOCK = 2_000_000
+# Among this many patients, comparing every pair is quicker than halving again.
+_LEAF = 256
 
 
 def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Estimate:
@@ -26,13 +30,30 @@ def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Estima
 
 def resampled_concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Harrell's C under each column of `weights`; NaN where a resample has no comparable pair."""
-    # Whole and half counts are exact in single precision, which doubles the speed of the products.
+    died = np.asarray(event, bool)
+    # A patient outlived exactly the deaths of an earlier turn.
+    turn = 2 * np.unique(time, return_inverse=True)[1] + ~died
+    order = np.argsort(turn)
+    # Whole and half counts are exact in single precision, which doubles the speed.
     single = weights.astype(np.float32)
-    pairs, wins = np.zeros(weights.shape[1]), np.zeros(weights.shape[1])
-    for first, later, comparable, credit in _pairs(time, event, risk):
-        for total, matrix in ((pairs, comparable), (wins, credit)):
-            total += np.einsum("ij,ij->j", weights[first], matrix @ single[later])
-    return np.divide(wins, pairs, out=np.full_like(wins, np.nan), where=pairs > 0)
+
+    def wins(rows: np.ndarray) -> np.ndarray:
+        """Between an earlier and a later half every death is comparable with everyone, as in an AUC."""
+        deaths = rows[died[rows]]
+        if len(rows) <= _LEAF or turn[rows[0]] == turn[rows[-1]]:
+            credit = (turn[deaths, None] < turn[rows]) * _credit(risk[deaths], risk[rows])
+            return np.einsum("ij,ij->j", single[deaths], credit @ single[rows]).astype(float)
+        early = turn[rows] <= min(turn[rows[len(rows) // 2]], turn[rows[-1]] - 1)
+        between = weighted_wins(rows[early & died[rows]], rows[~early], risk, single)
+        return between + wins(rows[early]) + wins(rows[~early])
+
+    outlived = running_totals(single, order[::-1])[len(time) - np.searchsorted(turn[order], turn[died], "right")]
+    pairs = np.einsum("ij,ij->j", single[died], outlived)
+    return np.divide(wins(order), pairs, out=np.full(len(pairs), np.nan), where=pairs > 0)
+
+
+def _credit(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.add(first[:, None] > second, first[:, None] >= second, dtype=np.float32) / 2
 
 
 def _pairs(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
@@ -49,5 +70,4 @@ def _pairs(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Iterator[tu
         positions = np.arange(outlived_from[first[0]], len(time))
         later = order[positions]
         comparable = (positions >= outlived_from[first, None]).astype(np.float32)
-        ahead = np.add(risk[first, None] > risk[later], risk[first, None] >= risk[later], dtype=np.float32)
-        yield first, later, comparable, comparable * ahead / 2
+        yield first, later, comparable, comparable * _credit(risk[first], risk[later])

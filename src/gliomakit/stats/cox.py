@@ -1,11 +1,14 @@
-"""Cox regression, and the baseline hazard with what its standard error needs."""
+"""Cox regression, its tests, and the baseline hazard with what its standard error needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.stats.chi_square import ChiSquare
+from gliomakit.stats.kaplan_meier import kaplan_meier
 from gliomakit.stats.newton import Fit, maximise
 
 Ties = Literal["efron", "breslow"]
@@ -52,11 +55,15 @@ class _RiskSets:
         linear -= linear.max()
         weight = np.exp(linear)
         at_risk, mean = self.moments(weight)
-        # Each patient's expected deaths give the second moments without a matrix for every death.
-        exposure = np.cumsum(np.bincount(self.last_at_risk, 1 / at_risk, len(weight))[::-1])[::-1].copy()
-        exposure[self.died] -= np.bincount(self.tie, self.gone / at_risk)[self.tie]
-        information = (self.x.T * (weight * exposure)) @ self.x - mean.T @ mean
+        information = self.information(weight, at_risk, mean, np.ones(len(mean)))
         return float((linear[self.died] - np.log(at_risk)).sum()), (self.x[self.died] - mean).sum(axis=0), information
+
+    def information(self, weight: np.ndarray, at_risk: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        """The covariance of the covariates at risk, times `factor`, summed over the deaths."""
+        # Each patient's expected deaths give the second moments without a matrix for every death.
+        exposure = np.cumsum(np.bincount(self.last_at_risk, factor / at_risk, len(weight))[::-1])[::-1].copy()
+        exposure[self.died] -= np.bincount(self.tie, factor * self.gone / at_risk)[self.tie]
+        return (self.x.T * (weight * exposure)) @ self.x - (mean.T * factor) @ mean
 
 
 def fit_cox(
@@ -95,3 +102,23 @@ def baseline_hazard(x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np
 
     times = sets.times[sets.first][::-1]
     return Baseline(times, running(1 / at_risk), running(1 / at_risk**2), running(mean / at_risk[:, None]))
+
+
+def wald_test(fit: Fit, columns: Sequence[int]) -> ChiSquare:
+    """That the coefficients of one term, such as the levels of a category, are all zero."""
+    return ChiSquare.of(fit.coefficients[list(columns)], fit.covariance[np.ix_(columns, columns)])
+
+
+def proportional_hazards(
+    x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np.ndarray, terms: Sequence[Sequence[int]]
+) -> list[ChiSquare]:
+    """For the columns of each term, the score test that their effect drifts with time, as R's `cox.zph` gives it."""
+    sets = _RiskSets(x - x.mean(axis=0), time, event, "efron")
+    weight = np.exp(sets.x @ beta)
+    at_risk, mean = sets.moments(weight)
+    clock = 1 - kaplan_meier(time, event).before(sets.times)
+    clock -= clock.mean()
+    score = clock @ (sets.x[sets.died] - mean)
+    own, shared, drifting = (sets.information(weight, at_risk, mean, clock**power) for power in range(3))
+    covariance = drifting - shared @ np.linalg.pinv(own, hermitian=True) @ shared
+    return [ChiSquare.of(score[list(columns)], covariance[np.ix_(columns, columns)]) for columns in terms]

@@ -1,8 +1,9 @@
-"""The area under the ROC curve, with DeLong's variance."""
+"""The ROC curve and the area under it, with DeLong's variance."""
 
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.stats.bootstrap import running_totals
 from gliomakit.stats.estimate import Estimate
 
 
@@ -20,14 +21,28 @@ def auc(truth: np.ndarray, score: np.ndarray) -> Estimate:
 
 
 def resampled_auc(truth: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The AUC under each column of `weights`."""
+    """The AUC under each column of `weights`; NaN where a class has no weight."""
     positive = np.asarray(truth, bool)
-    negatives = np.flatnonzero(~positive)[np.argsort(score[~positive])]
-    below = np.zeros((len(negatives) + 1, weights.shape[1]))
-    np.cumsum(weights[negatives], axis=0, out=below[1:])
-    left, right = _ranks(score[negatives], score[positive])
-    won = np.einsum("ij,ij->j", weights[positive], below[left] + below[right]) / 2
-    return won / (weights[positive].sum(axis=0) * below[-1])
+    won = weighted_wins(np.flatnonzero(positive), np.flatnonzero(~positive), score, weights)
+    pairs = np.prod(np.array([positive, ~positive], weights.dtype) @ weights, axis=0)
+    return np.divide(won, pairs, out=np.full(len(won), np.nan), where=pairs > 0)
+
+
+def weighted_wins(first: np.ndarray, second: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each column of `weights`, the pairs in which one of `first` outscores one of `second`. Ties count half."""
+    second = second[np.argsort(score[second])]
+    left, right = _ranks(score[second], score[first])
+    below = running_totals(weights, second)
+    beaten = below[left] if np.array_equal(left, right) else (below[left] + below[right]) / 2
+    return np.einsum("ij,ij->j", weights[first], beaten)
+
+
+def roc_curve(truth: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The false and true positive rates, from (0, 0) through every distinct score to (1, 1)."""
+    positive, weights = np.asarray(truth, bool), np.ones(len(score)) if weights is None else weights
+    rank = np.unique(-score, return_inverse=True)[1] + 1
+    false, true = (np.cumsum(np.bincount(rank, weights * chosen)) for chosen in (~positive, positive))
+    return false / false[-1], true / true[-1]
 
 
 def _ranks(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
