@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from gliomakit import analyze
 from gliomakit.cohort.read import read_cohort
@@ -12,6 +14,7 @@ from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import case
 from gliomakit.pipeline.loaded import segmenter_for
+from gliomakit.preprocess.prepare import prepare
 from gliomakit.segmentation.scoring import dice_by_region, score
 
 
@@ -52,6 +55,16 @@ def test_a_gpu_without_memory_hands_over_to_the_cpu(phantom, monkeypatch, error)
     result = case.segment(phantom[0], device="cuda").result
     assert (result.provenance["device"], result.warnings[-1]) == ("cpu", case.GPU_FULL)
     assert result.volumes_ml.whole == pytest.approx(phantom[1].volumes().whole, rel=0.15)
+
+
+def test_doubt_lies_along_the_borders_of_the_mask(phantom):
+    prepared = prepare(only(phantom[0], "flair"))
+    mask, doubt = segmenter_for((), "cpu").segment_with_doubt(prepared)
+    whole = mask.region("whole")
+    border = whole & ~ndimage.binary_erosion(whole)
+    assert (doubt.array.dtype, doubt.grid) == (np.uint8, mask.image.grid)
+    assert doubt.array[border].mean() > 5 * max(doubt.array[~whole].mean(), doubt.array[whole & ~border].mean())
+    assert not doubt.array[~prepared.brain.array].any()
 
 
 def test_t1_alone_is_refused(phantom):

@@ -11,7 +11,7 @@ from gliomakit.imaging.study import TumourMask
 from gliomakit.models.folder import Model
 from gliomakit.preprocess.normalise import normalise
 from gliomakit.preprocess.prepare import PreparedStudy
-from gliomakit.segmentation.labelling import Thresholds, label
+from gliomakit.segmentation.labelling import Thresholds, doubt, label
 from gliomakit.segmentation.network import FoldedUNet
 from gliomakit.segmentation.sequences import require_usable
 from gliomakit.training.devices import choose_device, fast_dtype
@@ -53,14 +53,26 @@ class Segmenter:
 
     def segment(self, prepared: PreparedStudy) -> TumourMask:
         """The mask lies on the prepared study's grid."""
+        return self._mask(self._regions(prepared), prepared)
+
+    def segment_with_doubt(self, prepared: PreparedStudy) -> tuple[TumourMask, Image]:
+        """Also 0 to 255 for each voxel: 255 where some region of the mask is as likely as not."""
+        regions = self._regions(prepared)
+        mask = self._mask(regions, prepared)
+        return mask, Image(doubt(regions if mask.compartments else regions[:1]), prepared.brain.grid)
+
+    def _regions(self, prepared: PreparedStudy) -> np.ndarray:
         present = [name for name in SEQUENCES if name in prepared.images]
         require_usable(present)
         if unseen := [SEQUENCE_TITLES[name] for name in present if name not in self.model.card.inputs]:
             raise GliomaError(
                 f"The model {self.model.card.name} was trained without {', '.join(unseen)}: leave it out."
             )
-        labels = label(self.probabilities(network_input(prepared)) * prepared.brain.array, self.thresholds)
-        compartments = "t1c" in present and "core" in self.model.card.outputs
+        return self.probabilities(network_input(prepared)) * prepared.brain.array
+
+    def _mask(self, regions: np.ndarray, prepared: PreparedStudy) -> TumourMask:
+        labels = label(regions, self.thresholds)
+        compartments = "t1c" in prepared.images and "core" in self.model.card.outputs
         if not compartments:
             labels[labels > 0] = COMPARTMENTS["oedema"].label
         return TumourMask(Image(labels, prepared.brain.grid), compartments)

@@ -37,6 +37,11 @@ def label(probabilities: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     return labels
 
 
+def doubt(probabilities: np.ndarray) -> np.ndarray:
+    """255 where the probability of some region is a half, falling evenly to 0 where all are 0 or 1."""
+    return np.rint(255 - 510 * np.abs(probabilities - 0.5).min(0)).astype(np.uint8)
+
+
 def _foci(found: np.ndarray, probability: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     numbers, _ = ndimage.label(found, np.ones((3, 3, 3)))
     sizes = np.bincount(numbers[found])
