@@ -46,6 +46,9 @@ class Marker:
         return self.altered if altered else self.unaltered
 
 
+# Named beside the markers, as an output of a model.
+SURVIVAL = "survival"
+
 MARKERS = {
     "idh": Marker("IDH", "mutant", "wildtype"),
     "codel_1p19q": Marker("1p/19q", "codeleted", "intact"),

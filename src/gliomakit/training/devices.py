@@ -5,9 +5,12 @@ import re
 import torch
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.training import ranks
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    if name in ("auto", "cuda") and ranks.count() > 1 and torch.cuda.is_available():
+        return torch.device("cuda", ranks.local_rank() % torch.cuda.device_count())
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):

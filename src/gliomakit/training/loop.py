@@ -3,17 +3,17 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from torch import nn
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import atomic
 from gliomakit.core.progress import Progress, silent
+from gliomakit.training import ranks
+from gliomakit.training.checkpoint import restore, save
 
 CHECKPOINT_SECONDS = 30
 _REPORTS = 100
@@ -35,64 +35,110 @@ class Schedule:
         return self.learning_rate * warm_up * (1 + math.cos(math.pi * step / self.steps)) / 2
 
 
+@dataclass
+class Stopping:
+    """Stop once `loss`, on patients kept aside, has not fallen for `patience` checks, and keep the best weights."""
+
+    loss: Callable[[], float]
+    checks: int = 20
+    patience: int = 6
+    # Set by `fit`: the loss after each step, NaN where it was not checked.
+    history: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
 def fit(
-    network: nn.Module, batch_loss: BatchLoss, schedule: Schedule, checkpoint: Path, progress: Progress = silent
+    network: nn.Module,
+    batch_loss: BatchLoss,
+    schedule: Schedule,
+    checkpoint: Path,
+    progress: Progress = silent,
+    stopping: Stopping | None = None,
 ) -> np.ndarray:
     """Train in place, going on from `checkpoint` if it exists, and return each step's loss."""
-    parameters = list(network.parameters())
+    parameters = [p for p in network.parameters() if p.requires_grad]
     groups = [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99))
+    weights = network.state_dict()
+    best = {name: value.clone() for name, value in weights.items()} if stopping else {}
     losses = torch.zeros(schedule.steps, device=parameters[0].device)
-    first = _restore(checkpoint, network, optimiser, losses) if checkpoint.exists() else 0
-    stride, saved = max(schedule.steps // _REPORTS, 1), time.monotonic()
-    network.train()
-    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        for step in range(first, schedule.steps):
-            # Seeded by step, so that a resumed run sees the batches that an unbroken one would.
-            random = np.random.default_rng([schedule.seed, step])
-            torch.manual_seed(int(random.integers(2**62)))
-            for group in optimiser.param_groups:
-                group["lr"] = schedule.rate(step)
-            loss = batch_loss(random)
-            optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(parameters, 2.0)
-            optimiser.step()
-            losses[step] = loss.detach()
+    held, count = torch.full((schedule.steps,), torch.nan), torch.tensor(0)
+    state = {"losses": losses, "held": held, "steps": count}
+    state |= {f"network/{name}": w for name, w in weights.items()} | {f"best/{name}": w for name, w in best.items()}
+    if checkpoint.exists():
+        restore(checkpoint, state, optimiser)
+    if len(set(ranks.gathered(done := int(count)))) > 1:
+        raise GliomaError(f"To go on from {checkpoint.parent}, every machine must see that folder.")
+    ranks.follow_first(weights.values())
 
-            done = step + 1
+    stride, saved = max(schedule.steps // _REPORTS, 1), time.monotonic()
+    finished = done == schedule.steps or _stalled(held, stopping)
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        network.train()
+        while not finished:
+            # Seeded by step, so that a resumed run sees the batches that an unbroken one would.
+            random = np.random.default_rng([schedule.seed, done, ranks.rank()])
+            torch.manual_seed(int(random.integers(2**62)))
+            losses[done] = _step(batch_loss(random), parameters, optimiser, schedule.rate(done))
+            done += 1
+            finished = done == schedule.steps
+            if stopping and (finished or done % math.ceil(schedule.steps / stopping.checks) == 0):
+                held[done - 1] = _checked(network, stopping)
+                if held.nan_to_num(torch.inf).argmin() == done - 1:
+                    for name, value in weights.items():
+                        best[name].copy_(value)
+                finished |= _stalled(held, stopping)
+
             if done % stride == 0:
                 recent = float(losses[done - stride : done].mean())
                 progress(f"Step {done} of {schedule.steps}, loss {recent:.3f}", done / schedule.steps)
-            if done == schedule.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            if finished or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 if not losses.isfinite().all():
                     raise GliomaError(f"Training diverged by step {done}: the loss is not finite.")
-                _save(checkpoint, network, optimiser, losses[:done])
+                if ranks.rank() == 0:
+                    count.fill_(done)
+                    save(checkpoint, state, optimiser)
                 saved = time.monotonic()
+    if stopping:
+        network.load_state_dict(best)
+        stopping.history = held[:done].numpy()
+    # Batch-norm statistics are each process's own until here.
+    ranks.follow_first(network.buffers())
     network.eval()
-    return losses.cpu().numpy()
+    return losses[:done].cpu().numpy()
 
 
-def _save(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, losses: torch.Tensor) -> None:
-    tensors = {"losses": losses} | {f"network/{name}": value for name, value in network.state_dict().items()}
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
-    with atomic(path) as partial:
-        save_file({name: value.contiguous() for name, value in tensors.items()}, partial)
+def _step(
+    loss: torch.Tensor, parameters: list[nn.Parameter], optimiser: torch.optim.Optimizer, rate: float
+) -> torch.Tensor:
+    for group in optimiser.param_groups:
+        group["lr"] = rate
+    optimiser.zero_grad()
+    loss.backward()
+    loss = loss.detach().float()
+    if ranks.count() > 1:
+        # One process's batch may leave a branch unused that another's does not.
+        for parameter in parameters:
+            parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+        ranks.average([loss, *(p.grad for p in parameters if p.grad is not None)])
+    nn.utils.clip_grad_norm_(parameters, 2.0)
+    optimiser.step()
+    return loss
 
 
-def _restore(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, losses: torch.Tensor) -> int:
-    tensors = load_file(path)
-    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
-    stored = optimiser.state_dict()
-    for key, value in tensors.items():
-        if key.startswith("optimiser/"):
-            _, index, name = key.split("/")
-            stored["state"].setdefault(int(index), {})[name] = value
-    optimiser.load_state_dict(stored)
-    done = len(tensors["losses"])
-    losses[:done] = tensors["losses"]
-    return done
+@torch.no_grad()
+def _checked(network: nn.Module, stopping: Stopping) -> float:
+    """The first process's figure, so that all stop together."""
+    network.eval()
+    loss = ranks.gathered(float(stopping.loss()))[0]
+    network.train()
+    if not math.isfinite(loss):
+        raise GliomaError("Training diverged: the loss on the patients kept aside is not finite.")
+    return loss
+
+
+def _stalled(held: torch.Tensor, stopping: Stopping | None) -> bool:
+    checks = held[~held.isnan()]
+    return bool(stopping and len(checks) and len(checks) - 1 - checks.argmin() >= stopping.patience)

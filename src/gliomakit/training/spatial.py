@@ -20,34 +20,39 @@ _ELASTIC_SD_MM_PER_MM = 3.5 / 128
 
 @dataclass(frozen=True)
 class Patch:
-    """A cube of `size` voxels a side. `knots` are the x, y, z positions, within `box`, of a coarse lattice in it."""
+    """A block of `size` voxels. `knots` are the x, y, z positions, within `box`, of a coarse lattice in it."""
 
     box: tuple[slice, ...]
     knots: np.ndarray
-    size: int
+    size: tuple[int, ...]
 
     def cut(self, volume: torch.Tensor) -> torch.Tensor:
         """The patch from the part of a volume that lies in `box`; zero beyond it."""
         coarse = like((2 * self.knots + 1) / volume.shape[:0:-1] - 1, volume).permute(3, 0, 1, 2)
         # Between the knots, interpolation is exact for the affine part of the deformation.
-        grid = resize(coarse, (self.size,) * 3, corners=True).permute(1, 2, 3, 0)
+        grid = resize(coarse, self.size, corners=True).permute(1, 2, 3, 0)
         return F.grid_sample(volume[None], grid[None], align_corners=False)[0]
 
 
 def random_patch(
-    shape: Sequence[int], centre: np.ndarray, size: int, zoom: tuple[float, float], random: np.random.Generator
+    shape: Sequence[int],
+    centre: np.ndarray,
+    size: int | Sequence[int],
+    zoom: tuple[float, float],
+    random: np.random.Generator,
 ) -> Patch:
-    """A patch of even `size` around the z, y, x voxel `centre` of a volume of this `shape`."""
+    """A patch with even sides, one `size` or three, around the z, y, x voxel `centre` of a volume of this `shape`."""
+    sides = tuple(np.broadcast_to(size, 3).tolist())
     matrix = np.diag(np.where(random.random(3) < _FLIP_CHANCES_XYZ, -1.0, 1.0))
     warp = np.zeros((_ELASTIC_KNOTS,) * 3 + (3,))
     if random.random() > _RIGID_CHANCE:
         turn = Rotation.from_rotvec(random.normal(0, _ROTATION_SD_DEGREES, 3), degrees=True).as_matrix()
         matrix = turn @ matrix * random.uniform(0.9, 1.1, 3) / random.uniform(*zoom)
-        warp += random.normal(0, random.uniform(0, _ELASTIC_SD_MM_PER_MM * size), warp.shape)
-    steps = np.linspace(-(size - 1) / 2, (size - 1) / 2, _ELASTIC_KNOTS)
-    offsets = np.stack(np.meshgrid(steps, steps, steps, indexing="ij")[::-1], axis=-1)
+        warp += random.normal(0, random.uniform(0, _ELASTIC_SD_MM_PER_MM * min(sides)), warp.shape)
+    steps = [np.linspace(-(side - 1) / 2, (side - 1) / 2, _ELASTIC_KNOTS) for side in sides]
+    offsets = np.stack(np.meshgrid(*steps, indexing="ij")[::-1], axis=-1)
     knots = offsets @ matrix.T + warp + np.round(centre[::-1]) + 0.5
 
     last = np.subtract(shape[::-1], 1)
     low, high = (extreme(knots, axis=(0, 1, 2)).clip(0, last).astype(int) for extreme in (np.min, np.max))
-    return Patch(tuple(map(slice, low[::-1], high[::-1] + 2)), knots - low, size)
+    return Patch(tuple(map(slice, low[::-1], high[::-1] + 2)), knots - low, sides)

@@ -32,6 +32,7 @@ def command(
     from gliomakit.cli import console
     from gliomakit.core.errors import require_choice
     from gliomakit.pipeline.recipes import RECIPES, train
+    from gliomakit.training import ranks
 
     require_choice("recipe", recipe, RECIPES)
     chosen = pairs("set", settings)
@@ -41,6 +42,8 @@ def command(
     table = load_cohort(cohort, reading)
     with console.progress_bar() as progress:
         model = train(recipe, table, out, options, progress)
+    if ranks.rank():
+        return
     console.out.print(f"Trained on {model.card.training['patients']} of the cohort's {len(table)} rows: {out}")
     console.out.print(f"It predicts: {', '.join(model.card.outputs) or 'nothing'}.")
     for output, reason in model.card.validation.get("not_predictable", {}).items():

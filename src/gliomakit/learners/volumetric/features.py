@@ -1,6 +1,6 @@
 """The model's inputs. Only whole-tumour and enhancing measures mean the same in every cohort."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 
 import numpy as np
@@ -23,6 +23,7 @@ VARIANTS = {
 ADULT_AGE = 18
 OLDEST_AGE = 120
 LARGEST_ML = 2000
+CHILD = f"The patient is under {ADULT_AGE}, and children's gliomas are different diseases from adults'."
 
 # Specks well under this volume, which automatic masks have, count for almost nothing.
 _SPECK_ML = 0.25
@@ -70,3 +71,16 @@ def believable_ranges(training: Columns, inputs: Collection[str]) -> dict[str, l
         widened = {"age": (low - 10, high + 10), "whole_ml": (low / 2, high * 1.5), "enhancing_ml": (0, high * 1.5)}
         ranges[name] = [round(max(float(limit), 0), 1) for limit in widened[name]]
     return ranges
+
+
+def doubts(ranges: Mapping[str, Sequence[float]], columns: Columns) -> list[str]:
+    """For each patient, why no call may be made; empty where one may."""
+    found = [CHILD if child else "" for child in columns["age"] < ADULT_AGE]
+    for name, (low, high) in ranges.items():
+        for row in np.flatnonzero((columns[name] < low) | (columns[name] > high)):
+            unit = "years" if name == "age" else "mL"
+            found[row] = found[row] or (
+                f"The {INPUT_TITLES[name]}, {columns[name][row]:g} {unit}, is far outside the range of the "
+                f"training patients (calls are made from {low:g} to {high:g})."
+            )
+    return found

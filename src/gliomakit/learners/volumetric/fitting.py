@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS
+from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.genotype.calls import NON_ENHANCING_ML, fit_band
 from gliomakit.genotype.joint import predicted_parents
 from gliomakit.learners.volumetric.features import Columns, believable_ranges, features, select
@@ -14,7 +14,6 @@ from gliomakit.learners.volumetric.predictor import Predictor
 from gliomakit.stats.logistic import fit_logistic
 from gliomakit.survival.hazard import Hazard
 
-SURVIVAL = "survival"
 # Parents are fitted before their children.
 OUTPUTS = tuple(dict.fromkeys(("grade4", "idh", "codel_1p19q", *MARKERS, SURVIVAL)))
 # The precision of the normal prior on each standardised coefficient.

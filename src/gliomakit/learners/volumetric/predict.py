@@ -13,8 +13,7 @@ from gliomakit.genotype.calls import NON_ENHANCING_ML
 from gliomakit.genotype.joint import Joint
 from gliomakit.genotype.known import parse_known
 from gliomakit.genotype.who import SURE, is_grade4_by_markers, who_type
-from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs
-from gliomakit.learners.volumetric.predictor import CHILD
+from gliomakit.learners.volumetric.features import CHILD, INPUT_TITLES, INPUTS, check_inputs, has_inputs
 from gliomakit.learners.volumetric.stored import Variant, unpack
 from gliomakit.models.folder import Model
 from gliomakit.survival.hazard import months_until

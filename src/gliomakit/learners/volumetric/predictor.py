@@ -8,12 +8,10 @@ import numpy as np
 
 from gliomakit.genotype.calls import Band
 from gliomakit.genotype.joint import Joint, States, build_joint, predicted_parents
-from gliomakit.learners.volumetric.features import ADULT_AGE, INPUT_TITLES, Columns, features
+from gliomakit.learners.volumetric.features import Columns, doubts, features
 from gliomakit.stats.logistic import expit
 from gliomakit.survival.hazard import Hazard
 from gliomakit.survival.time import LANDMARK_MONTHS
-
-CHILD = f"The patient is under {ADULT_AGE}, and children's gliomas are different diseases from adults'."
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +57,7 @@ class Predictor:
         return np.stack([np.broadcast_to(column, joint.mass.shape) for column in columns], axis=-1)
 
     def doubts(self, columns: Columns) -> list[str]:
-        """For each patient, why no call may be made; empty where one may."""
-        doubts = [CHILD if child else "" for child in columns["age"] < ADULT_AGE]
-        for name, (low, high) in self.ranges.items():
-            for row in np.flatnonzero((columns[name] < low) | (columns[name] > high)):
-                unit = "years" if name == "age" else "mL"
-                doubts[row] = doubts[row] or (
-                    f"The {INPUT_TITLES[name]}, {columns[name][row]:g} {unit}, is far outside the range of the "
-                    f"training patients (calls are made from {low:g} to {high:g})."
-                )
-        return doubts
+        return doubts(self.ranges, columns)
 
     def score(self, columns: Columns) -> dict[str, np.ndarray]:
         """The columns that `evaluation.metrics.summarise` reads, from the inputs alone."""

@@ -8,13 +8,13 @@ import pandas as pd
 
 from gliomakit.cohort.patients import first_studies
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS
+from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import NETWORK_OPTIONS, TrainOptions
 from gliomakit.evaluation.figures import NO_SITE, column, sites
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.learners.volumetric.features import INPUT_TITLES, VARIANTS, Columns, has_inputs, select
-from gliomakit.learners.volumetric.fitting import OUTPUTS, SURVIVAL, fit, followed
+from gliomakit.learners.volumetric.fitting import OUTPUTS, fit, followed
 from gliomakit.learners.volumetric.score import measure, score_with
 from gliomakit.learners.volumetric.stored import RECIPE, pack
 from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, validate

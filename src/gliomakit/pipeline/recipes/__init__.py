@@ -18,6 +18,7 @@ from gliomakit.core.errors import require_choice
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.models.folder import Model
+from gliomakit.training import ranks
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,4 +33,5 @@ def recipe_named(name: str) -> ModuleType:
 def train(
     recipe: str, cohort: "DataFrame", out: str | Path, options: TrainOptions | None = None, progress: Progress = silent
 ) -> Model:
-    return recipe_named(recipe).train(cohort, Path(out), options or TrainOptions(), progress)
+    with ranks.destination(Path(out)) as folder:
+        return recipe_named(recipe).train(cohort, folder, options or TrainOptions(), progress)
