@@ -6,6 +6,8 @@ DISCLAIMER = "For research only, not for diagnosis or treatment decisions."
 
 SEQUENCES = ("t1", "t1c", "t2", "flair")
 SEQUENCE_TITLES = {"t1": "T1", "t1c": "T1c", "t2": "T2", "flair": "FLAIR"}
+# The first of these that a study has is the one that the others are registered to.
+REFERENCE_ORDER = ("t1c", "t1", "flair", "t2")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.sequences import is_excluded
 from gliomakit.imaging.checks import check_images, title
@@ -12,6 +13,7 @@ from gliomakit.imaging.dicom_sequences import MIN_SLICES, sequence_of
 from gliomakit.imaging.dicom_series import Series, find_series, list_files, require_one_patient, study_dates
 from gliomakit.imaging.file_sequences import require_one_study, sort_files
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
+from gliomakit.imaging.maps import anchor_of, leaders, listed_maps, maps_within
 from gliomakit.imaging.read import Source, count_frames, locate, read_stored, require_content
 from gliomakit.imaging.study import Study
 
@@ -40,8 +42,15 @@ def read_study(
     choose: Choose | None = None,
     overrides: Mapping[str, str | Path] | None = None,
 ) -> Study:
-    """A study folder, or files by sequence name. `overrides` replace or add to what the folder holds."""
+    """A study folder, or files by sequence name. `overrides` replace or add to what the folder holds.
+
+    The name `maps` stands for all the maps in a folder that `glioma maps` wrote.
+    """
     given = {**(source if isinstance(source, Mapping) else {}), **(overrides or {})}
+    if "maps" in given:
+        given = {**listed_maps(Path(given.pop("maps"))), **given}
+    elif not isinstance(source, Mapping):
+        given = {**maps_within(Path(source)), **given}
     chosen = {name: _Candidate(locate(Path(path)), name) for name, path in given.items()}
     warnings: list[str] = []
     if not isinstance(source, Mapping):
@@ -60,12 +69,14 @@ def read_study(
 
     images, sources = {}, {name: one.title for name, one in chosen.items()}
     for name, candidate in chosen.items():
-        images[name], repairs = read_stored(candidate.source).to_image(candidate.title)
+        images[name], repairs = read_stored(candidate.source).to_image(candidate.title, masked=name in MAPS)
         warnings += [f"{title(name)}: {repair}" for repair in repairs]
     check_images(images, sources)
     age = next(filter(None, (one.age for one in series)), None)
     patient_name = next(filter(None, (one.patient_name for one in series)), None)
-    return Study(images, sources, age, patient_name, tuple(warnings))
+    anchors = {name: anchor_of(one.source) for name, one in chosen.items() if name in MAPS}
+    files = {name: one.source.slices[0].path for name, one in chosen.items() if isinstance(one.source, Series)}
+    return Study(images, sources, age, patient_name, tuple(warnings), follows=leaders(images, anchors), files=files)
 
 
 def _assign(

@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
-from gliomakit.core.names import REGIONS
+from gliomakit.core.names import REFERENCE_ORDER, REGIONS
 from gliomakit.core.results import Volumes
 from gliomakit.imaging.image import Image
-
-# The first of these that a study has is the one that the others are registered to.
-REFERENCE_ORDER = ("t1c", "t1", "flair", "t2")
 
 
 @dataclass(frozen=True)
 class Study:
-    """Images by sequence name. `sources` says which file or series each came from, and may identify the patient."""
+    """Images by sequence name. `sources` says which file or series each came from, and may identify the patient.
+
+    In a map, 0 means that a voxel has no value. `follows` names the image that a map is already registered to.
+    """
 
     images: Mapping[str, Image]
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -23,6 +24,9 @@ class Study:
     patient_name: str | None = None
     warnings: tuple[str, ...] = ()
     synthetic: bool = False
+    follows: Mapping[str, str] = field(default_factory=dict)
+    # For each image that was read from DICOM, one file of its series.
+    files: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def reference(self) -> str:
