@@ -1,0 +1,59 @@
+"""What a heading says about a column of numbers: whether it is a feature, and of which image."""
+
+import re
+
+from gliomakit.cohort import headings
+from gliomakit.cohort.spellings import words
+
+# The source of features that name no image, such as volumes and shape.
+OTHER = "other"
+
+_OURS = re.compile(r"([a-z][a-z\d_]*?)_(whole|core|enhancing|nonenhancing|oedema)_(original|wavelet|log|gradient)[-_]")
+_PYRADIOMICS = re.compile(r"(original|wavelet-\w+?|log-sigma-[\w-]+?|gradient)_(shape|firstorder|gl\w+|ngtdm)_")
+_IMAGES = {name: name for name in headings.IMAGES} | {"t1ce": "t1c", "t1gd": "t1c", "ct1": "t1c", "t2f": "flair"}
+# A label, or what follows from one, would be learnt and reported as a triumph. So would a row's number in a sorted file.
+_BOOKKEEPING = re.compile(
+    r"(.* )?(diagnostics|general info) .*|(unnamed|column)( \d+)?|x|y|n|no|nr|#|"
+    r"|(row|index|idx|serial)( (no|number|id|index))?|date|year|.* (date|id)|batch|split|set|(data ?)?set|cohort|group"
+    r"|(class|label|target|outcome|status|truth|type|subtype|diagnosis|histology)( \w+)?|is \w+"
+)
+_LABEL_WORDS = re.compile(
+    r"\b(idh[12]?|p?tertp?|mgmtp?|atrx|1p ?19q|codel\w*|cdkn2\w*|egfr\w*|tp53|pten|grade4?|gbm|lgg|hgg|who"
+    r"|survival|os|pfs|event|dead|death|censor\w*|mut(ant|ated|ation)|wild ?type|methylat\w*)\b"
+)
+# Longer names are those that feature extractors write, and may hold any of those words by chance.
+_MOST_LABEL_WORDS = 4
+
+
+def is_feature(heading: str) -> bool:
+    """For a feature table, in which every column of numbers is a feature unless its name says otherwise."""
+    said = words(heading)
+    if re.search(r"\b(diagnostics|general info)\b", said):
+        return False
+    if _PYRADIOMICS.search(heading) or len(said.split()) > _MOST_LABEL_WORDS:
+        return True
+    # GLCM's inverse difference is also called ID.
+    if re.search(r"\bglcm\b", said):
+        return True
+    return not (_BOOKKEEPING.fullmatch(said) or _LABEL_WORDS.search(said) or headings.is_heading(heading))
+
+
+def is_named_as_feature(heading: str) -> bool:
+    """For a cohort table, in which a column is a covariate unless it starts with an image or is PyRadiomics'."""
+    first, _, rest = heading.partition("_")
+    named = (rest and first.lower() in _IMAGES) or _OURS.match(heading) or _PYRADIOMICS.match(heading)
+    return bool(named) and is_feature(heading)
+
+
+def source_of(heading: str) -> str:
+    """The first image that a feature's name mentions.
+
+    >>> [source_of(name) for name in ("TEXTURE_GLCM_ED_T1Gd_Contrast", "asl_core_original_glcm_Id", "VOLUME_ET")]
+    ['t1c', 'asl', 'other']
+    """
+    if ours := _OURS.match(heading):
+        return ours[1]
+    first, *rest = words(heading).split() or [""]
+    # Within a name, two letters such as AD or MD are as likely to mean something else.
+    mentioned = [first, *(word for word in rest if len(word) > 2 or word in ("t1", "t2"))]
+    return next((_IMAGES[word] for word in mentioned if word in _IMAGES), OTHER)

@@ -1,0 +1,207 @@
+"""Feature tables from any tool, and joining them to a cohort by id."""
+
+import gzip
+import re
+import tempfile
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.cohort import headings
+from gliomakit.cohort.cells import MAX_BYTES, Cells, read_cells
+from gliomakit.cohort.feature_names import is_feature, is_named_as_feature, source_of
+from gliomakit.cohort.fields import FieldReader
+from gliomakit.cohort.ids import id_key
+from gliomakit.cohort.numbers import readings
+from gliomakit.cohort.options import ReadOptions
+from gliomakit.cohort.patients import first_studies, patient_key
+from gliomakit.cohort.spellings import is_missing, is_unknown, words
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.sequences import recognise
+
+_INFINITE = re.compile(r"[-+]?(inf(inity)?|∞)", re.IGNORECASE)
+# Its square still fits in a float.
+_LARGEST = 1e150
+
+
+@dataclass(frozen=True)
+class Features:
+    """`values` has the cohort's index, and NaN for unknown. `sources` gives each column's image."""
+
+    values: pd.DataFrame
+    sources: dict[str, str]
+    notes: list[str]
+
+
+def cohort_features(
+    cohort: pd.DataFrame, tables: Sequence[str | Path], reading: ReadOptions | None = None, known: Sequence[str] = ()
+) -> Features:
+    """Those of `tables`, each of which may be given as IMAGE=TABLE.
+
+    Without tables, the cohort's own columns that are named as features, or are among the `known` names.
+    """
+    if not tables:
+        numeric, expected = cohort.select_dtypes("number"), set(known)
+        names = [c for c in numeric if c not in headings.COLUMNS and (c in expected or is_named_as_feature(c))]
+        return Features(_finite(cohort[names]), {name: source_of(name) for name in names}, [])
+    reading = reading or ReadOptions()
+    notes: list[str] = []
+    parts = []
+    for given in map(str, tables):
+        named = None if Path(given).exists() else re.fullmatch(r"([a-z][a-z\d]*)=(.+)", given)
+        path = Path(named[2] if named else given)
+        try:
+            table, skipped = read_features(path, reading)
+            parts.append((path, named[1] if named else "", _aligned(table, cohort)))
+        except GliomaError as error:
+            raise GliomaError(f"{path.name}: {error}") from None
+        if skipped:
+            notes.append(f"{path.name}: not features, and so not read: {listed(skipped)}.")
+    return _merged(parts, cohort.index, notes)
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def read_features(path: Path, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
+    """Numbers indexed by id, and the headings that hold something else. Errors and infinities are unknown."""
+    # The sheet and the columns that were named are the cohort's.
+    options = ReadOptions(decimal=reading.decimal, encoding=reading.encoding)
+    cells = _cells(path, options)
+    said = {heading: words(heading) for heading in cells.columns}
+    named = headings.candidates("id", cells.columns, said, path.parent)
+    id_heading = next((h for h in (reading.columns.get("id"), *(g[0] for g in named)) if h in said), next(iter(said)))
+    # A row without an id is a total or a remark.
+    cells.keep([bool(cell) for cell in cells.columns[id_heading]])
+    ids, reader = cells.columns.pop(id_heading), FieldReader(cells, options, path.parent)
+    if repeated := [name for name, count in Counter(map(id_key, ids)).items() if count > 1]:
+        rows = [str(row) for row, name in zip(cells.rows, ids, strict=True) if id_key(name) == repeated[0]]
+        raise GliomaError(
+            f"Rows {listed(rows)} have the same id under {id_heading!r}. A feature table has one row a patient: "
+            "put each image or region in a table of its own."
+        )
+    values, skipped = {}, []
+    for heading in cells.columns:
+        if is_feature(heading) and (numbers := _numbers(heading, cells, reader)) is not None:
+            values[heading] = numbers
+        else:
+            skipped.append(heading)
+    if not values or not ids:
+        raise GliomaError("The table has no features. It needs a row a patient: an id, and then numbers.")
+    return _finite(pd.DataFrame(values, index=list(map(str, ids)))), skipped
+
+
+def _cells(path: Path, options: ReadOptions) -> Cells:
+    def score(cells: Sequence[str]) -> int:
+        """The row of headings is the one with the most words in it."""
+        return sum(bool(re.search(r"[^\W\deE]", cell)) and not is_missing(cell) for cell in cells[:500])
+
+    if path.suffix.lower() != ".gz" or not path.is_file():
+        return read_cells(path, options, score)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with gzip.open(path) as packed:
+                (plain := Path(folder, path.stem)).write_bytes(packed.read(MAX_BYTES + 1))
+        except (OSError, EOFError, zlib.error) as error:
+            raise GliomaError(f"It cannot be unpacked ({error}).") from None
+        return read_cells(plain, options, score)
+
+
+def _numbers(heading: str, cells: Cells, reader: FieldReader) -> list[float] | None:
+    """None for a column of text. A stray word among numbers is a mistake, which would otherwise cost the feature."""
+    column = cells.columns[heading]
+    column[:] = ["" if len(cell) < 10 and _INFINITE.fullmatch(cell) else cell for cell in column]
+    values = reader.covariate(heading)
+    if not any(isinstance(value, str) for value in values):
+        return values  # type: ignore[return-value]
+    known = [(row, cell) for row, cell in zip(cells.rows, column, strict=True) if not is_unknown(cell)]
+    odd = [(row, cell) for row, cell in known if not readings(cell)]
+    if odd and len(odd) < len(known) / 2:
+        raise GliomaError(f"Column {heading!r}, row {odd[0][0]}: {odd[0][1]!r} is not a number. Correct or empty it.")
+    return None
+
+
+def _finite(values: pd.DataFrame) -> pd.DataFrame:
+    array = values.to_numpy(float, na_value=np.nan)
+    return pd.DataFrame(np.where(np.abs(array) < _LARGEST, array, np.nan), values.index, values.columns)
+
+
+def _aligned(table: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
+    """The table's rows for the cohort's patients, under the cohort's index.
+
+    An id also matches itself with a visit or sample added, as a TCGA barcode does. It never matches another visit.
+    """
+    exact = {id_key(name): row for row, name in enumerate(table.index)}
+    by_patient = defaultdict(list)
+    for row, name in enumerate(table.index):
+        by_patient[patient_key(name)].append(row)
+    found = {}
+    for index, name, first in zip(cohort.index, cohort["id"], first_studies(cohort), strict=True):
+        ours = _tokens(name)
+        theirs = {row: _tokens(table.index[row]) for row in by_patient[patient_key(name)]}
+        rows = [exact[id_key(name)]] if id_key(name) in exact else [r for r, t in theirs.items() if t == ours]
+        rows = rows or [r for r, t in theirs.items() if t[: len(ours)] == ours or (first and ours[: len(t)] == t)]
+        if len(rows) > 1:
+            rows = [rows[first_studies(pd.DataFrame({"id": table.index[rows]})).argmax()]]
+        if rows:
+            found[index] = rows[0]
+    if not found:
+        raise GliomaError(
+            f"None of its ids is in the cohort. Its ids begin {listed(list(table.index[:3]))}, and the cohort's "
+            f"{listed(list(cohort['id'][:3]))}. The ids are read from a column named id, or else from the first."
+        )
+    return table.iloc[list(found.values())].set_axis(list(found))
+
+
+def _tokens(name: str) -> list[str]:
+    return [token.lstrip("0") for token in words(name).split()]
+
+
+def _merged(parts: list[tuple[Path, str, pd.DataFrame]], index: pd.Index, notes: list[str]) -> Features:
+    """Tables of different patients are stacked, and tables of different features stand side by side.
+
+    Where two give the same features of the same patients, each file's name must say which image it is of.
+    """
+    if _clash(parts):
+        parts = [(path, name or recognise(path.name.partition(".")[0]) or "", table) for path, name, table in parts]
+    if clash := _clash(parts):
+        raise GliomaError(
+            f"{clash[0].name} and {clash[1].name} give the same features for the same patients. Say which image each "
+            f"is of, as in --features t1c={clash[0].name}."
+        )
+    merged, sources = pd.DataFrame(), {}
+    for _, name, table in parts:
+        columns = _prefixed(name, table)
+        sources |= {column: name or source_of(column) for column in columns}
+        merged = table.set_axis(columns, axis=1) if merged.empty else _filled(merged, table.set_axis(columns, axis=1))
+    return Features(merged.reindex(index), sources, notes)
+
+
+def _prefixed(name: str, table: pd.DataFrame) -> list[str]:
+    return [column if not name or column.startswith(f"{name}_") else f"{name}_{column}" for column in table]
+
+
+def _clash(parts: list[tuple[Path, str, pd.DataFrame]]) -> tuple[Path, Path] | None:
+    for n, (path, name, table) in enumerate(parts):
+        for other_path, other_name, other in parts[:n]:
+            shared = set(_prefixed(name, table)) & set(_prefixed(other_name, other))
+            if shared and len(table.index.intersection(other.index)):
+                return other_path, path
+    return None
+
+
+def _filled(one: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    index, columns = one.index.union(other.index), one.columns.union(other.columns, sort=False)
+    first, second = (table.reindex(index=index, columns=columns).to_numpy() for table in (one, other))
+    return pd.DataFrame(np.where(np.isnan(first), second, first), index, columns)
+
+
+def keeping(features: Features, columns: Sequence[str], *notes: str) -> Features:
+    sources = {column: features.sources[column] for column in columns}
+    return replace(features, values=features.values[list(columns)], sources=sources, notes=[*features.notes, *notes])

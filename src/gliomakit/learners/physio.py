@@ -1,0 +1,161 @@
+"""The `physio` recipe: five learners on each group of maps. The model is their average."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.maps import PAPER_SETS
+from gliomakit.core.names import SEQUENCES
+from gliomakit.learners.estimators.fitted import Fitted, regression
+from gliomakit.learners.estimators.interface import (
+    CLINICAL,
+    Estimator,
+    Fit,
+    Sample,
+    calibrated,
+    inner_folds,
+    uninformed,
+)
+from gliomakit.learners.estimators.mlp import fit_mlp
+from gliomakit.learners.estimators.oversampling import balanced
+from gliomakit.learners.estimators.trees import ForestShape, boost_trees, grow_forest
+from gliomakit.learners.selection.best_first import Subset, best_first
+from gliomakit.learners.selection.relief import relief
+from gliomakit.learners.tabular.settings import Learner
+
+LEARNERS = {"adaboost": "AdaBoost", "mlp": "MLP", "forest": "Random forest", "cnn": "1D-CNN", "lstm": "LSTM"}
+BOOSTING_ROUNDS = 10
+# A subset must be this much more accurate to count as better.
+MARGIN = 0.01
+
+
+@dataclass(frozen=True)
+class Physio(Learner):
+    RECIPE = "physio"
+    DESCRIPTION = "Markers from the radiomic features of physiological maps, by the average of several learners."
+    EXTRACTION = "physiology"
+    PAPER: ClassVar[dict[str, Any]] = {
+        "candidates": 100_000,
+        "rankings": 10,
+        "inner_folds": 10,
+        "patience": 5,
+        "search_trees": 100,
+        "mlp_steps": 500,
+        "epochs": 300,
+        "batch": 28,
+        "rate": 0.001,
+    }
+
+    markers: tuple[str, ...] = ("idh",)
+    learners: tuple[str, ...] = tuple(LEARNERS)
+    # Each is images or the names of `PAPER_SETS`, joined by +.
+    groups: tuple[str, ...] = ()
+    relief_share: float = 0.25
+    candidates: int = 10
+    rankings: int = 1
+    inner_folds: int = 3
+    patience: int = 1
+    trees: int = 100
+    search_trees: int = 15
+    mlp_steps: int = 30
+    epochs: int = 15
+    batch: int = 128
+    rate: float = 0.005
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_shares("relief_share", "rate")
+        for learner in self.learners:
+            require_choice("learner", learner, LEARNERS)
+
+    def wanted(self, images: Sequence[str]) -> list[str]:
+        return [image for image in images if any(image in group for group in self.grouped(images).values())]
+
+    def grouped(self, images: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        """The groups asked for, or the paper's, cut down to `images`. Without any of its maps, all are one group."""
+        maps = {image for group in PAPER_SETS.values() for image in group} - set(SEQUENCES)
+        if not self.groups and (self.images or not maps & set(images)):
+            return {"all": tuple(images)}
+        found: dict[str, tuple[str, ...]] = {}
+        for name in self.groups or (*PAPER_SETS, "oxygen+vessels"):
+            parts = [require_choice("group or image", part.strip(), [*PAPER_SETS, *images]) for part in name.split("+")]
+            members = tuple(image for image in images if any(image in PAPER_SETS.get(part, (part,)) for part in parts))
+            if self.groups and not members:
+                raise GliomaError(f"The cohort has no image of the group {name}. It has: {', '.join(images)}.")
+            if members and members not in found.values():
+                found[name] = members
+        return found
+
+    def member(self, learner: str, sources: tuple[str, ...]) -> Estimator:
+        if learner in ("cnn", "lstm"):
+            from gliomakit.learners.estimators.deep import Network
+
+            return Network(learner, sources, self.epochs, self.batch, self.rate)
+        return Wrapped(learner, sources, self)
+
+    def fit(self, sample: Sample) -> Fit:
+        fits = {
+            f"{group}: {LEARNERS[learner]}": self.member(learner, (*images, CLINICAL)).fit(sample)
+            for group, images in self.grouped(sample.images).items()
+            for learner in self.learners
+        }
+        # Keeping the best of twenty would take a further level of folds to validate. Their average takes none.
+        average = regression("linear", np.r_[0, np.ones(len(fits)) / len(fits)], parts=(f.model for f in fits.values()))
+        held_out = np.ma.masked_invalid([fit.held_out for fit in fits.values()]).mean(axis=0).filled(np.nan)
+        # As in the paper, each learner is judged by its own vote, before calibration.
+        rivals = {name: (fit.model.parts or (fit.model,))[0] for name, fit in fits.items()}
+        notes = {"selected": {name: fit.notes["features"] for name, fit in fits.items() if fit.notes}}
+        return replace(calibrated(average, held_out, sample.y), rivals=rivals, notes=notes)
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """`adaboost`, `mlp` or `forest`, on the features that ReliefF and then a search with that learner choose."""
+
+    kind: str
+    sources: tuple[str, ...]
+    settings: Physio
+
+    def fit(self, sample: Sample) -> Fit:
+        x, y, seed, s = sample.x, sample.y, sample.seed, self.settings
+        if not len(columns := sample.columns(*self.sources)):
+            return uninformed(sample)
+        ranked = columns[np.argsort(-relief(x[:, columns], y), kind="stable")]
+        candidates = ranked[: min(math.ceil(s.relief_share * len(ranked)), s.candidates)]
+        parts = [rows for rows, _ in inner_folds(y, s.rankings, seed)] if s.rankings > 1 else [np.arange(len(y))]
+        chosen = np.unique(np.concatenate([self._search(x[rows], y[rows], candidates, seed) for rows in parts]))
+
+        held_out = np.empty(len(y))
+        # Other folds than the search's, whose luck it has used up.
+        for trained, tested in inner_folds(y, s.inner_folds, seed + 1):
+            model = self._learn(*balanced(x[trained], y[trained], chosen, seed), chosen, s.trees, seed)
+            held_out[tested] = model.predict(x[tested])
+        model = self._learn(*balanced(x, y, chosen, seed), chosen, s.trees, seed)
+        return replace(calibrated(model, held_out, y), notes={"features": sample.names[chosen].tolist()})
+
+    def _search(self, x: np.ndarray, y: np.ndarray, candidates: np.ndarray, seed: int) -> Subset:
+        folds = [
+            (*balanced(x[trained], y[trained], candidates, seed), tested)
+            for trained, tested in inner_folds(y, self.settings.inner_folds, seed)
+        ]
+
+        def merit(subset: Subset) -> float:
+            scores = np.empty(len(y))
+            for made, labels, tested in folds:
+                model = self._learn(made, labels, np.array(subset), self.settings.search_trees, seed)
+                scores[tested] = model.predict(x[tested])
+            # Accuracy moves in whole patients, so the squared error breaks its many ties.
+            return float(((scores >= 0.5) == y).mean() - 1e-6 * ((scores - y) ** 2).mean())
+
+        return best_first(candidates.tolist(), merit, self.settings.patience, MARGIN)
+
+    def _learn(self, x: np.ndarray, y: np.ndarray, columns: np.ndarray, trees: int, seed: int) -> Fitted:
+        if self.kind == "mlp":
+            return fit_mlp(x, y, columns, self.settings.mlp_steps, seed)
+        if self.kind == "adaboost":
+            return boost_trees(x, y, columns, BOOSTING_ROUNDS, seed)
+        return grow_forest(x, y, columns, ForestShape(trees, features="log2"), seed)[0]

@@ -1,0 +1,1 @@
+"""Choosing features. Each function sees training patients only."""

@@ -1,0 +1,1 @@
+"""What the recipes on feature tables share: preparation, validation, the stored form and prediction."""

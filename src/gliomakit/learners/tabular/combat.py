@@ -1,0 +1,43 @@
+"""ComBat (Johnson, Li and Rabinovic 2007), fitted on some patients and applied to others."""
+
+import numpy as np
+
+FEWEST_IN_BATCH = 5
+_SETTLED = 1e-6
+_STEPS = 1000
+
+
+def fit_combat(x: np.ndarray, batches: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The batches, and for each a slope and a shift of every column. There are none unless two can be fitted.
+
+    It has no covariates: a new patient's label is not known. A column that is constant in some batch is left as it is.
+    """
+    found, sizes = np.unique(batches[batches != ""], return_counts=True)
+    names = found[sizes >= FEWEST_IN_BATCH].tolist()
+    groups = [x[batches == name] for name in names]
+    varying = np.all([np.ptp(group, axis=0) > 0 for group in groups], axis=0)
+    if len(names) < 2 or varying.sum() < 2:
+        return [], np.ones((0, x.shape[1])), np.zeros((0, x.shape[1]))
+    groups = [group[:, varying] for group in groups]
+    mean = np.vstack(groups).mean(axis=0)
+    sd = np.sqrt(sum(len(group) * group.var(axis=0) for group in groups) / sum(map(len, groups)))
+    slope, shift = np.ones((len(names), x.shape[1])), np.zeros((len(names), x.shape[1]))
+    for row, group in enumerate(groups):
+        location, variance = _shrunk((group - mean) / sd)
+        slope[row, varying] = variance**-0.5
+        shift[row, varying] = mean - (mean + location * sd) * variance**-0.5
+    return names, slope, shift
+
+
+def _shrunk(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A batch's means and variances, under a normal and an inverse-gamma prior estimated across the columns."""
+    n, means, variances = len(z), z.mean(axis=0), z.var(axis=0, ddof=1)
+    between, usual, spread = means.var(ddof=1), variances.mean(), max(variances.var(ddof=1), 1e-12)
+    shape, scale = 2 + usual**2 / spread, usual + usual**3 / spread
+    variance = variances
+    for _ in range(_STEPS):
+        location = (n * between * means + variance * means.mean()) / (n * between + variance)
+        before, variance = variance, (((z - location) ** 2).sum(axis=0) / 2 + scale) / (n / 2 + shape - 1)
+        if np.abs(variance / before - 1).max() < _SETTLED:
+            break
+    return location, variance

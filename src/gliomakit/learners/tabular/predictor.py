@@ -1,0 +1,85 @@
+"""A fitted recipe: from raw features to probabilities and calls, with NumPy alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from gliomakit.genotype.calls import Band
+from gliomakit.learners.estimators.fitted import Fitted
+from gliomakit.learners.estimators.interface import CLINICAL
+from gliomakit.learners.tabular.preparation import LIMIT_SD, Preparation
+from gliomakit.learners.volumetric.features import ADULT_AGE, CHILD
+
+CODEL = "codel_1p19q"
+NO_AGE = "This model needs the patient's age."
+UNLIKE = "Many features are far outside the range of the training patients. Check the images, units and mask."
+GAPS = "Most of the features that this model reads are empty."
+UNHARMONISED = "The scanner or site is not one that the model was trained on, so the features are not harmonised."
+# With more than this share of its features at the limit, a patient gets no call.
+_MOST_EXTREME = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    """`x` is raw, with NaN for unknown. `columns` holds `age`, `site` and `scanner`, and for training, the labels."""
+
+    x: np.ndarray
+    names: np.ndarray
+    sources: np.ndarray
+    columns: Mapping[str, np.ndarray]
+
+    def rows(self, chosen: np.ndarray) -> Self:
+        return replace(self, x=self.x[chosen], columns={name: values[chosen] for name, values in self.columns.items()})
+
+    def batches(self, name: str) -> np.ndarray:
+        return self.columns.get(name, np.full(len(self.x), ""))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """The model of 1p/19q is that among IDH-mutant tumours. Without one of IDH, it is scaled by `mutant_share`."""
+
+    preparation: Preparation
+    combat: str
+    models: Mapping[str, Fitted]
+    bands: Mapping[str, Band] = field(default_factory=dict)
+    mutant_share: float = 1.0
+
+    def used(self) -> np.ndarray:
+        return np.unique(np.concatenate([np.zeros(0, int), *(model.used() for model in self.models.values())]))
+
+    def prepared(self, patients: Patients) -> np.ndarray:
+        return self.preparation.apply(patients.x, patients.batches(self.combat))
+
+    def probabilities(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        found = {marker: model.predict(x).clip(0, 1) for marker, model in self.models.items()}
+        if CODEL in found:
+            found[CODEL] = found[CODEL] * found.get("idh", self.mutant_share)
+        return found
+
+    def score(self, patients: Patients) -> dict[str, np.ndarray]:
+        """`pred_` and `call_` for each marker, and a `note`."""
+        x, used = self.prepared(patients), self.used()
+        age, clinical = patients.columns["age"], patients.sources[used] == CLINICAL
+        empty, extreme = np.isnan(patients.x[:, used[~clinical]]), np.abs(x[:, used[~clinical]]) == LIMIT_SD
+        refused = {CHILD: age < ADULT_AGE, NO_AGE: np.isnan(age) & ("age" in patients.names[used[clinical]])}
+        doubted = {
+            GAPS: empty.sum(axis=1) > empty.shape[1] / 2,
+            UNLIKE: extreme.sum(axis=1) > extreme.shape[1] * _MOST_EXTREME,
+        }
+        blank, uncalled = np.any(list(refused.values()), axis=0), np.any(list(doubted.values()), axis=0)
+        scores = {f"pred_{marker}": np.where(blank, np.nan, p) for marker, p in self.probabilities(x).items()}
+        for marker, band in self.bands.items():
+            scores[f"call_{marker}"] = np.where(uncalled, np.nan, band.calls(scores[f"pred_{marker}"]))
+        if CODEL in self.bands and "idh" in self.bands:
+            # Codeleted implies IDH-mutant, whose threshold may be the stricter.
+            scores[f"call_{CODEL}"][(scores[f"call_{CODEL}"] == 1) & (scores["call_idh"] != 1)] = np.nan
+
+        known = self.preparation.batches
+        notes = refused | {f"Not to be relied on. {why}": where for why, where in doubted.items()}
+        notes[UNHARMONISED] = ~np.isin(patients.batches(self.combat), known) & bool(known)
+        unknown = np.isnan(patients.x[:, used[clinical]]).any(axis=1)
+        notes["Unknown clinical inputs were taken as the training patients' median."] = unknown
+        return scores | {"note": np.select(list(notes.values()), list(notes), "")}

@@ -1,0 +1,73 @@
+"""A learner's features from images, for one patient. A model's card records how, and prediction repeats it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.names import SEQUENCES
+from gliomakit.imaging.geometry import upright
+from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.pipeline.feature_images import PRESET_SPACING_MM
+from gliomakit.pipeline.features import study_features
+from gliomakit.radiomics import names
+from gliomakit.radiomics.engine import feature_names
+from gliomakit.radiomics.presets import PRESETS
+from gliomakit.radiomics.region import Region
+from gliomakit.radiomics.shape import shape_features
+
+# The whole tumour's shape, which needs no scan.
+SHAPE = "shape"
+
+Extraction = Mapping[str, Any]
+
+
+def describe(preset: str, images: Sequence[str]) -> dict[str, Any]:
+    """Plain JSON: the preset, the images, and the settings that the preset has for each."""
+    if require_choice("extraction", preset, [*PRESETS, SHAPE]) == SHAPE:
+        return {"preset": SHAPE, "images": [], "regions": ["whole"], "settings": {}}
+    order = [*(name for name in SEQUENCES if name in images), *sorted(set(images) - set(SEQUENCES))]
+    settings = {image: dict(own.settings) for image, own in PRESETS[preset].parameters(order).items()}
+    found = {"preset": preset, "images": order, "regions": PRESETS[preset].regions, "settings": settings}
+    return dict(json.loads(json.dumps(found)))
+
+
+def columns_of(extraction: Extraction) -> list[str]:
+    if extraction["preset"] == SHAPE:
+        return [f"original_shape_{name}" for name in names.usual("shape")]
+    parameters = PRESETS[extraction["preset"]].parameters(extraction["images"])
+    return [
+        f"{image}_{region}_{feature}"
+        for image, own in parameters.items()
+        for region in extraction["regions"]
+        for feature in feature_names(own, False)
+    ]
+
+
+def require_current(extraction: Extraction) -> None:
+    now = describe(extraction["preset"], extraction["images"])["settings"]
+    for image, settings in extraction["settings"].items():
+        if changed := [name for name, value in settings.items() if now[image].get(name) != value]:
+            raise GliomaError(
+                f"The model's features were extracted with another {changed[0]} for {image} than this release's "
+                f"{extraction['preset']} preset has. Train it again."
+            )
+
+
+def extract(extraction: Extraction, study: Study | None, mask: TumourMask) -> dict[str, float | None]:
+    """`study` has every image that `extraction` names. Its others are not read, so they cannot change a value."""
+    if not mask.image.array.any():
+        return {}
+    if extraction["preset"] == SHAPE:
+        region = Region.of(resample_mask(mask, upright(mask.image.grid, PRESET_SPACING_MM)).image.array)
+        with np.errstate(all="ignore"):
+            values = shape_features(region.mask, np.full(3, PRESET_SPACING_MM))
+        found = {f"original_shape_{name}": float(value) for name, value in zip(names.SHAPE, values, strict=True)}
+        return {name: found[name] if np.isfinite(found[name]) else None for name in columns_of(extraction)}
+    assert study is not None
+    own = replace(study, images={name: study.images[name] for name in extraction["images"]})
+    return study_features(own, mask, preset=extraction["preset"]).values

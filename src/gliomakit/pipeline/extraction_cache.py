@@ -1,0 +1,96 @@
+"""A cohort's features from its images. Each patient's are kept in the user's cache, under a digest of their files."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.cohort.feature_names import source_of
+from gliomakit.cohort.features import Features
+from gliomakit.cohort.headings import IMAGES
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import write_text
+from gliomakit.core.progress import Progress
+from gliomakit.core.version import __version__
+from gliomakit.imaging.fingerprints import content_digest
+from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.study import Study
+from gliomakit.pipeline.extraction import Extraction, columns_of, extract
+
+CACHE_VARIABLE = "GLIOMA_CACHE"
+# Study folders that are opened to see which images the cohort has.
+_SAMPLED = 5
+
+Row = Mapping[str, Any]
+
+
+def cache_folder() -> Path:
+    usual = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+    return Path(os.environ.get(CACHE_VARIABLE) or Path(usual, "gliomakit"), "features")
+
+
+def image_shares(cohort: pd.DataFrame) -> dict[str, float]:
+    """For each image, the share of the patients with a mask and scans who have it."""
+    rows = [row for row in _rows(cohort) if "mask" in row and row.keys() & {"study", *IMAGES}]
+    if any("study" in row for row in rows):
+        rows = rows[:: -(-len(rows) // _SAMPLED)]
+    counts: Counter[str] = Counter()
+    for row in rows:
+        try:
+            counts.update(list(_study(row, IMAGES).images) if "study" in row else [n for n in IMAGES if n in row])
+        except GliomaError as error:
+            raise GliomaError(f"Patient {row['id']}: {error}") from error
+    return {name: count / len(rows) for name, count in counts.items()}
+
+
+def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, progress: Progress) -> Features:
+    """A patient without a mask, a tumour or one of the images has no features."""
+    columns, values = columns_of(extraction), []
+    for done, row in enumerate(_rows(cohort)):
+        progress(f"Extracting features: patient {done + 1} of {len(cohort)}", done / len(cohort))
+        try:
+            found = _cached(row, extraction)
+        except GliomaError as error:
+            raise GliomaError(f"Patient {row['id']}: {error}") from error
+        values.append([found.get(name) for name in columns])
+    return Features(
+        pd.DataFrame(np.array(values, float), cohort.index, columns), {c: source_of(c) for c in columns}, []
+    )
+
+
+def _rows(cohort: pd.DataFrame) -> list[Row]:
+    records = cohort.filter(["id", "study", *IMAGES, "mask", "labels"]).to_dict("records")
+    return [{name: value for name, value in row.items() if pd.notna(value)} for row in records]
+
+
+def _study(row: Row, images: Sequence[str]) -> Study:
+    return read_study(row.get("study", {}), overrides={name: row[name] for name in images if name in row})
+
+
+def _cached(row: Row, extraction: Extraction) -> dict[str, float | None]:
+    images = extraction["images"]
+    if "mask" not in row or not ("study" in row or row.keys() >= set(images)):
+        return {}
+    files = {
+        name: content_digest(Path(row[name])) for name in ("mask", *images, *["study"] * bool(images)) if name in row
+    }
+    key = json.dumps([__version__, extraction, files, row.get("labels")], sort_keys=True)
+    path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+    with suppress(OSError, ValueError):
+        return dict(json.loads(path.read_bytes()))
+    study = _study(row, images) if images else None
+    if study and not study.images.keys() >= set(images):
+        return {}
+    values = extract(extraction, study, read_mask(row["mask"], row.get("labels")))
+    # A cache that cannot be written only costs time.
+    with suppress(OSError):
+        write_text(path, json.dumps(values))
+    return values
