@@ -57,7 +57,7 @@ def test_training_patients_are_left_out_and_counted(evaluate):
 
 def test_a_model_without_its_patient_list_says_so(evaluate, tmp_path):
     shutil.copytree(load_model("volumetric").path, tmp_path / "exported", ignore=shutil.ignore_patterns("training"))
-    metrics, _ = evaluate(tmp_path / "exported", made_up_cohort(3))
+    metrics, _ = evaluate(tmp_path / "exported", made_up_cohort(14).drop(columns=["os_days", "grade4"]))
     assert "does not list its training patients" in metrics["warnings"][0]
 
 

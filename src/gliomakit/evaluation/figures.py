@@ -1,12 +1,15 @@
 """The parts that the figures of markers, survival and masks share."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gliomakit.stats.bootstrap import percentile_interval, wilson_interval
+from gliomakit.core.names import MARKERS
+from gliomakit.stats.bootstrap import percentile_interval, resample_weights, wilson_interval
+from gliomakit.stats.chi_square import ChiSquare
 from gliomakit.stats.estimate import Estimate
 
 Figures = dict[str, Any]
@@ -16,10 +19,27 @@ NO_SITE = "not stated"
 FEWEST_CASES = 10
 # Nor does a single site give a figure with fewer than this.
 FEWEST_AT_SITE = 3
+# A curve with more points than this looks no different in print.
+_MOST_POINTS = 300
 
 
 def rounded(value: float) -> float | None:
-    return round(float(value), 4) if np.isfinite(value) else None
+    return round(float(value), 8) if np.isfinite(value) else None
+
+
+def p_value(test: Estimate | ChiSquare) -> float:
+    return float(f"{test.p_value:.8g}")
+
+
+def chi_square(test: ChiSquare) -> Figures:
+    return {"chi_square": rounded(test.statistic), "df": test.df, "p_value": p_value(test)}
+
+
+def curve(**coordinates: np.ndarray) -> dict[str, list[float]]:
+    """Arrays of one length as lists. A long curve keeps its ends and points evenly spread between them."""
+    length = len(next(iter(coordinates.values())))
+    kept = np.linspace(0, length - 1, min(length, _MOST_POINTS)).round().astype(int)
+    return {name: np.round(values[kept], 8).tolist() for name, values in coordinates.items()}
 
 
 def figure(value: float, interval: tuple[float, float]) -> Figures:
@@ -46,6 +66,27 @@ def pooled_and_by_site(table: pd.DataFrame, describe: Callable[[pd.DataFrame], F
     return {"pooled": pooled, "sites": {s: pooled if len(names) == 1 else describe(table[site == s]) for s in names}}
 
 
+def subgroups(table: pd.DataFrame, markers: tuple[str, ...] = ("grade4", "idh")) -> dict[str, dict[str, pd.DataFrame]]:
+    """The patients of each grade and each IDH status that the table holds."""
+    found: dict[str, dict[str, pd.DataFrame]] = {}
+    for marker in markers:
+        for altered in (False, True):
+            if (chosen := column(table, marker) == altered).any():
+                call = MARKERS[marker].call(altered)
+                name, title = ("grade", call.capitalize()) if marker == "grade4" else (marker, f"IDH-{call}")
+                found.setdefault(name, {})[title] = table[chosen]
+    return found
+
+
+def by_subgroup(
+    table: pd.DataFrame, describe: Callable[[pd.DataFrame], Figures], markers: tuple[str, ...] = ("grade4", "idh")
+) -> Figures:
+    return {
+        name: {title: describe(group) for title, group in groups.items()}
+        for name, groups in subgroups(table, markers).items()
+    }
+
+
 def verdict(estimate: Estimate | None, patients: int) -> Figures:
     """Only pairs from one site count, so that telling the sites apart earns nothing."""
     if estimate is None:
@@ -54,23 +95,43 @@ def verdict(estimate: Estimate | None, patients: int) -> Figures:
     return {"within_sites": within, "beats_chance": estimate.interval()[0] > 0.5}
 
 
-# Given a score and the patients to use: the statistic, and its value in each resample of those patients.
-Statistic = Callable[[np.ndarray, np.ndarray], tuple[Estimate, np.ndarray] | None]
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """An AUC or a C-index. Both functions take the `outcome` arrays and then a score, and `resampled` also weights.
 
+    The bootstrap is stratified by the last of `outcome`.
+    """
 
-def compared(name: str, statistic: Statistic, score: np.ndarray, rivals: Mapping[str, np.ndarray]) -> Figures:
-    """The statistic under `name`; under each rival's name, its own and the model's lead on the same resamples."""
-    own = statistic(score, np.ones(len(score), bool))
-    figures: Figures = {name: own and figure(own[0].value, percentile_interval(own[1]))}
-    for rival, rival_score in rivals.items():
-        both = ~np.isnan(rival_score)
-        model, other = own if both.all() else statistic(score, both), statistic(rival_score, both)
-        if model and other:
-            lead = model[0] - other[0]
-            figures[rival] = {
-                "patients": int(both.sum()),
-                name: figure(other[0].value, percentile_interval(other[1])),
-                "lead": figure(lead.value, percentile_interval(model[1] - other[1])),
-                "p_value": float(f"{lead.p_value:.3g}"),
-            }
-    return figures
+    name: str
+    outcome: tuple[np.ndarray, ...]
+    enough: Callable[..., bool]
+    estimate: Callable[..., Estimate]
+    resampled: Callable[..., np.ndarray]
+
+    def compare(self, score: np.ndarray, rivals: Mapping[str, np.ndarray]) -> Figures:
+        """The statistic under its name; under each rival's, its own and the model's lead on the same resamples."""
+        drawn: dict[bytes, np.ndarray] = {}
+
+        def statistic(values: np.ndarray, used: np.ndarray) -> tuple[Estimate, np.ndarray] | None:
+            outcome = [array[used] for array in self.outcome]
+            if not self.enough(*outcome):
+                return None
+            if used.tobytes() not in drawn:
+                # Counts are exact in single precision, which halves the memory to pass through.
+                drawn[used.tobytes()] = resample_weights(outcome[-1], dtype=np.float32)
+            return self.estimate(*outcome, values[used]), self.resampled(*outcome, values[used], drawn[used.tobytes()])
+
+        own = statistic(score, np.ones(len(score), bool))
+        figures: Figures = {self.name: own and figure(own[0].value, percentile_interval(own[1]))}
+        for rival, rival_score in rivals.items():
+            both = ~np.isnan(rival_score)
+            model, other = own if both.all() else statistic(score, both), statistic(rival_score, both)
+            if model and other:
+                lead = model[0] - other[0]
+                figures[rival] = {
+                    "patients": int(both.sum()),
+                    self.name: figure(other[0].value, percentile_interval(other[1])),
+                    "lead": figure(lead.value, percentile_interval(model[1] - other[1])),
+                    "p_value": p_value(lead),
+                }
+        return figures

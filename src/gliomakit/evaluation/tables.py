@@ -1,184 +1,167 @@
 """A summary in words, the same in the terminal and in the report."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from gliomakit.core.names import MARKERS, REGION_TITLES
+from gliomakit.evaluation.description import NUMBERS
 from gliomakit.evaluation.figures import Figures
+from gliomakit.evaluation.marker_tables import marker_sections, type_section
+from gliomakit.evaluation.pictures import MASK_TITLES
+from gliomakit.evaluation.prognosis_tables import group_section, prognosis_sections
+from gliomakit.evaluation.survival import SUMMARY_KEYS
+from gliomakit.evaluation.wording import (
+    NONE,
+    Picture,
+    Row,
+    Section,
+    Table,
+    group_rows,
+    groups_of,
+    number,
+    p_text,
+    plain,
+    title_of,
+    verdict,
+)
+from gliomakit.survival.time import ENDPOINTS
 
-_NONE = "\N{EN DASH}"
-_RIVALS = {"age_alone": "Age alone", "baseline": "Baseline"}
-
-Row = dict[str, str]
-
-
-@dataclass(frozen=True)
-class Table:
-    rows: list[Row]
-    caption: str = ""
-
-    @property
-    def headings(self) -> list[str]:
-        """Those under which some row has a value."""
-        return [heading for heading in self.rows[0] if any(row[heading] != _NONE for row in self.rows)]
-
-    @property
-    def cells(self) -> list[list[str]]:
-        return [[row[heading] for heading in self.headings] for row in self.rows]
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    text: str
-    tables: list[Table]
+# Sites side by side in the cohort table. More go into further tables.
+_MOST_COLUMNS = 6
 
 
 def overview(summary: Figures) -> Table:
     """One line for each thing that was scored."""
     rows = []
 
-    def add(name: str, group: Figures, statistic: str, value: str, age: str = _NONE, verdict: str = _NONE) -> None:
+    def add(name: str, group: Figures, statistic: str, value: str, age: str = NONE, verdict: str = NONE) -> None:
         cells = (name, str(group["patients"]), statistic, value, age, verdict)
         rows.append(dict(zip(("", "Patients", "Figure", "Model", "Age alone", "Verdict"), cells, strict=True)))
 
-    for region, figures in summary["dice"].items():
-        add(REGION_TITLES[region], figures["pooled"], "mean Dice", _number(figures["pooled"]["mean"]))
-    for name, figures in _outcomes(summary).items():
-        key, statistic = ("c_index", "C-index") if name == "survival" else ("auc", "AUC")
+    for measure, statistic, style in (("dice", "mean Dice", ".3f"), ("hd95", "mean HD95, mm", ".1f")):
+        for region, figures in summary.get(measure, {}).items():
+            add(REGION_TITLES[region], figures["pooled"], statistic, number(figures["pooled"]["mean"], style))
+    for name, figures in outcomes(summary).items():
+        key, statistic = ("auc", "AUC") if name in MARKERS else ("c_index", "C-index")
         pooled = figures["pooled"]
-        verdict = "not predictable" if name in summary.get("not_predictable", {}) else _verdict(figures)
-        add(
-            _title(name),
-            pooled,
-            statistic,
-            _number(pooled[key]),
-            _number(pooled.get("age_alone", {}).get(key)),
-            verdict,
-        )
-    return Table(rows, "Figures pool all sites. A verdict compares only patients of one site.")
+        judged = "not predictable" if name in summary.get("not_predictable", {}) else verdict(figures)
+        age = number(pooled.get("age_alone", {}).get(key))
+        add(title_of(name), pooled, statistic, number(pooled[key]), age, judged)
+    judged = " A verdict compares only patients of one site." * bool(outcomes(summary))
+    return Table(rows, f"Figures pool all sites.{judged}")
 
 
-def sections(summary: Figures) -> Iterator[Section]:
-    for region, figures in summary["dice"].items():
-        yield Section(f"{REGION_TITLES[region]}: Dice", "", [Table(_by_site(figures, _dice))])
+def outcomes(summary: Figures) -> dict[str, Figures]:
+    return summary["markers"] | {key: summary[key] for key in SUMMARY_KEYS.values() if summary.get(key)}
+
+
+def comparison_table(comparisons: dict[str, Figures]) -> Table:
+    """`comparisons` holds what `evaluation.comparison.compare` gave, by the rival's name."""
+
+    def describe(output: str, rival: str, found: Figures) -> Row:
+        measure, _, region = output.partition("_")
+        style = ".1f" if measure == "hd95" else ".3f"
+        if measure in MASK_TITLES:
+            title = f"{REGION_TITLES[region]}: {MASK_TITLES[measure]}"
+        else:
+            title = f"{title_of(output)}: {'AUC' if output in MARKERS else 'C-index'}"
+        return {
+            "": title,
+            "Against": rival,
+            "Patients": str(found["patients"]),
+            "This model": number(found["model"], style, "\n"),
+            "The other": number(found["rival"], style, "\n"),
+            "Difference": number(found["lead"], f"+{style}", "\n"),
+            "P": p_text(found),
+        }
+
+    outputs = dict.fromkeys(output for found in comparisons.values() for output in found)
+    return Table(
+        [describe(o, rival, found[o]) for o in outputs for rival, found in comparisons.items() if o in found],
+        "On the same patients. P is DeLong's for an AUC, the paired jackknife's for a C-index and Wilcoxon's for "
+        "masks, with no allowance for the number of tests.",
+    )
+
+
+def sections(summary: Figures, mask_pictures: Sequence[Picture] = ()) -> Iterator[Section]:
+    if "cohort" in summary:
+        yield Section("Patients", "", _cohort(summary["cohort"]))
+    if other := summary.get("against"):
+        table = comparison_table({other["name"]: other["outputs"]})
+        yield Section(f"Against {other['name']}", f"{other['patients']} patients that neither was fitted on.", [table])
+    if summary["dice"]:
+        yield Section("Masks", "", [_masks(summary, region) for region in summary["dice"]], mask_pictures)
+    yield from marker_sections(summary)
+    if summary.get("types"):
+        yield type_section(summary["types"])
+    if summary.get("molecular_groups"):
+        yield group_section(summary["molecular_groups"])
+    yield from prognosis_sections(summary)
+    if summary.get("rivals"):
+        titles = summary.get("rival_names", {})
+        table = comparison_table({str(titles.get(name, name)): found for name, found in summary["rivals"].items()})
+        yield Section("Other models of this training", "", [table])
     reasons = summary.get("not_predictable", {})
-    for name, figures in _outcomes(summary).items():
-        text = _within_sites(figures) + (f" Not predictable: {reasons[name]}." if name in reasons else "")
-        yield Section(_title(name), text, _survival(figures) if name == "survival" else _marker(name, figures))
-        if name == "idh" and summary["non_enhancing"] and name not in reasons:
-            yield _non_enhancing(summary["non_enhancing"])
-    untested = [{"": _title(name), "Reason": why} for name, why in reasons.items() if name not in _outcomes(summary)]
-    if untested:
+    if untested := [
+        {"": title_of(name), "Reason": why} for name, why in reasons.items() if name not in outcomes(summary)
+    ]:
         yield Section("Not predictable", "", [Table(untested)])
 
 
-def _outcomes(summary: Figures) -> dict[str, Figures]:
-    return summary["markers"] | ({"survival": summary["survival"]} if summary["survival"] else {})
+def _masks(summary: Figures, region: str) -> Table:
+    def dice(group: Figures) -> Row:
+        cells = {"Mean Dice": number(group["mean"]), "Median": plain(group["median"]), "Lowest": plain(group["lowest"])}
+        return {"Patients": str(group["patients"]), **cells}
 
-
-def _title(name: str) -> str:
-    return MARKERS[name].title if name in MARKERS else "Survival"
-
-
-def _number(figure: Figures | None, style: str = ".3f") -> str:
-    if not figure or figure["value"] is None:
-        return _NONE
-    interval = "" if figure["low"] is None else f" ({figure['low']:{style}} to {figure['high']:{style}})"
-    return f"{figure['value']:{style}}{interval}"
-
-
-def _verdict(figures: Figures) -> str:
-    if figures["within_sites"] is None:
-        return "too few patients to judge"
-    return "beats chance" if figures["beats_chance"] else "does not beat chance"
-
-
-def _within_sites(figures: Figures) -> str:
-    group = "one site and one IDH group" if figures.get("within_idh") else "one site"
-    value = f"{_number(figures['within_sites'])}, which " if figures["within_sites"] else ""
-    return f"Comparing only patients of {group}: {value}{_verdict(figures)}."
-
-
-def _by_site(figures: Figures, describe: Callable[[Figures], Row]) -> list[Row]:
-    groups = [("All sites", figures["pooled"]), *(figures["sites"].items() if len(figures["sites"]) > 1 else ())]
-    return [{"Site": site, **describe(group)} for site, group in groups]
-
-
-def _dice(group: Figures) -> Row:
-    return {
-        "Patients": str(group["patients"]),
-        "Mean": _number(group["mean"]),
-        "Median": f"{group['median']:.3f}",
-        "Lowest": f"{group['lowest']:.3f}",
-    }
-
-
-def _ranking(figures: Figures, key: str, statistic: str, cases: str) -> Table:
-    def describe(group: Figures) -> Row:
-        row = {"Patients": str(group["patients"]), cases: str(group.get("altered", group.get("deaths")))}
-        row[statistic] = _number(group[key])
-        for name, title in _RIVALS.items():
-            rival = group.get(name)
-            row[title] = f"{rival[key]['value']:.3f}" if rival else _NONE
-            row[f"Lead over {title.lower()}"] = _number(rival and rival["lead"], "+.3f")
-        return row
-
-    return Table(_by_site(figures, describe))
-
-
-def _marker(name: str, figures: Figures) -> list[Table]:
-    def calibration(group: Figures) -> Row:
-        found = group["calibration"]
+    def distance(group: Figures) -> Row:
         return {
-            "Mean predicted": f"{found['predicted']:.0%}",
-            "Observed": _number(found["observed"], ".0%"),
-            "Calibration slope": _number(found["slope"], ".2f"),
-            "Brier score": f"{found['brier']:.3f}",
+            "Mean HD95, mm": number(group["mean"], ".1f"),
+            "Median HD95": plain(group["median"], ".1f"),
+            "One mask empty": str(group["one_empty"]),
         }
 
-    def calls(group: Figures) -> Row:
-        return {k.title(): _number(group["calls"][k], ".0%") for k in ("indeterminate", "sensitivity", "specificity")}
+    def rows(measure: str) -> list[Row]:
+        subgroups = summary.get("mask_subgroups", {}).get(measure, {}).get(region)
+        return group_rows(summary[measure][region], dice if measure == "dice" else distance, subgroups)
 
-    altered = MARKERS[name].altered
-    tables = [_ranking(figures, "auc", "AUC", altered.capitalize()), Table(_by_site(figures, calibration))]
-    if figures["pooled"]["calls"]:
-        caption = f"Sensitivity is for '{altered}'. It and specificity are among the patients who got a call."
-        tables.append(Table(_by_site(figures, calls), caption))
-    return tables
+    distances = {row[""]: row for row in rows("hd95")} if region in summary.get("hd95", {}) else {}
+    joined = [row | distances.get(row[""], {}) for row in rows("dice")]
+    caption = "Where only one of the two masks is empty, Dice is 0 and there is no distance." if distances else ""
+    return Table([{REGION_TITLES[region]: row.pop(""), **row} for row in joined], caption)
 
 
-def _survival(figures: Figures) -> list[Table]:
+def _cohort(figures: Figures) -> list[Table]:
+    def share(found: Figures) -> str:
+        return f"{found['count']} of {found['known']} ({found['count'] / found['known']:.0%})"
+
+    def months(value: float | None) -> str:
+        return "not reached" if value is None else f"{value:.1f}"
+
     def describe(group: Figures) -> Row:
-        row = {"Hazard ratio, high to low risk": _number(group["hazard_ratio"], ".2f")}
-        points = {point["months"]: point for point in group["calibration"]}
-        for months in (point["months"] for point in figures["pooled"]["calibration"]):
-            point = points.get(months)
-            shares = f"{point['predicted']:.0%} / {_number(point['observed'], '.0%')}" if point else _NONE
-            row[f"Alive at {months} months"] = shares
-        return row
-
-    groups = Table(_by_site(figures, describe), "Alive: the mean predicted share / the Kaplan-Meier estimate.")
-    return [_ranking(figures, "c_index", "C-index", "Deaths"), *([groups] if len(groups.headings) > 1 else [])]
-
-
-def _non_enhancing(figures: Figures) -> Section:
-    def describe(name: str) -> Row:
-        group = figures[name]
-        calls = group.get("calls", {})
-        counts = {
-            "Patients": group["patients"],
-            "Called mutant": calls.get("altered"),
-            "Indeterminate": calls.get("indeterminate"),
-            "Called wildtype": calls.get("unaltered"),
-            "Over 50% mutant": group["over_half"],
-            "Baseline over 50%": group.get("baseline_over_half"),
+        cells = {"Patients": str(group["patients"])}
+        for name in (name for name in NUMBERS if name in group):
+            low, median, high = (f"{value:.{int(name.endswith('_ml'))}f}" for value in group[name]["quartiles"])
+            known = f", n = {group[name]['known']}" * (group[name]["known"] < group["patients"])
+            cells[NUMBERS[name]] = f"{median} ({low} to {high}){known}"
+        titles = {"female": "Female"} | {name: f"{m.title} {m.altered}" for name, m in MARKERS.items()}
+        cells |= {
+            title: share(group[name]) for name, title in (titles | {"grade4": "Grade 4"}).items() if name in group
         }
-        cells = {heading: _NONE if count is None else str(count) for heading, count in counts.items()}
-        return {"Truth": f"IDH-{name}", **cells, "Share called mutant": _number(group.get("called_mutant"), ".0%")}
+        for name, endpoint in ENDPOINTS.items():
+            if name in group:
+                cells[f"{name.upper()}: {endpoint.events}"] = share(group[name])
+                cells[f"{name.upper()}: median, months"] = months(group[name]["median_months"])
+                cells[f"{name.upper()}: median follow-up"] = months(group[name]["follow_up_months"])
+        return cells
 
-    text = (
-        f"Under {figures['enhancing_under_ml']} mL of enhancement. Calling an IDH-wildtype one mutant is the most "
-        "harmful mistake: it passes a likely glioblastoma off as a slow-growing tumour."
-    )
-    return Section("IDH in non-enhancing tumours", text, [Table([describe("wildtype"), describe("mutant")])])
+    columns = [(name, describe(group)) for name, group in groups_of(figures)]
+    caption = "Medians with quartiles, and counts among those with a result."
+    return [
+        Table(
+            [
+                {"": label} | {name: cells.get(label, NONE) for name, cells in columns[start : start + _MOST_COLUMNS]}
+                for label in columns[0][1]
+            ],
+            caption * (start + _MOST_COLUMNS >= len(columns)),
+        )
+        for start in range(0, len(columns), _MOST_COLUMNS)
+    ]

@@ -4,16 +4,21 @@ import numpy as np
 
 RESAMPLES = 1000
 Z_95 = 1.959963984540054
+_ROWS = 16
 
 
-def resample_weights(strata: np.ndarray, resamples: int = RESAMPLES, seed: int = 0) -> np.ndarray:
+def resample_weights(strata: np.ndarray, resamples: int = RESAMPLES, seed: int = 0, dtype: type = float) -> np.ndarray:
     """How often each patient (a row) is drawn in each resample (a column). Every stratum keeps its size."""
     random = np.random.default_rng(seed)
-    weights = np.zeros((len(strata), resamples))
+    weights: np.ndarray = np.empty((len(strata), resamples), dtype)
     for stratum in np.unique(strata):
         members = np.flatnonzero(strata == stratum)
-        draws = random.integers(len(members), size=(len(members), resamples)) * resamples + np.arange(resamples)
-        weights[members] = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+        # A few rows at a time, counted in bytes, so that all stays in the processor's cache.
+        counts = np.zeros(len(members) * resamples, np.uint8)
+        for start in range(0, len(members), _ROWS):
+            draws = random.integers(len(members), size=(min(_ROWS, len(members) - start), resamples))
+            np.add.at(counts, (draws * resamples + np.arange(resamples)).ravel(), np.uint8(1))
+        weights[members] = counts.reshape(-1, resamples)
     return weights
 
 

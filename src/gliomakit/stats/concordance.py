@@ -35,7 +35,7 @@ def resampled_concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray,
     turn = 2 * np.unique(time, return_inverse=True)[1] + ~died
     order = np.argsort(turn)
     # Whole and half counts are exact in single precision, which doubles the speed.
-    single = weights.astype(np.float32)
+    single = weights.astype(np.float32, copy=False)
 
     def wins(rows: np.ndarray) -> np.ndarray:
         """Between an earlier and a later half every death is comparable with everyone, as in an AUC."""

@@ -24,7 +24,7 @@ def resampled_auc(truth: np.ndarray, score: np.ndarray, weights: np.ndarray) -> 
     """The AUC under each column of `weights`; NaN where a class has no weight."""
     positive = np.asarray(truth, bool)
     won = weighted_wins(np.flatnonzero(positive), np.flatnonzero(~positive), score, weights)
-    pairs = np.prod(np.array([positive, ~positive], weights.dtype) @ weights, axis=0)
+    pairs = np.prod(np.array([positive, ~positive], weights.dtype) @ weights, axis=0, dtype=float)
     return np.divide(won, pairs, out=np.full(len(won), np.nan), where=pairs > 0)
 
 

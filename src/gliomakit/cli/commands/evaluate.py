@@ -13,25 +13,34 @@ from gliomakit.cohort.options import ReadOptions
 @takes_cohort_options
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundled model's name, or a model folder.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for metrics.json and report.html.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, metrics and figures.")],
     reading: ReadOptions,
     cohort: Annotated[
         Path | None, typer.Argument(metavar="[COHORT]", help="Without one, the model's own validation is reported.")
     ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A second model, to compare on the same patients.")
+    ] = None,
+    features: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Learners: a feature table.")] = None,
     device: Device = "auto",
 ) -> None:
-    """Report a model's Dice, AUC or C-index, with intervals, by site and beside age alone."""
+    """Report a model's Dice, AUC or C-index, with a paper's tables and figures."""
     from gliomakit.cli import console
-    from gliomakit.evaluation.tables import overview
+    from gliomakit.evaluation.tables import comparison_table, overview
     from gliomakit.models.folder import load_model
     from gliomakit.pipeline.evaluate import evaluate
 
-    loaded = load_model(model)
+    loaded, rival = load_model(model), None if against is None else load_model(against)
     table = None if cohort is None else load_cohort(cohort, reading)
     with console.progress_bar() as progress:
-        metrics = evaluate(loaded, table, out, device, progress)
+        metrics = evaluate(
+            loaded, table, out, device, progress, features=features or (), reading=reading, against=rival
+        )
     for warning in metrics["warnings"]:
         console.err.print(warning)
     console.out.print(f"{metrics['patients']} patients: {metrics['method']}.")
     console.print_table(overview(metrics).cells, overview(metrics).headings)
+    if rival:
+        compared = comparison_table({rival.card.name: metrics["against"]["outputs"]})
+        console.print_table(compared.cells, compared.headings)
     console.out.print(f"Report: {out / 'report.html'}")

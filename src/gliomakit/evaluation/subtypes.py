@@ -1,0 +1,100 @@
+"""Predicted against actual classes: the five types of the WHO tree, and the fusion paper's molecular groups."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.evaluation.figures import FEWEST_CASES, Figures, by_subgroup, column, proportion
+from gliomakit.evaluation.markers import decided
+from gliomakit.evaluation.prognosis import kaplan_meier_figures
+from gliomakit.evaluation.survival import SUMMARY_KEYS, as_endpoint, outcome, ranking
+from gliomakit.genotype.groups import GROUP_MARKERS, GROUPS, group_of
+from gliomakit.genotype.margins import joint_from_margins
+from gliomakit.genotype.who import SURE, TREE, classify
+
+TYPES = dict(zip("ABCDE", TREE, strict=True))
+_TREE_MARKERS = sorted({marker for path in TREE.values() for question in path for marker in question.markers})
+# From the best outlook to the worst, fixed beforehand, so that no order is fitted to the patients that judge it.
+_OUTLOOK = ("Triple-positive", "TERT and IDH", "IDH only", "Triple-negative", "TERT only")
+
+
+def type_figures(scored: pd.DataFrame) -> Figures | None:
+    """None where the model says nothing of the type, or too few patients' types are known."""
+    predicted = np.column_stack([column(scored, f"type_{letter}") for letter in TYPES])
+    derived = bool(np.isnan(predicted).all())
+    if derived:
+        margins = {marker: column(scored, f"pred_{marker}") for marker in _TREE_MARKERS}
+        telling = ~np.isnan(margins["idh"]) & ~np.isnan([margins["grade4"], margins["codel_1p19q"]]).all(axis=0)
+        if not telling.any():
+            return None
+        predicted[telling] = _type_probabilities({marker: p[telling] for marker, p in margins.items()})
+    used = ~np.isnan(predicted.sum(axis=1) + column(scored, "idh"))
+    if used.sum() < FEWEST_CASES:
+        return None
+    actual = _type_probabilities({marker: column(scored, marker)[used] for marker in _TREE_MARKERS})
+    known = actual.max(axis=1) >= SURE
+    if known.sum() < FEWEST_CASES:
+        return None
+    names = np.array(list(TYPES))
+    return {
+        **_confusion(list(TYPES), names[actual[known].argmax(axis=1)], names[predicted[used][known].argmax(axis=1)]),
+        "titles": list(TYPES.values()),
+        "derived_from_markers": derived,
+        "presumed": int((actual[known].max(axis=1) < 1).sum()),
+        "left_out": int((~known).sum()),
+    }
+
+
+def group_figures(scored: pd.DataFrame) -> Figures | None:
+    """None unless IDH, 1p/19q and TERT are all predicted and known."""
+    table = scored.assign(
+        actual_group=group_of(*(column(scored, marker) for marker in GROUP_MARKERS)),
+        predicted_group=group_of(*(decided(scored, marker) for marker in GROUP_MARKERS)),
+    )
+    table = table[(table["actual_group"] != "") & (table["predicted_group"] != "")]
+    if len(table) < FEWEST_CASES:
+        return None
+    figures = _confusion(GROUPS, table["actual_group"].to_numpy(), table["predicted_group"].to_numpy())
+    table = table[table["actual_group"].isin(_OUTLOOK) & table["predicted_group"].isin(_OUTLOOK)]
+    for endpoint in SUMMARY_KEYS:
+        patients = as_endpoint(table, endpoint)
+        patients = patients[~np.isnan(column(patients, "os_days") + column(patients, "os_event"))]
+        if ranking(patients).enough(*outcome(patients)):
+            curves = {
+                side: kaplan_meier_figures(
+                    *outcome(patients), {name: (patients[f"{side}_group"] == name).to_numpy() for name in _OUTLOOK}
+                )
+                for side in ("predicted", "actual")
+            }
+            figures[endpoint] = {
+                "pooled": _prognostic(patients),
+                "subgroups": by_subgroup(patients, _prognostic, ("grade4",)),
+                "kaplan_meier": curves,
+            }
+    return figures
+
+
+def _type_probabilities(margins: Mapping[str, np.ndarray]) -> np.ndarray:
+    joint = joint_from_margins({marker: p for marker, p in margins.items() if not np.isnan(p).all()}, _TREE_MARKERS)
+    return np.column_stack([joint.probability(chosen) for chosen in classify(joint.states).values()])
+
+
+def _confusion(labels: Sequence[str], actual: np.ndarray, predicted: np.ndarray) -> Figures:
+    """A row of `counts` is an actual class, and a column a predicted one."""
+    counts = np.array([[np.sum((actual == row) & (predicted == label)) for label in labels] for row in labels])
+    right = np.diag(counts).tolist()
+    return {
+        "patients": len(actual),
+        "labels": list(labels),
+        "counts": counts.tolist(),
+        "accuracy": proportion(sum(right), len(actual)),
+        "sensitivity": list(map(proportion, right, counts.sum(axis=1).tolist())),
+        "ppv": list(map(proportion, right, counts.sum(axis=0).tolist())),
+    }
+
+
+def _prognostic(table: pd.DataFrame) -> Figures:
+    predicted, actual = (table[f"{side}_group"].map(_OUTLOOK.index).to_numpy(float) for side in ("predicted", "actual"))
+    counts = {"patients": len(table), "deaths": int(outcome(table)[1].sum())}
+    return counts | ranking(table).compare(predicted, {"actual": actual})
