@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from gliomakit.core.progress import silent
-from gliomakit.segmentation.learning import learn, region_loss
+from gliomakit.segmentation.learning import learn
+from gliomakit.segmentation.loss import region_loss
 from gliomakit.segmentation.network import FoldedUNet, _fold, _unfold
 from gliomakit.segmentation.samples import Case, draw_sample
 from gliomakit.segmentation.scoring import dice

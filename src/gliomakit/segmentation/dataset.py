@@ -25,8 +25,8 @@ from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import TumourMask
 from gliomakit.preprocess.prepare import PreparedStudy, prepare
-from gliomakit.segmentation.inference import network_input
 from gliomakit.segmentation.samples import Case
+from gliomakit.segmentation.scaling import network_input
 from gliomakit.segmentation.sequences import SUFFICIENT, require_usable
 
 Row = Mapping[str, Any]

@@ -2,34 +2,35 @@
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import COMPARTMENTS, SEQUENCE_TITLES, SEQUENCES
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.study import TumourMask
 from gliomakit.models.folder import Model
-from gliomakit.preprocess.normalise import normalise
 from gliomakit.preprocess.prepare import PreparedStudy
+from gliomakit.segmentation.architecture import Network, Settings, architecture_of
 from gliomakit.segmentation.labelling import Thresholds, doubt, label
-from gliomakit.segmentation.network import FoldedUNet
+from gliomakit.segmentation.scaling import DEFAULT_SCALING, network_input
 from gliomakit.segmentation.sequences import require_usable
 from gliomakit.training.devices import choose_device, fast_dtype
 
-
-def network_input(prepared: PreparedStudy) -> np.ndarray:
-    """Normalised `SEQUENCES`, zero where one is missing."""
-    images = np.zeros((len(SEQUENCES), *prepared.brain.grid.shape), np.float32)
-    for channel, name in zip(images, SEQUENCES, strict=True):
-        if name in prepared.images:
-            channel[:] = normalise(prepared.images[name].array)
-    return images
+__all__ = ["Segmenter", "load_network", "load_settings", "network_input"]
 
 
-def load_network(model: Model) -> FoldedUNet:
+def load_settings(model: Model) -> Settings:
+    architecture = architecture_of(model.card.recipe)
+    try:
+        return architecture.stored_settings(model.card.settings)
+    except (GliomaError, TypeError, OverflowError) as error:
+        raise GliomaError(f"The model in {model.path} is damaged: its settings are not valid. {error}") from error
+
+
+def load_network(model: Model) -> Network:
+    settings = load_settings(model)
     try:
         with torch.device("meta"):
-            network = FoldedUNet(model.card.settings["widths"])
+            network = architecture_of(model.card.recipe).build(settings)
         weights = {name: torch.tensor(array) for name, array in model.weights().items()}
         network.load_state_dict(weights, assign=True)
     except (KeyError, IndexError, TypeError, RuntimeError) as error:
@@ -49,7 +50,7 @@ class Segmenter:
             raise GliomaError(f"The model in {model.path} is damaged: its thresholds are not valid.") from error
         self._dtype, self._network = fast_dtype(self.device), load_network(model)
         self._network.fuse()
-        self._network.to(self.device, self._dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self._network.to(self.device, self._dtype, memory_format=self._network.layout)  # type: ignore[call-overload]
 
     def segment(self, prepared: PreparedStudy) -> TumourMask:
         """The mask lies on the prepared study's grid."""
@@ -64,11 +65,18 @@ class Segmenter:
     def _regions(self, prepared: PreparedStudy) -> np.ndarray:
         present = [name for name in SEQUENCES if name in prepared.images]
         require_usable(present)
+        needs = architecture_of(self.model.card.recipe).needs
+        if missing := [SEQUENCE_TITLES[name] for name in needs if name not in present]:
+            raise GliomaError(
+                f"The model {self.model.card.name} cannot segment without {', '.join(missing)}. "
+                "Give every sequence, or use the bundled segmenter, which copes with missing ones."
+            )
         if unseen := [SEQUENCE_TITLES[name] for name in present if name not in self.model.card.inputs]:
             raise GliomaError(
                 f"The model {self.model.card.name} was trained without {', '.join(unseen)}: leave it out."
             )
-        return self.probabilities(network_input(prepared)) * prepared.brain.array
+        scaling = self.model.card.settings.get("scaling", DEFAULT_SCALING)
+        return self.probabilities(network_input(prepared, scaling)) * prepared.brain.array
 
     def _mask(self, regions: np.ndarray, prepared: PreparedStudy) -> TumourMask:
         labels = label(regions, self.thresholds)
@@ -79,8 +87,5 @@ class Segmenter:
 
     @torch.inference_mode()
     def probabilities(self, images: np.ndarray) -> np.ndarray:
-        spare = [-length % self._network.stride for length in images.shape[1:]]
-        batch = torch.from_numpy(images)[None].to(self._dtype).to(self.device)
-        logits = self._network(F.pad(batch, [side for n in reversed(spare) for side in (n // 2, n - n // 2)]))
-        kept = [slice(n // 2, n // 2 + length) for n, length in zip(spare, images.shape[1:], strict=True)]
-        return logits[0, :, *kept].float().sigmoid_().cpu().numpy()
+        """Of whole tumour, core and enhancing tumour, from what `network_input` gives."""
+        return self._network.predict(torch.from_numpy(images).to(self._dtype).to(self.device)).cpu().numpy()

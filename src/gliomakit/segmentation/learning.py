@@ -1,37 +1,23 @@
-"""Fitting the segmenter's network to cases."""
+"""Fitting a segmentation network to cases."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from gliomakit.core.progress import Progress
-from gliomakit.segmentation.network import FoldedUNet
+from gliomakit.segmentation.architecture import Network
 from gliomakit.segmentation.samples import Case, draw_sample
 from gliomakit.training.devices import fast_dtype
 from gliomakit.training.fields import like
-from gliomakit.training.loop import Schedule, fit
+from gliomakit.training.loop import Schedule, Stopping, fit
 
-# In voxels. It keeps a speck at the edge of a patch from counting as much as a tumour.
-_DICE_SMOOTHING = 50.0
-
-
-def region_loss(logits: torch.Tensor, regions: torch.Tensor, scored: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy, Dice by patient as results are judged, and Dice by batch, which alone punishes false alarms."""
-    logits, regions = logits.flatten(2).float(), regions.flatten(2)
-    probabilities = logits.sigmoid()
-    overlap = 2 * (probabilities * regions).sum(2) * scored
-    total = (probabilities.sum(2) + regions.sum(2)) * scored
-    by_patient = 1 - (overlap + _DICE_SMOOTHING) / (total + _DICE_SMOOTHING)
-    by_batch = 1 - (overlap.sum(0) + _DICE_SMOOTHING) / (total.sum(0) + _DICE_SMOOTHING)
-    entropy = F.binary_cross_entropy_with_logits(logits, regions, reduction="none").mean(2) * scored
-    return (2 * entropy.sum() + by_patient.sum() / 2) / scored.sum() + by_batch.mean() / 2
+_WATCHED_BATCHES = 16
 
 
 def learn(
-    network: FoldedUNet,
+    network: Network,
     cases: Sequence[Case],
     schedule: Schedule,
     *,
@@ -40,16 +26,26 @@ def learn(
     device: torch.device,
     checkpoint: Path,
     progress: Progress,
-) -> np.ndarray:
-    """Train `network` in place, on `device`, and return each step's loss."""
-    network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    watched: Sequence[Case] = (),
+) -> dict[str, np.ndarray]:
+    """Train `network` in place, and return its losses by step. It stops early by its loss on `watched` cases."""
+    network.to(device, memory_format=network.layout)  # type: ignore[call-overload]
     dtype = fast_dtype(device)
 
-    def batch_loss(random: np.random.Generator) -> torch.Tensor:
-        samples = [draw_sample(cases, patch_size, device, random) for _ in range(batch_size)]
+    def batch_loss(random: np.random.Generator, among: Sequence[Case] = cases) -> torch.Tensor:
+        samples = [draw_sample(among, patch_size, device, random) for _ in range(batch_size)]
+        images = torch.stack([sample.images.to(dtype) for sample in samples])
+        regions = torch.stack([sample.regions for sample in samples])
+        scored = like(np.array([sample.scored for sample in samples]), regions)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            logits = network(torch.stack([sample.images.to(dtype) for sample in samples]))
-        scored = like(np.array([sample.scored for sample in samples]), logits)
-        return region_loss(logits, torch.stack([sample.regions for sample in samples]), scored)
+            return network.loss(images, regions, scored)
 
-    return fit(network, batch_loss, schedule, checkpoint, progress)
+    def watched_loss() -> float:
+        # The same patches at every check.
+        torch.manual_seed(schedule.seed)
+        random = np.random.default_rng(schedule.seed)
+        return float(np.mean([float(batch_loss(random, watched)) for _ in range(_WATCHED_BATCHES)]))
+
+    stopping = Stopping(watched_loss) if watched else None
+    losses = {"loss": fit(network, batch_loss, schedule, checkpoint, progress, stopping)}
+    return losses | {"validation_loss": stopping.history} if stopping else losses

@@ -5,18 +5,31 @@ and the wide convolutions that result run near a processor's peak rate, which na
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCES
+from gliomakit.segmentation.architecture import OUTPUTS, Architecture, Network, Settings
+from gliomakit.segmentation.loss import region_loss
+from gliomakit.segmentation.windows import padded_to_multiple
 
-# Nested regions, each with its own sigmoid.
-OUTPUTS = ("whole", "core", "enhancing")
 _BLOCK = 8
+
+
+@dataclass(frozen=True)
+class UNetSettings(Settings):
+    # Narrower on a CPU, so that it sees more patches in the time that one can wait.
+    widths: tuple[int, ...] = (32, 48, 64, 96)
+
+    def __post_init__(self) -> None:
+        self.require(widths=(1, 1024))
+        if not 1 <= len(self.widths) <= 5:
+            raise GliomaError("The setting widths takes one to five numbers.")
 
 
 class _Conv(nn.Sequential):
@@ -38,11 +51,10 @@ class _Residual(nn.Module):
         return last(y).add_(x).relu_()
 
 
-class FoldedUNet(nn.Module):
+class FoldedUNet(Network):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         folded = len(SEQUENCES) * _BLOCK
-        # The input's sides must be multiples of this.
         self.stride = 2 ** len(widths)
         self.entries = nn.ModuleList([_Conv(folded, widths[0]), *(_Conv(a, b, stride=2) for a, b in pairwise(widths))])
         self.encoders = nn.ModuleList(_Residual(width, 2 if level else 1) for level, width in enumerate(widths))
@@ -65,11 +77,12 @@ class FoldedUNet(nn.Module):
             x = self.decoders[level](F.interpolate(self.narrowers[level](x), scale_factor=2).add_(skips.pop()))
         return _unfold(self.head(self.detail(torch.cat([x, folded], dim=1)).relu_()))
 
-    def fuse(self) -> None:
-        """Fold each batch norm into its convolution, after which the network can only predict."""
-        for module in list(self.eval().modules()):
-            if isinstance(module, _Conv):
-                module[0], module[1] = fuse_conv_bn_eval(*module), nn.Identity()
+    def loss(self, images: torch.Tensor, regions: torch.Tensor, scored: torch.Tensor) -> torch.Tensor:
+        return region_loss(self(images), regions, scored)
+
+    def predict(self, images: torch.Tensor) -> torch.Tensor:
+        images, kept = padded_to_multiple(images, self.stride)
+        return self(images[None])[0, :, *kept].float().sigmoid_()
 
 
 def _fold(x: torch.Tensor) -> torch.Tensor:
@@ -82,3 +95,10 @@ def _unfold(x: torch.Tensor) -> torch.Tensor:
     n, c, d, h, w = x.shape
     blocks = x.permute(0, 2, 3, 4, 1).reshape(n, d, h, w, c // _BLOCK, 2, 2, 2).permute(0, 4, 1, 5, 2, 6, 3, 7)
     return blocks.reshape(n, c // _BLOCK, d * 2, h * 2, w * 2)
+
+
+ARCHITECTURE = Architecture(
+    "A residual 3D U-Net that outlines a glioma and its compartments.",
+    lambda settings: FoldedUNet(settings.widths),
+    {"cpu": UNetSettings(), "cuda": UNetSettings(16_000, 8, 128, widths=(64, 96, 128, 160))},
+)

@@ -1,8 +1,11 @@
 """`glioma models`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-command = typer.Typer(help="List the bundled models.", rich_markup_mode=None)
+command = typer.Typer(help="List the bundled models, or import a published one.", rich_markup_mode=None)
 
 
 @command.callback(invoke_without_command=True)
@@ -23,3 +26,21 @@ def list_models() -> None:
         for name, card in cards.items()
     ]
     print_table(rows, ("Name", "Recipe", "Inputs", "Outputs", "Trained on"))
+
+
+@command.command("import")
+def import_weights(
+    source: Annotated[
+        Path,
+        typer.Argument(metavar="SOURCE", help="MONAI's BraTS bundle (folder, zip or model.pt), or mmFormer's .pth."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
+    terms: Annotated[str, typer.Option(help="Further terms of use and credit, for the model's card.")] = "",
+) -> None:
+    """Make a model folder from published segmentation weights. No code in them is run."""
+    from gliomakit.cli import console
+    from gliomakit.segmentation.importing import import_model
+
+    model = import_model(source, out, terms)
+    console.out.print(f"Imported {model.card.training['imported']['source']}: {out}")
+    console.out.print(f"Its figures are unknown here. To measure them, run: glioma evaluate {out} COHORT --out DIR")

@@ -1,39 +1,47 @@
-"""The `segmenter` recipe."""
+"""The `segmenter` recipe, and what the recipes of the other segmentation networks share with it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from gliomakit.cohort.patients import among, first_studies
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, portion
 from gliomakit.core.training import TrainOptions
-from gliomakit.evaluation.metrics import summarise
 from gliomakit.models.folder import Model, save_model
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 ROLE = "segmenter"
 
 
-def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Progress) -> Model:
+def train_network(recipe: str, cohort: "DataFrame", out: Path, options: TrainOptions, progress: Progress) -> Model:
+    from gliomakit.cohort.patients import among
     from gliomakit.segmentation.dataset import labelled_rows
     from gliomakit.segmentation.recipe import train
 
     fold = options.holdout_fold
     if fold is None:
-        return train(cohort, out, options, progress)
+        return train(recipe, cohort, out, options, progress)
     # A patient with one study in the fold is held out whole.
     if "fold" not in cohort or not (held := among(cohort, cohort[cohort["fold"].isin([fold])])).any() or held.all():
         raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold and some not.")
     labelled_rows(cohort[held])
-    model = train(cohort[~held], out, options, portion(progress, 0, 0.95))
+    model = train(recipe, cohort[~held], out, options, portion(progress, 0, 0.95))
     return validate_segmenter(
         model, cohort[held], f"fold {fold}, kept out of training", options.device, portion(progress, 0.95, 1)
     )
 
 
-def validate_segmenter(model: Model, held: pd.DataFrame, method: str, device: str, progress: Progress) -> Model:
+train = partial(train_network, "segmenter")
+
+
+def validate_segmenter(model: Model, held: "DataFrame", method: str, device: str, progress: Progress) -> Model:
     """Score patients that the model was not trained on, and store the figures with it."""
+    from gliomakit.cohort.patients import among, first_studies
+    from gliomakit.evaluation.metrics import summarise
+
     tables = {name: table for name in ("patients", "losses") if (table := model.training_table(name)) is not None}
     # A model that was fine-tuned may have met these patients before.
     held = held[first_studies(held) & ~among(held, tables["patients"])]
@@ -44,7 +52,7 @@ def validate_segmenter(model: Model, held: pd.DataFrame, method: str, device: st
     return save_model(model.path, card, model.weights(), tables | {"predictions": scored})
 
 
-def score(model: Model, cohort: pd.DataFrame, device: str, progress: Progress) -> pd.DataFrame:
+def score(model: Model, cohort: "DataFrame", device: str, progress: Progress) -> "DataFrame":
     from gliomakit.segmentation.scoring import score
 
     return score(model, cohort, device, progress)

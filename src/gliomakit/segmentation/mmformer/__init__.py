@@ -1,0 +1,1 @@
+"""mmFormer (Zhang et al. 2022): a transformer that segments from any subset of the sequences."""
