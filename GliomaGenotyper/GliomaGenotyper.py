@@ -16,10 +16,14 @@ if ((_source := Path(__file__).resolve().parents[1] / "src") / "gliomakit").is_d
 from gliomakit.core.names import DISCLAIMER
 from gliomakit.core.progress import Progress, silent
 from gliomakit.panels import application, views
+from gliomakit.panels.check import Check
 from gliomakit.panels.editor import Editor
 from gliomakit.panels.exports import Radiomics
-from gliomakit.panels.findings import Genotype
+from gliomakit.panels.findings import Headline
+from gliomakit.panels.genotype import Genotype
+from gliomakit.panels.measure import Measure
 from gliomakit.panels.module import CaseWidget, register_demo
+from gliomakit.panels.overlays import Annotation, Overlays
 from gliomakit.scene.logic import GenotyperLogic
 
 
@@ -28,7 +32,7 @@ class GliomaGenotyper(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Glioma Genotyper")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Neuroimaging")]
-        parent.dependencies = ["Segmentations", "Tables"]
+        parent.dependencies = ["Markups", "Segmentations", "Tables", "Terminologies"]
         parent.contributors = ["The GliomaKit contributors"]
         parent.helpText = _(
             "Segments an adult diffuse glioma in pre-operative MRI, and predicts its genotype and WHO 2021 type. "
@@ -42,25 +46,30 @@ class GliomaGenotyperWidget(CaseWidget):
     def setup(self) -> None:
         super().setup()
         self.logic = GliomaGenotyperLogic()
-        self.genotype = Genotype(self.findings.ui.numbers)
-        self.editor = Editor(self.ui.editorSection)
-        self.radiomics = Radiomics(self.ui.radiomicsSlot, self.status)
-        self.parts += [self.genotype, self.editor, self.radiomics]
+        ui = self.ui
+        self.inputs.title, self.save.ui.saveSection.text = _("1. Inputs"), _("6. Export")
+        self.headline = Headline(self.findings.ui.numbers)
+        self.check = Check(ui.checkSlot, self.status)
+        self.editor = Editor(ui.correctSlot)
+        self.measure = Measure(ui.measureSlot)
+        self.genotype = Genotype(ui.genotypeSlot)
+        self.overlays = Overlays(ui.overlaySlot)
+        self.annotation = Annotation(ui.overlaySlot)
+        self.radiomics = Radiomics(ui.radiomicsSlot, self.status)
+        self.parts += [self.headline, self.check, self.editor, self.measure]
+        self.parts += [self.genotype, self.overlays, self.annotation, self.radiomics]
 
     def enter(self) -> None:
         super().enter()
-        self.editor.enter()
         views.hide_chart(self.session.case)
 
-    def exit(self) -> None:
-        self.editor.leave()
-        super().exit()
-
     def onAnalysed(self, value: Any) -> None:
-        # Room for the predictions and the brush together.
         self.inputs.ui.inputsSection.collapsed = True
-        self.ui.editorSection.collapsed = False
+        steps = (self.check.ui.checkSection, self.editor.section, self.measure.ui.measureSection)
+        for section in (*steps, self.ui.genotypeSection):
+            section.collapsed = False
         super().onAnalysed(value)
+        self.check.begin()
 
 
 class GliomaGenotyperLogic(GenotyperLogic, ScriptedLoadableModuleLogic):

@@ -58,6 +58,11 @@ def reading(tmp_path_factory, study):
 
 
 @pytest.fixture(scope="module")
+def tutorial(tmp_path_factory, study):
+    return launch("tutorial.py", workplace(tmp_path_factory, study))
+
+
+@pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """The modules' folder of the extension as CMake installs it, or None without a Slicer build tree."""
     executable()
@@ -88,6 +93,11 @@ def test_first_use(first_use, step):
 @pytest.mark.parametrize("step", steps_of("reading.py"))
 def test_reading(reading, step):
     reading.require(step)
+
+
+@pytest.mark.parametrize("step", steps_of("tutorial.py"))
+def test_tutorial(tutorial, step):
+    tutorial.require(step)
 
 
 @pytest.mark.parametrize("step", steps_of("console.py"))

@@ -9,68 +9,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import slicer
-from support.processes import alive, until
-from support.scenes import add_scan, add_tumour, nested_labels, new_scene, stroke, turned
+from support.processes import alive
+from support.scenes import add_scan, add_tumour, nested_labels, stroke, turned
+from support.sessions import GRID, MORE, MORE_ML, follow, undated
 
 import gliomakit
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.results import Result
 from gliomakit.imaging.folder import read_study
-from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.read import read_image
 from gliomakit.imaging.write import write_image
 from gliomakit.scene import segments, voxels
-from gliomakit.scene.client import Cancelled, Interpreter, Worker
-from gliomakit.scene.logic import GenotyperLogic
-from gliomakit.scene.session import Session, State
+from gliomakit.scene.client import Cancelled
+from gliomakit.scene.session import State
 from gliomakit.scene.survival import SurvivalLogic
-
-GRID = Grid((28, 24, 20), (2.0, 2.0, 3.0), (-20.0, 11.0, 4.0), (1, 0, 0, 0, 0.8, -0.6, 0, 0.6, 0.8))
-MORE = np.s_[15:17, 8:16, 9:19]
-MORE_ML = 2 * 8 * 10 * GRID.voxel_ml
-
-
-@pytest.fixture(scope="module")
-def worker():
-    one = Worker(lambda: Interpreter(sys.executable))
-    yield one
-    one.stop()
-
-
-@pytest.fixture
-def session(worker):
-    one = Session(new_scene(), worker)
-    yield one
-    one.close()
-
-
-@pytest.fixture
-def logic(session):
-    return GenotyperLogic(session)
-
-
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    folder, labels = tmp_path_factory.mktemp("Müller 患者"), nested_labels()
-    for seed, name in enumerate(("t1c", "flair")):
-        noise = np.random.default_rng(seed).integers(100, 200, GRID.shape, np.int16)
-        write_image(Image(noise + 150 * labels.astype(np.int16), GRID), folder / f"{name}.nii.gz")
-    write_image(Image(labels, GRID), folder / "seg.nii.gz")
-    return folder
-
-
-@pytest.fixture
-def first(logic, study):
-    return logic.analyze(study, mask=study / "seg.nii.gz", labels="brats2023", age=58)
-
-
-def undated(result):
-    return replace(result, provenance={**result.provenance, "created": None})
-
-
-def follow(session):
-    until(lambda: not (session.pending or session.refreshing or session.job), session.tick)
 
 
 def test_numbers_and_files_are_the_command_lines(logic, study, glioma, tmp_path):

@@ -4,11 +4,11 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 
 import qt
 import slicer
 from support.processes import alive
+from support.reader import choose, drag, take_brush
 from support.steps import WORK, answering, click, notes, open_module, settle, step, until, words
 
 from gliomakit.core import summary
@@ -26,27 +26,9 @@ def type_age(text):
     form.ageEdit.insert(text)
 
 
-def choose(box, text):
-    box.currentIndex = box.findText(text)
-    box.activated(box.currentIndex)
-
-
 def brush_stroke():
-    """With the real mouse where there is xdotool, and otherwise through the view's interactor."""
-    editor, view = panel.editor.widget, slicer.app.layoutManager().sliceWidget("Red")
-    editor.setCurrentSegmentID(logic.segmentId("enhancing"))
-    editor.setActiveEffectByName("Paint")
-    for _ in range(5):  # The brush's options widen the panel, which moves the views.
-        slicer.app.processEvents()
-    size = view.sliceView().size
-    points = [(size.width() * x // 20, size.height() * 13 // 20) for x in (8, 9, 10, 11, 12)]
-    if not (shutil.which("xdotool") and os.environ.get("DISPLAY")):
-        return slicer.util.clickAndDrag(view, start=points[0], end=points[-1])
-    places = [view.sliceView().mapToGlobal(qt.QPoint(*point)) for point in points]
-    moves = [f"mousemove {place.x()} {place.y()} sleep 0.1" for place in places]
-    command = " ".join(["xdotool", moves[0], "mousedown 1", *moves[1:], "mouseup 1"])
-    mouse = subprocess.Popen(command.split(), env=slicer.util.startupEnvironment())
-    until(lambda: mouse.poll() is not None)
+    take_brush(panel.editor.widget, logic.segmentId("enhancing"))
+    drag([(x / 20, 0.65) for x in (8, 9, 10, 11, 12)])
 
 
 def shows(module, result):
@@ -131,10 +113,10 @@ def undo_and_redo_are_followed():
 
 @step
 def known_pathology_replaces_its_prediction():
-    choose(panel.inputs.known["idh"], "mutant")
+    choose(panel.known.boxes["idh"], "mutant")
     settle(session)
     assert "mutant (known)" in words(panel.parent)
-    choose(panel.inputs.known["idh"], "Unknown")
+    choose(panel.known.boxes["idh"], "Unknown")
     settle(session)
     assert "(known)" not in words(panel.parent)
 
@@ -198,7 +180,7 @@ def survival_picks_up_the_case_and_plots_it():
 
 @step
 def unfolding_after_a_return_clips_no_text():
-    click(form.knownButton), click(panel.genotype.ui.detailsButton)
+    click(panel.known.ui.knownButton), click(panel.genotype.ui.detailsButton)
     note = panel.genotype.ui.typeNoteLabel
     until(lambda: note.visible and note.height >= note.heightForWidth(note.width), 30)
 
@@ -236,6 +218,62 @@ def survival_runs_a_case_itself_from_an_untagged_segmentation():
     settle(session)
     assert vars(logic.result().volumes_ml) == json.loads((WORK / "saved" / "result.json").read_bytes())["volumes_ml"]
     assert "Median survival" in words(other.parent)
+
+
+@step
+def a_mask_file_is_opened_and_its_labels_are_asked_for():
+    open_module("GliomaGenotyper")
+    volumes = logic.result().volumes_ml
+    shutil.copy(WORK / "saved" / "segmentation.nii.gz", WORK / "mask.nii.gz")
+    timer, offered = qt.QTimer(), []
+
+    def answer():
+        if dialog := qt.QApplication.activeModalWidget():
+            offered.extend(dialog.comboBoxItems())
+            dialog.textValue = offered[1]
+            dialog.accept()
+
+    timer.timeout.connect(answer)
+    timer.start(50)
+    panel.inputs.open_mask(WORK / "mask.nii.gz")
+    until(lambda: offered and "use this mask" in words(panel.parent))
+    timer.stop()
+    click(form.predictButton)
+    settle(session)
+    assert offered[1].startswith("brats2023") and logic.result().volumes_ml == volumes
+
+
+@step
+def a_further_model_is_chosen_and_a_wrong_folder_refused():
+    form.inputsSection.collapsed = False
+    click(panel.models.ui.modelsButton)
+    panel.models.add(WORK / "saved")
+    until(lambda: not session.job)
+    assert session.error and session.case.facts.models == []
+    until(lambda: panel.models.ui.bundledBox.count > 1, 60)
+    name = panel.models.ui.bundledBox.itemText(1)
+    choose(panel.models.ui.bundledBox, name)
+    settle(session)
+    assert name in [opinion.recipe for opinion in logic.result().opinions]
+    click(slicer.util.findChildren(panel.models.ui.chosen, text="Remove")[-1])
+    settle(session)
+    assert name not in logic.result().provenance["models"]
+
+
+@step
+def swapped_sequences_are_noticed_and_can_be_exchanged():
+    slicer.mrmlScene.Clear()
+    panel.inputs.open_folder(WORK / "study")
+    settle(session)
+    volumes = logic.volumeNodes()
+    form.t1cSelector.setCurrentNode(volumes["flair"])
+    form.flairSelector.setCurrentNode(volumes["t1c"])
+    click(form.segmentButton)
+    until(lambda: not session.job)
+    assert "look swapped" in words(panel.parent) and form.trustButton.visible
+    click(form.swapButton)
+    settle(session)
+    assert vars(logic.result().volumes_ml) == notes["first"]["volumes_ml"] and not form.swapButton.visible
 
 
 @step

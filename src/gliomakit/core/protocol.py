@@ -28,6 +28,7 @@ FIELDS: dict[str, dict[str, type]] = {
     "progress": {"text": str, "done": float},
     "done": {"answer": dict},
     "failed": {"text": str, "details": str},
+    "more": {},
 }
 # The id of a message that is about no single request.
 GENERAL = 0
@@ -37,6 +38,10 @@ _VOXELS = "$voxels"
 
 class ProtocolError(GliomaError):
     """A line that has the mark, but is no message."""
+
+
+class MoreNeeded(Exception):
+    """Raised by a job that needs the bulky arguments that Slicer leaves out at first. It is then asked again."""
 
 
 @dataclass(frozen=True)

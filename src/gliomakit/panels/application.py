@@ -15,7 +15,8 @@ from gliomakit.scene.client import Interpreter, Job, Worker
 from gliomakit.scene.session import Session
 
 PYTHON_SETTING, PYTHON_VARIABLE = "GliomaKit/Python", "GLIOMA_PYTHON"
-TICK_MS = 25
+TICK_MS = 15
+TERMINOLOGY = Path(__file__).with_name("compartments.term.json")
 
 
 def other_python() -> str:
@@ -44,6 +45,7 @@ def install_packages() -> Job:
 
 @functools.cache
 def session() -> Session:
+    slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(TERMINOLOGY))
     one = Session(slicer.mrmlScene, Worker(interpreter), slicer.app.processEvents)
     timer = qt.QTimer(slicer.app)
     timer.timeout.connect(one.tick)

@@ -1,22 +1,33 @@
-"""Slicer's Segment Editor, on the case's segmentation."""
+"""Step 3: Slicer's Segment Editor on the case's segmentation, with the model's own mask and doubts beside it."""
 
 from typing import Any
 
 import slicer
+import vtk
+from slicer.i18n import tr as _
 
-from gliomakit.panels import application
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import REGION_TITLES
+from gliomakit.panels import views
+from gliomakit.panels.findings import SMALL
+from gliomakit.panels.parts import Part, set_font, show_text
+from gliomakit.scene import automatic, marks, review
 from gliomakit.scene.case import MODULE
-from gliomakit.scene.volumes import in_display_order
+from gliomakit.scene.session import State
+from gliomakit.scene.volumes import in_display_order, scans_key
 
 EFFECTS = ["Paint", "Draw", "Erase", "Level tracing", "Threshold", "Scissors", "Islands", "Smoothing", "Margin"]
 UNDO_STEPS = 20
 
 
-class Editor:
-    def __init__(self, section: Any) -> None:
+class Editor(Part):
+    form = "Correct"
+
+    def __init__(self, parent: Any) -> None:
         from qSlicerSegmentationsModuleWidgetsPythonQt import qMRMLSegmentEditorWidget
 
-        self.section, self.case = section, application.session().case
+        super().__init__(parent)
+        ui, self.section = self.ui, self.ui.editorSection
         self.widget = widget = qMRMLSegmentEditorWidget()
         widget.segmentationNodeSelectorVisible = widget.switchToSegmentationsButtonVisible = False
         widget.specifyGeometryButtonVisible = widget.unorderedEffectsVisible = False
@@ -26,12 +37,37 @@ class Editor:
         # Its own node, so that the Segment Editor module keeps its own choices.
         node = slicer.vtkMRMLSegmentEditorNode()
         node.SetSingletonTag(MODULE)
-        widget.setMRMLSegmentEditorNode(slicer.mrmlScene.GetSingletonNode(node) or slicer.mrmlScene.AddNode(node))
+        node = slicer.mrmlScene.GetSingletonNode(node) or slicer.mrmlScene.AddNode(node)
+        widget.setMRMLSegmentEditorNode(node)
         widget.setMRMLScene(slicer.mrmlScene)
-        section.layout().setContentsMargins(0, 0, 0, 0)  # The editor has its own, and is wide.
-        section.layout().addWidget(widget)
-        section.connect("contentsCollapsed(bool)", self._folded)
-        self._closing = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._release)
+        self.section.layout().setContentsMargins(0, 4, 0, 0)  # The editor has its own, and is wide.
+        ui.editorSlot.layout().addWidget(widget)
+        set_font(ui.changesLabel, scale=SMALL)
+        self.on(self.section, "contentsCollapsed(bool)", self._folded)
+        self.on(ui.uncertainButton, "clicked()", self._next_uncertain)
+        self.on(ui.restoreButton, "clicked()", self._restore)
+        self._armed = False
+        self._observers = [
+            (slicer.mrmlScene, slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._release)),
+            (node, node.AddObserver(vtk.vtkCommand.ModifiedEvent, self._effect_changed)),
+        ]
+
+    def _effect_changed(self, node: Any, event: str) -> None:
+        """Taking up a brush gives a new worker the time to get ready."""
+        armed, self._armed = self._armed, bool(node.GetActiveEffectName())
+        if self._armed and not armed and self.session.state is State.CURRENT and self.session.worker.running:
+            review.hold(self.session)
+
+    def _next_uncertain(self) -> None:
+        if point := automatic.next_uncertain(self.case, scans_key(self.case.volumes)):
+            marks.show_ring(self.case, point)
+            views.jump(point)
+
+    def _restore(self) -> None:
+        try:
+            self.session.restore()
+        except GliomaError as error:
+            self.session.fail(error)
 
     def _folded(self, collapsed: bool) -> None:
         # A brush that cannot be seen must not paint.
@@ -49,6 +85,7 @@ class Editor:
         self.widget.setActiveEffect(None)
         self.widget.uninstallKeyboardShortcuts()
         self.widget.removeViewObservations()
+        marks.show_ring(self.case, None)
 
     def _release(self, *event: Any) -> None:
         self.widget.setActiveEffect(None)
@@ -57,15 +94,47 @@ class Editor:
     def update(self) -> None:
         widget, node, volumes = self.widget, self.case.segmentation, in_display_order(self.case.volumes)
         self.section.enabled = node is not None
+        self._update_automatic()
         if widget.segmentationNode() is not node:
             widget.setActiveEffect(None)
             widget.setSegmentationNode(node)
+            marks.show_ring(self.case, None)
         elif widget.sourceVolumeNode():
             return
         if node and volumes:
             widget.setSourceVolumeNode(volumes[0])
 
+    def _update_automatic(self) -> None:
+        ui, session, record = self.ui, self.session, self.case.record
+        kept = self.case.automatic if session.state is not State.NO_RESULT else None
+        changes = record.changes if record and kept else None
+        edited = bool(changes and any(change["dice"] < 1 for change in changes.values()))
+        count, visited = (len(kept["uncertain"]), kept["visited"]) if kept else (0, 0)
+        ui.uncertainButton.enabled = count > 0
+        ui.uncertainButton.text = _("Next uncertain region") + (f" ({visited}/{count})" if count else "")
+        ui.uncertainButton.toolTip = (
+            _("Go to where the model was least sure, worst first.")
+            if count
+            else _("The model was unsure nowhere but at the outline itself.")
+            if kept
+            else _("There is no automatic mask of these scans.")
+        )
+        ui.restoreButton.enabled = bool(kept) and (edited or session.state is not State.CURRENT) and not session.job
+        parts = [
+            f"{REGION_TITLES[region].lower()} {_dice(change['dice'])} ({change['change_ml']:+.1f} mL)"
+            for region, change in (changes or {}).items()
+        ]
+        text = _("Dice against the automatic mask: {regions}.").format(regions=", ".join(parts))
+        show_text(ui.changesLabel, (text if edited else _("The automatic mask, unedited.")) if kept else None)
+        ui.changesLabel.enabled = session.state is State.CURRENT
+
     def cleanup(self) -> None:
         self.leave()
-        self.section.disconnect("contentsCollapsed(bool)", self._folded)
-        slicer.mrmlScene.RemoveObserver(self._closing)
+        for observed, tag in self._observers:
+            observed.RemoveObserver(tag)
+        super().cleanup()
+
+
+def _dice(value: float) -> str:
+    """An edit is never rounded away."""
+    return f"{min(value, 0.999) if value < 1 else 1:.3f}"

@@ -1,4 +1,4 @@
-"""What leaves the scene: the report with its files, and the radiomics table."""
+"""What leaves the scene: the report with its files, DICOM SEG, CSV, and the radiomics table."""
 
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,15 @@ from gliomakit.core.radiomics import DEFAULT_PRESET, PRESETS
 from gliomakit.panels import views
 from gliomakit.panels.parts import Part, show_text
 from gliomakit.panels.status import Status
-from gliomakit.scene import tasks
+from gliomakit.scene import dicom, tasks
 from gliomakit.scene.session import State
 
 REPORT = "report.html"
 OUTPUTS = (REPORT, "result.json", "segmentation.nii.gz", "segmentation.seg.nrrd")
+
+
+def _saved_to(path: Path) -> str:
+    return _("Saved to {path}").format(path=path)
 
 
 class Save(Part):
@@ -29,6 +33,29 @@ class Save(Part):
         self._saved: object = None
         self.on(self.ui.saveButton, "clicked()", self._ask)
         self.on(self.ui.openButton, "clicked()", self._open)
+        self.on(self.ui.segButton, "clicked()", self._ask_seg)
+        self.on(self.ui.csvButton, "clicked()", self._ask_csv)
+
+    def _ask_file(self, title: str, name: str, kinds: str) -> Path | None:
+        start = str(Path(self._folder or slicer.app.defaultScenePath, name))
+        path = qt.QFileDialog.getSaveFileName(self.widget, title, start, kinds)
+        return Path(path) if path else None
+
+    def _ask_seg(self) -> None:
+        title, start = _("The DICOM folder that the scans came from"), slicer.app.defaultScenePath
+        source = dicom.source_of(self.session) or qt.QFileDialog.getExistingDirectory(self.widget, title, start)
+        if source and (path := self._ask_file(_("Export as DICOM SEG"), "segmentation.dcm", "DICOM (*.dcm)")):
+            self.export_seg(path, Path(source))
+
+    def export_seg(self, path: Path, source: Path | None = None) -> None:
+        self.status.run(lambda: dicom.export_seg(self.session, path, source), lambda answer: _saved_to(path))
+
+    def _ask_csv(self) -> None:
+        if path := self._ask_file(_("Export the result"), "result.csv", "CSV (*.csv)"):
+            self.export_csv(path)
+
+    def export_csv(self, path: Path) -> None:
+        self.status.run(lambda: tasks.export_csv(self.session, path), lambda answer: _saved_to(path))
 
     def _ask(self) -> None:
         start = str(self._folder or slicer.app.defaultScenePath)
@@ -44,7 +71,7 @@ class Save(Part):
 
         def saved(answer: Any) -> str:
             self._folder, self._saved = folder, result
-            return _("Saved to {folder}").format(folder=folder)
+            return _saved_to(folder)
 
         self.status.run(lambda: tasks.save(self.session, folder, self.ui.nameCheck.checked), saved)
 
@@ -54,7 +81,8 @@ class Save(Part):
 
     def update(self) -> None:
         current = self.session.state is State.CURRENT
-        self.ui.saveButton.enabled = current and not self.session.job
+        for button in (self.ui.saveButton, self.ui.segButton, self.ui.csvButton):
+            button.enabled = current and not self.session.job
         self.ui.openButton.enabled = current and self._saved == self.session.shown
 
 
@@ -88,8 +116,7 @@ class Radiomics(Part):
             self.export(Path(path))
 
     def export(self, path: Path) -> None:
-        done = _("Saved to {path}").format(path=path)
-        self.status.run(lambda: tasks.export_features(self.session, path), lambda answer: done)
+        self.status.run(lambda: tasks.export_features(self.session, path), lambda answer: _saved_to(path))
 
     def update(self) -> None:
         ui, session, node, table = self.ui, self.session, self.case.node, self.case.linked("Features")

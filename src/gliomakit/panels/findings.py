@@ -6,7 +6,7 @@ import qt
 from slicer.i18n import tr as _
 
 from gliomakit.core import summary
-from gliomakit.core.results import MarkerResult, Result
+from gliomakit.core.results import Result
 from gliomakit.panels.parts import Part, clear, icon, label, set_font, show_notice, show_text
 from gliomakit.scene.session import State
 
@@ -14,7 +14,7 @@ HEADLINE, SMALL = 1.3, 0.85
 
 
 class Numbers(Part):
-    """The half of a result that one module shows. It is filled anew only when the result has changed."""
+    """A part of a result. It is filled anew only when the result has changed."""
 
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
@@ -25,6 +25,10 @@ class Numbers(Part):
         if result and result != self._shown:
             self.fill(result)
         self._shown = result
+        self.grey(result is not None, self.session.state is State.CURRENT)
+
+    def grey(self, visible: bool, current: bool) -> None:
+        """For a part that lies outside `Findings`, which greys those within it."""
 
     def fill(self, result: Result) -> None:
         raise NotImplementedError
@@ -47,6 +51,8 @@ class Findings(Part):
         elif session.state is State.OUT_OF_DATE:
             failed = session.error is not None
             text = _("Out of date: see the message above.") if failed else _("Out of date. Predicting again…")
+            if not failed and session.refreshing and session.refreshing.text:
+                text += f" {session.refreshing.text}"
             picture = "MessageBoxWarning"
         else:
             text, picture = _("No prediction for this case yet."), "MessageBoxInformation"
@@ -69,48 +75,24 @@ def _warning_row(text: str) -> Any:
     return row
 
 
-class Genotype(Numbers):
-    form = "Genotype"
+class Headline(Numbers):
+    """The gist, which stays in sight while the brush is in use."""
 
-    def __init__(self, parent: Any) -> None:
-        super().__init__(parent)
-        self.fold(self.ui.detailsButton, self.ui.detailsBox)
+    form = "Headline"
 
     def fill(self, result: Result) -> None:
-        ui, who = self.ui, result.who_type
-        set_font(ui.typeLabel, bold=True, scale=HEADLINE)
-        set_font(ui.markerNotesLabel, scale=SMALL)
-        ui.typeLabel.toolTip = _("Predicted WHO 2021 type")
-        share = who and who.probabilities.get(who.name)
-        headline = who and (
-            f"{who.name} ({summary.percent(share)})" if share else _("WHO type: {name}").format(name=who.name)
-        )
-        show_text(ui.typeLabel, headline or _("No prediction"))
-        show_text(ui.pathLabel, summary.who_path(who) if who else None)
-        show_text(ui.markerNotesLabel, "\n".join(summary.marker_notes(result)))
-        grid = clear(ui.markers)
-        shown = [marker for marker in result.markers.values() if marker.status != "not_predictable"]
-        for number, (marker, row) in enumerate(zip(shown, summary.marker_rows(result), strict=True)):
-            _add_marker(grid, 2 * number, marker, row)
-        grid.setColumnStretch(2, 1)
-        grid = clear(ui.volumes)
-        for column, (title, volume) in enumerate(summary.volume_rows(result)):
-            grid.addWidget(label(title, scale=SMALL), 0, column)
-            grid.addWidget(label(volume, bold=volume[0].isdigit(), wrap=True), 1, column)
-        types = clear(ui.types)
-        for name, probability in summary.who_rows(who) if who else ():
-            types.addRow(label(probability), label(name, wrap=True))
-        show_text(ui.typeNoteLabel, who.note if who else None)
-        ui.detailsButton.visible = who is not None
+        set_font(self.ui.typeLabel, bold=True, scale=HEADLINE)
+        show_text(self.ui.typeLabel, type_line(result))
+        show_text(self.ui.briefLabel, " · ".join([*call_lines(result), " ".join(summary.volume_rows(result)[0])]))
 
 
-def _add_marker(grid: Any, line: int, marker: MarkerResult, row: tuple[str, ...]) -> None:
-    title, call, probability, threshold, validation = row
-    grid.addWidget(label(title), line, 0)
-    grid.addWidget(label(call, bold=marker.call is not None), line, 1, 1, 1 if probability else 2)
-    if probability and marker.probability is not None:
-        bar = qt.QProgressBar()
-        bar.value, bar.format = round(100 * marker.probability), probability
-        grid.addWidget(bar, line, 2)
-        small = [_("Thresholds: {limits}").format(limits=threshold) if threshold else "", validation]
-        grid.addWidget(label(". ".join(filter(None, small)), scale=SMALL, wrap=True), line + 1, 0, 1, 3)
+def type_line(result: Result) -> str:
+    if not (who := result.who_type):
+        return _("No prediction")
+    share = who.probabilities.get(who.name)
+    return f"{who.name} ({summary.percent(share)})" if share else _("WHO type: {name}").format(name=who.name)
+
+
+def call_lines(result: Result) -> list[str]:
+    rows = summary.marker_rows(result)
+    return [f"{title}: {call}" + (f" ({chance})" if chance else "") for title, call, chance, *_rest in rows]

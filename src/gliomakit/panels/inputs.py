@@ -2,7 +2,9 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -11,15 +13,16 @@ import vtk
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS, SEQUENCES
+from gliomakit.core.names import LABEL_CONVENTIONS, SEQUENCE_TITLES, SEQUENCES
 from gliomakit.core.sequences import recognise
 from gliomakit.panels import views
 from gliomakit.panels.parts import Part, clear, label, show_text
 from gliomakit.panels.setup import Setup
 from gliomakit.panels.status import Status
-from gliomakit.scene import segments, tasks
+from gliomakit.scene import dicom, segments, tasks
+from gliomakit.scene.client import Job
 from gliomakit.scene.session import State
-from gliomakit.scene.volumes import in_display_order
+from gliomakit.scene.volumes import DERIVED, in_display_order, nodes_of
 
 NODE_CHANGED = "currentNodeChanged(vtkMRMLNode*)"
 # A loader adds a volume before it has said where that came from, so a new one is looked at several times.
@@ -39,7 +42,11 @@ class Inputs(Part):
     def __init__(self, parent: Any, status: Status, setup: Setup, analysed: Callable[[Any], None]) -> None:
         super().__init__(parent)
         ui, self.status, self.setup, self.analysed = self.ui, status, setup, analysed
+        self.title = _("Case")
+        self._again = self._segment
         self._updating = False
+        self._identifying: dict[Any, Job] = {}
+        self._derived: list[str] = []
         self._added: dict[Any, int] = {}
         self._timer = qt.QTimer(self.widget)
         self._timer.interval = OFFER_MS
@@ -54,8 +61,10 @@ class Inputs(Part):
         self.on(ui.segmentationSelector, NODE_CHANGED, functools.partial(self._chosen, None))
         ui.ageEdit.setValidator(qt.QRegExpValidator(qt.QRegExp(r"([0-9]{1,3}([.,][0-9]*)?)?"), ui.ageEdit))
         self.on(ui.ageEdit, "textEdited(QString)", self._age_typed)
-        self.known = {name: self._add_marker(name) for name in MARKERS}
-        self.fold(ui.knownButton, ui.knownBox)
+        self.on(ui.folderButton, "clicked()", self._ask_folder)
+        self.on(ui.maskButton, "clicked()", self._ask_mask)
+        self.on(ui.swapButton, "clicked()", self._swap)
+        self.on(ui.trustButton, "clicked()", self._trust)
         self.on(ui.newCaseButton, "clicked()", self._new_case)
         self.on(ui.demoButton, "clicked()", self._load_demo)
         self.on(ui.segmentButton, "clicked()", self._segment)
@@ -65,18 +74,6 @@ class Inputs(Part):
     def cleanup(self) -> None:
         slicer.mrmlScene.RemoveObserver(self._observer)
         super().cleanup()
-
-    def _add_marker(self, name: str) -> Any:
-        marker, box = MARKERS[name], qt.QComboBox()
-        box.addItems([_("Unknown"), marker.altered, marker.unaltered])
-        self.ui.knownBox.layout().addRow(f"{marker.title}:", box)
-
-        def chosen(index: int) -> None:
-            known = {other: call for other, call in self.case.facts.known.items() if other != name}
-            self.case.facts = replace(self.case.facts, known=known | ({name: box.itemText(index)} if index else {}))
-
-        self.on(box, "activated(int)", chosen)
-        return box
 
     def _chosen(self, sequence: str | None, node: Any) -> None:
         if self._updating or slicer.mrmlScene.IsBatchProcessing():
@@ -93,7 +90,7 @@ class Inputs(Part):
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _node_added(self, scene: Any, event: str, node: Any) -> None:
         # A saved scene brings its own choices.
-        if node.IsA("vtkMRMLScalarVolumeNode") and not scene.IsImporting():
+        if node.IsA("vtkMRMLScalarVolumeNode") and not (scene.IsImporting() or node.GetAttribute(DERIVED)):
             self._added[node] = OFFERS
             self._timer.start()
             if recognise(node.GetName() or "") in SEQUENCES:  # Perhaps the next patient.
@@ -101,29 +98,101 @@ class Inputs(Part):
 
     def _offer(self) -> None:
         for node in self._added:
-            if node.GetScene() and not self.session.job:
+            if node.GetScene() and not self.session.job and self._identified(node):
                 self.case.offer(node)
+        reading = {node for node, job in self._identifying.items() if not job.finished}
         chosen = self.case.volumes.values()
-        self._added = {node: left - 1 for node, left in self._added.items() if left > 1 and node not in chosen}
+        left = {node: count - (node not in reading) for node, count in self._added.items() if node not in chosen}
+        self._added = {node: count for node, count in left.items() if count}
         if not self._added:
+            self._identifying.clear()
             self._timer.stop()
 
+    def _identified(self, node: Any) -> bool:
+        """DICOM headers know better than names, so a volume that has them waits until they have been read."""
+        if node not in self._identifying and not self.setup.missing:
+            with suppress(GliomaError):  # The worker cannot start, which is said elsewhere.
+                if job := dicom.identify(self.session, node):
+                    self._identifying[node] = job
+        return node not in self._identifying or self._identifying[node].finished
+
     def assign(self) -> None:
-        """Fill an empty form from the volumes' names."""
-        if not self.case.volumes:
-            for name, node in self.case.recognised().items():
-                self.case.set_volume(name, node)
+        """Fill an empty form from the volumes that are loaded."""
+        if self.case.volumes:
+            return
+        volumes = nodes_of(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
+        if [node for node in volumes if not self._identified(node)]:
+            return qt.QTimer.singleShot(OFFER_MS, self.assign)
+        self._identifying.clear()
+        for name, node in self.case.recognised().items():
+            self.case.set_volume(name, node)
 
     def _new_case(self) -> None:
         self.case.start(self.case.recognised())
         self.session.fail(None)
         views.show_case(self.case)
 
+    def _ask_folder(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("Study folder"), slicer.app.defaultScenePath):
+            self.open_folder(Path(folder))
+
+    def open_folder(self, folder: Path) -> None:
+        def opened(doubtful: list[str]) -> str:
+            views.show_case(self.case)
+            if not doubtful:
+                return _("Confirm the sequences, then press Segment and predict.")
+            text = _("It is not certain which scan is the {sequences}. The candidates are loaded: choose above.")
+            return text.format(sequences=", ".join(SEQUENCE_TITLES[name] for name in doubtful))
+
+        self.status.run(lambda: tasks.open_study(self.session, folder), opened)
+
+    def _ask_mask(self) -> None:
+        kinds = _("Masks") + " (*.nii *.nii.gz *.nrrd *.nhdr *.mha *.mhd)"
+        if not (path := qt.QFileDialog.getOpenFileName(self.widget, _("Mask"), slicer.app.defaultScenePath, kinds)):
+            return
+        self.open_mask(Path(path))
+
+    def open_mask(self, path: Path, labels: str | None = None) -> None:
+        def opened(node: Any) -> str:
+            segments.set_visible(self.case.segmentation, False)
+            self.case.segmentation = node
+            return _("Press Predict from segmentation to use this mask.")
+
+        def failed(error: Exception) -> None:
+            if labels is None and "--labels" in str(error):
+                qt.QTimer.singleShot(0, lambda: self._ask_labels(path))
+
+        self.status.run(lambda: tasks.import_mask(self.session, path, labels), opened, failed)
+
+    def _ask_labels(self, path: Path) -> None:
+        text = _("{name}: non-enhancing core {0}, oedema {1}, enhancing {2}")
+        choices = {
+            text.format(*values, name=name) if values else _("Any value is tumour"): name
+            for name, values in LABEL_CONVENTIONS.items()
+        }
+        dialog = qt.QInputDialog(self.widget)
+        dialog.windowTitle, dialog.labelText = _("Mask"), _("What do the mask's values mean?")
+        dialog.setComboBoxItems(list(choices))
+        if dialog.exec_():
+            self.open_mask(path, choices[dialog.textValue])
+        dialog.deleteLater()
+
+    def _swap(self) -> None:
+        volumes = self.case.volumes
+        with self.case.changing():
+            self.case.set_volume("t1c", volumes["flair"])
+            self.case.set_volume("flair", volumes["t1c"])
+        self._again()
+
+    def _trust(self) -> None:
+        self.case.options = replace(self.case.options, trust_order=True)
+        self._again()
+
     def _load_demo(self) -> None:
         self.status.run(lambda: tasks.load_demo(self.session), lambda volumes: views.show_case(self.case))
 
     def _segment(self) -> None:
-        node = self.case.segmentation
+        node, self._again = self.case.segmentation, self._segment
         question = _(
             "The chosen segmentation has been edited, or is your own.\n\n"
             "Segment again, and predict from the model's new segmentation? Yours stays in the scene, hidden."
@@ -132,6 +201,7 @@ class Inputs(Part):
             self.status.run(self.session.segment, self.analysed)
 
     def _predict(self) -> None:
+        self._again = self._predict
         first = self.session.check() is State.NO_RESULT
         self.status.run(self.session.predict, self.analysed if first else lambda value: None)
 
@@ -139,6 +209,7 @@ class Inputs(Part):
         ui, volumes, facts = self.ui, self.case.volumes, self.case.facts
         self._updating = True
         try:
+            self._hide_derived()
             for name, selector in self.selectors.items():
                 selector.setCurrentNode(volumes.get(name))
             ui.segmentationSelector.setCurrentNode(self.case.segmentation)
@@ -146,18 +217,21 @@ class Inputs(Part):
             self._updating = False
         if _years(ui.ageEdit.text) != facts.age:
             ui.ageEdit.text = "" if facts.age is None else f"{facts.age:g}"
-        for name, box in self.known.items():
-            call = facts.known.get(name, _("Unknown"))
-            box.currentIndex = box.findText(MARKERS[name].call(call) if isinstance(call, bool) else call)
-        ui.knownButton.text = _("Known pathology") + (f" ({len(facts.known)})" if facts.known else "")
         self._update_title()
         self._update_roles()
         self._update_buttons()
 
+    def _hide_derived(self) -> None:
+        volumes = nodes_of(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
+        if (derived := [node.GetID() for node in volumes if node.GetAttribute(DERIVED)]) != self._derived:
+            self._derived = derived
+            for selector in self.selectors.values():
+                selector.sortFilterProxyModel().hiddenNodeIDs = derived
+
     def _update_title(self) -> None:
         """The section is often folded, and must still say whose numbers are shown."""
         volumes, age = in_display_order(self.case.volumes), self.case.facts.age
-        title = _("Case")
+        title = self.title
         if volumes:
             name = volumes[0].GetName().replace("&", "&&")
             title += f": {name[:TITLE_LENGTH]}{'…' * (len(name) > TITLE_LENGTH)}, "
@@ -201,7 +275,8 @@ class Inputs(Part):
         if self.setup.missing:
             reason = _("Install the packages first, or choose another Python in Settings.")
         ui.inputsSection.enabled = not busy
-        ui.demoButton.enabled = not self.setup.missing
+        ui.demoButton.enabled = ui.folderButton.enabled = ui.maskButton.enabled = not self.setup.missing
+        ui.swapRow.visible = "--trust-order" in str(self.session.error) and {"t1c", "flair"} <= set(self.case.volumes)
         ui.segmentButton.enabled = not (busy or reason)
         ui.predictButton.enabled = ui.segmentButton.enabled and self.case.segmentation is not None
         ui.segmentButton.toolTip = _("Find the tumour in the chosen volumes, and predict from it.")

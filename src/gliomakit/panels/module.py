@@ -12,6 +12,8 @@ from gliomakit.panels import application, views
 from gliomakit.panels.exports import Save
 from gliomakit.panels.findings import Findings
 from gliomakit.panels.inputs import Inputs
+from gliomakit.panels.known import Known
+from gliomakit.panels.models import Models
 from gliomakit.panels.parts import set_font
 from gliomakit.panels.setup import Settings, Setup
 from gliomakit.panels.status import Status
@@ -28,7 +30,7 @@ class _RoomForText(qt.QObject):
 
 
 class CaseWidget(ScriptedLoadableModuleWidget):
-    """A module adds its own parts to `parts`. Each has `update` and `cleanup`."""
+    """A module adds its own parts to `parts`. Each is a `Part`."""
 
     def setup(self) -> None:
         super().setup()
@@ -43,19 +45,26 @@ class CaseWidget(ScriptedLoadableModuleWidget):
         self.status = Status(ui.statusSlot)
         self.firstUse = Setup(ui.setupSlot, self.status)
         self.inputs = Inputs(ui.inputsSlot, self.status, self.firstUse, self.onAnalysed)
+        self.known = Known(getattr(ui, "knownSlot", self.inputs.ui.knownSlot))
+        self.models = Models(self.inputs.ui.modelsSlot, self.status)
         self.findings = Findings(ui.resultsSection)
         self.save = Save(ui.saveSlot, self.status)
         self.settings = Settings(ui.settingsSlot, self.firstUse)
-        self.parts: list[Any] = [self.status, self.firstUse, self.inputs, self.findings, self.save, self.settings]
+        self.parts: list[Any] = [self.status, self.firstUse, self.inputs, self.known, self.models]
+        self.parts += [self.findings, self.save, self.settings]
 
     def enter(self) -> None:
         self.session.listeners.append(self.update)
-        self.inputs.assign()
         self.firstUse.prepare()
+        self.inputs.assign()
+        for part in self.parts:
+            part.enter()
 
     def exit(self) -> None:
         if self.update in self.session.listeners:
             self.session.listeners.remove(self.update)
+            for part in self.parts:
+                part.leave()
 
     def cleanup(self) -> None:
         CaseWidget.exit(self)
@@ -68,7 +77,8 @@ class CaseWidget(ScriptedLoadableModuleWidget):
             part.update()
 
     def onAnalysed(self, value: Any) -> None:
-        self.ui.resultsSection.collapsed = False
+        if self.ui.resultsSection.inherits("ctkCollapsibleButton"):
+            self.ui.resultsSection.collapsed = False
         views.show_case(self.session.case)
 
 

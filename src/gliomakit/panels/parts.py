@@ -1,6 +1,6 @@
 """What the parts of a panel are made of. Labels show plain text, so users' names are never read as markup."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,12 @@ class Part:
 
     def update(self) -> None:
         raise NotImplementedError
+
+    def enter(self) -> None:
+        """The module has been opened."""
+
+    def leave(self) -> None:
+        """The module has been left. What the part drew in the views would no longer follow edits."""
 
     def cleanup(self) -> None:
         for widget, signal, slot in self._connections:
@@ -86,6 +92,16 @@ def scroller(widget: Any) -> Any | None:
     while widget and not widget.inherits("QScrollArea"):
         widget = widget.parentWidget()
     return widget
+
+
+def fill_form(container: Any, rows: Sequence[tuple[str, str]]) -> None:
+    """Titles and values in a form layout. Labels are used again, since making them is what takes the time."""
+    layout = container.layout()
+    while layout.rowCount() < len(rows):
+        layout.addRow(label(""), label("", wrap=True))
+    for number in range(layout.rowCount()):
+        for role, text in enumerate(rows[number] if number < len(rows) else ("", "")):
+            show_text(layout.itemAt(number, role).widget(), text)
 
 
 def clear(container: Any) -> Any:

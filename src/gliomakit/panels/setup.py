@@ -86,6 +86,7 @@ class Settings(Part):
         self.on(ui.deviceBox, "activated(int)", lambda index: self._set(device=ui.deviceBox.itemData(index)))
         self.on(ui.n4Check, "clicked(bool)", lambda on: self._set(n4=on))
         self.on(ui.deformableCheck, "clicked(bool)", lambda on: self._set(deformable=on))
+        self.on(ui.trustCheck, "clicked(bool)", lambda on: self._set(trust_order=on))
         self.on(ui.reinstallButton, "clicked()", setup.install)
 
     def _set(self, **changes: Any) -> None:
@@ -108,4 +109,5 @@ class Settings(Part):
             ui.deviceBox.addItem(options.device, options.device)
         ui.deviceBox.currentIndex = ui.deviceBox.findData(options.device)
         ui.n4Check.checked, ui.deformableCheck.checked = options.n4, options.deformable
+        ui.trustCheck.checked = options.trust_order
         ui.reinstallButton.enabled = not (self.session.job or python)

@@ -19,17 +19,22 @@ class Status(Part):
 
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
-        self._awaited: tuple[Job, Callable[[Any], str | None]] | None = None
+        self._awaited: tuple[Job, Callable[[Any], str | None], Callable[[Exception], None]] | None = None
         self._message, self._message_state = "", self.session.state
         self.on(self.ui.cancelButton, "clicked()", self.session.cancel)
 
-    def run(self, start: Callable[[], Job], after: Callable[[Any], str | None] = lambda value: None) -> None:
+    def run(
+        self,
+        start: Callable[[], Job],
+        after: Callable[[Any], str | None] = lambda value: None,
+        failed: Callable[[Exception], None] = lambda error: None,
+    ) -> None:
         """Start a job. `after` gets its value if it succeeds, and may return something to tell the user."""
         self._message = ""
         if focused := qt.QApplication.focusWidget():
             focused.clearFocus()  # Disabling it would pass the focus on, and scroll the panel to there.
         try:
-            self._awaited = start(), after
+            self._awaited = start(), after, failed
         except (GliomaError, OSError) as error:
             self.session.fail(error)
         self.update()
@@ -45,9 +50,11 @@ class Status(Part):
         if session.state is not self._message_state or session.job:
             self._message = ""
         if self._awaited and self._awaited[0].finished:
-            (ended, after), self._awaited = self._awaited, None
+            (ended, after, failed), self._awaited = self._awaited, None
             self._message = str(ended.error) if isinstance(ended.error, Cancelled) else ""
-            if not ended.error:
+            if ended.error:
+                failed(ended.error)
+            else:
                 self._message = after(ended.value) or ""
         self._message_state = session.state
         job = session.job

@@ -1,5 +1,6 @@
 """Arranging Slicer's views for a case. Only built-in layouts are used, so a saved scene opens in any Slicer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,15 @@ import slicer
 
 from gliomakit.scene import segments
 from gliomakit.scene.case import Case
-from gliomakit.scene.volumes import in_display_order, outline
+from gliomakit.scene.derived import OVERLAY, PREPARED
+from gliomakit.scene.review import BRAIN
+from gliomakit.scene.volumes import brain_window, in_display_order, nodes_of, outline
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
 # With the plane that each shows when there is no sequence left for it.
 SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", "Slice4": "Axial"}
 MARGIN_MM = 8
+PLOT_LAYOUTS = (LAYOUTS.SlicerLayoutFourUpPlotView, LAYOUTS.SlicerLayoutThreeOverThreePlotView)
 
 
 def reading_layout(case: Case) -> int:
@@ -34,12 +38,10 @@ def show_case(case: Case) -> None:
         node.CreateDefaultDisplayNodes()
         segments.set_visible(node, True)
     for number, name in enumerate(list(SLICE_VIEWS)[: max(len(volumes), 3)]):
-        volume, orientation = (volumes[number], "Axial") if number < len(volumes) else (volumes[0], SLICE_VIEWS[name])
+        orientation = "Axial" if number < len(volumes) else SLICE_VIEWS[name]
         logic = manager.sliceWidget(name).sliceLogic()
         layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
         layers.SetBackgroundVolumeID(volumes[0].GetID())
-        layers.SetForegroundVolumeID(None)
-        layers.SetLabelVolumeID(None)
         view.SetOrientation(orientation)
         view.RotateToVolumePlane(volumes[0])  # Oblique to the voxels, a brush paints stripes.
         logic.FitSliceToBackground()
@@ -47,9 +49,70 @@ def show_case(case: Case) -> None:
         if centre is not None:
             view.JumpSliceByOffsetting(*centre)
         logic.SnapSliceOffsetToIJK()
-        layers.SetBackgroundVolumeID(volume.GetID())
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)
+    show_layers(case)
+
+
+def _slice_logics(case: Case) -> list[Any]:
+    manager = slicer.app.layoutManager()
+    widgets = [manager.sliceWidget(name) for name in list(SLICE_VIEWS)[: max(len(case.volumes), 3)]] if manager else []
+    return [widget.sliceLogic() for widget in widgets if widget]
+
+
+def show_layers(case: Case) -> None:
+    """Put the scans into the views as `case.view` says, leaving each view where it is."""
+    view, prepared = case.view, case.derived.of(PREPARED)
+    chosen = {name: prepared.get(name, node) if view.registered else node for name, node in case.volumes.items()}
+    volumes = [volume for volume in in_display_order(chosen) if volume.GetImageData()]
+    brain = prepared.get(BRAIN) if view.brain else None
+    for volume in volumes:
+        _window(volume)
+    for number, logic in enumerate(_slice_logics(case) if volumes else ()):
+        layers = logic.GetSliceCompositeNode()
+        state = layers.StartModify()
+        layers.SetBackgroundVolumeID(volumes[number if number < len(volumes) else 0].GetID())
+        layers.SetLabelVolumeID(brain and brain.GetID())
+        if layers.GetForegroundVolumeID() not in _overlay_ids(case) or view.blend:
+            layers.SetForegroundVolumeID(volumes[0].GetID() if view.blend and number else None)
+            layers.SetForegroundOpacity(view.blend)
+        layers.EndModify(state)
+        if brain:
+            logic.GetSliceNode().SetUseLabelOutline(True)
+
+
+def _overlay_ids(case: Case) -> list[str]:
+    return [node.GetID() for node in case.derived.of(OVERLAY).values()]
+
+
+def show_overlay(case: Case, node: Any | None, opacity: float) -> None:
+    """With None, take away an overlay of the case's, but nothing that someone else has laid over the scans."""
+    for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics(case)):
+        if node or layers.GetForegroundVolumeID() in _overlay_ids(case):
+            layers.SetForegroundVolumeID(node and node.GetID())
+            layers.SetForegroundOpacity(opacity if node else 0)
+
+
+def _window(volume: Any) -> None:
+    """Slicer's own window counts the empty background, which washes out a skull-stripped scan."""
+    display = volume.GetDisplayNode()
+    if display and display.GetAutoWindowLevel() and (limits := brain_window(volume)):
+        state = display.StartModify()
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevelMinMax(*limits)
+        display.EndModify(state)
+
+
+def jump(point: Sequence[float]) -> None:
+    """Move every slice view to the slice through a point in RAS."""
+    for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
+        view.JumpSliceByOffsetting(*point)
+
+
+def first_view() -> Any | None:
+    manager = slicer.app.layoutManager()
+    widget = manager and manager.sliceWidget(next(iter(SLICE_VIEWS)))
+    return widget.sliceView() if widget else None
 
 
 def _zoom(view: Any, points: np.ndarray) -> None:
@@ -65,7 +128,7 @@ def _zoom(view: Any, points: np.ndarray) -> None:
 
 def hide_chart(case: Case) -> None:
     manager = slicer.app.layoutManager()
-    if manager and manager.layout == LAYOUTS.SlicerLayoutFourUpPlotView and case.linked("Chart"):
+    if manager and manager.layout in PLOT_LAYOUTS and case.linked("Chart"):
         manager.setLayout(reading_layout(case))
 
 

@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.progress import Progress
-from gliomakit.core.protocol import GENERAL, Message, ProtocolError, decode, encode, end_worker
+from gliomakit.core.protocol import GENERAL, Message, MoreNeeded, ProtocolError, decode, encode, end_worker
 
 # Takes `progress` and a request's arguments by name, and returns the answer.
 Job = Callable[..., dict[str, Any]]
@@ -105,6 +105,8 @@ def _answer(line: bytes, folder: Path, find: Callable[[str], Job], send: Callabl
             **request.body["arguments"],
         )
         send(number, "done", answer=answer)
+    except MoreNeeded:
+        send(number, "more")
     except GliomaError as error:
         send(number, "failed", text=str(error), details="")
     except (Exception, SystemExit) as error:

@@ -1,7 +1,7 @@
 """What Slicer can ask of the worker. Each job unpacks its arguments, and calls what the command line calls."""
 
 import inspect
-import uuid
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,26 @@ from gliomakit.core.progress import Progress
 from gliomakit.core.protocol import Voxels
 from gliomakit.core.results import Result
 from gliomakit.imaging import folder, masks
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.study import TumourMask
+from gliomakit.measures.uncertain import uncertain_regions
 from gliomakit.pipeline import case, outputs
+from gliomakit.pipeline import worker_runs as runs
 from gliomakit.pipeline.analysis import Analysis
-from gliomakit.pipeline.worker_values import pack_mask, pack_study, stored, unpack_drawing, unpack_grid, unpack_study
-from gliomakit.preprocess.prepare import PreparedStudy, PrepareOptions
+from gliomakit.pipeline.assessment import assessed
+from gliomakit.pipeline.worker_values import (
+    pack_image,
+    pack_mask,
+    pack_study,
+    stored,
+    unpack_drawing,
+    unpack_image,
+    unpack_study,
+)
+from gliomakit.preprocess.prepare import PrepareOptions
 
 Fields = dict[str, Any]
-
-# The last run's registered scans, for the pictures of its report. All else about a case is kept by Slicer.
-_prepared: dict[str, PreparedStudy | None] = {}
 
 
 def warm_up(progress: Progress, device: str) -> Fields:
@@ -50,61 +60,108 @@ def read_mask(progress: Progress, source: str | Voxels, labels: str | None) -> F
 
 
 def analyze(
-    progress: Progress, study: Fields, drawing: Fields | None, device: str, n4: bool, deformable: bool, **facts: Any
+    progress: Progress,
+    study: Fields,
+    drawing: Fields | None,
+    device: str,
+    n4: bool,
+    deformable: bool,
+    trust_order: bool = False,
+    automatic: Fields | None = None,
+    **facts: Any,
 ) -> Fields:
-    scans = unpack_study(study)
+    scans, options = unpack_study(study), PrepareOptions(n4, deformable, check_order=not trust_order)
     mask, about_mask = unpack_drawing(drawing) if drawing else (None, [])
     analysis = case.analyze(
         replace(scans, warnings=(*scans.warnings, *about_mask)),
         mask=mask,
         device=device,
-        options=PrepareOptions(n4=n4, deformable=deformable),
+        options=options,
         progress=progress,
         **facts,
     )
-    result, run = analysis.result, uuid.uuid4().hex
-    _prepared.clear()
-    _prepared[run] = analysis.prepared
+    result, prepared = analysis.result, analysis.prepared
+    run, models = runs.Run(scans, options, automatic=not drawing), facts.get("models", ())
+    run.note(models, prepared)
     # Warnings about the scans still hold after an edit. Those about the mask and the predictions are made anew.
-    passing = [*about_mask, *case.predict(analysis.mask, **facts).warnings]
-    context = {
-        "run": run,
-        "grid": asdict(analysis.mask.image.grid),
-        "warnings": [warning for warning in result.warnings if warning not in passing],
+    again = case.predict(analysis.mask, **run.evidence(models, device), **facts)
+    context = runs.hold(run) | {
+        "warnings": [warning for warning in result.warnings if warning not in (*about_mask, *again.warnings)],
         "provenance": result.provenance,
+        "moved": bool(prepared and any(transform is not None for transform in prepared.transforms.values())),
     }
-    answer = {"result": result.to_dict(), "context": context, "reference": scans.reference}
+    answer = _findings(result, analysis.overlays, analysis.mask, automatic) | {"context": context}
     if drawing:
         return answer
     in_slicer = stored(study[scans.reference]["voxels"]).to_image(scans.reference)[0].grid
-    return answer | pack_mask(resample_mask(analysis.mask, in_slicer))
+    return (
+        answer
+        | pack_mask(resample_mask(analysis.mask, in_slicer))
+        | {
+            "reference": scans.reference,
+            "uncertain": uncertain_regions(analysis.doubt, analysis.mask) if analysis.doubt else [],
+            "changes": runs.changes(analysis.mask, analysis.mask),
+        }
+    )
 
 
-def predict(progress: Progress, drawing: Fields, context: Fields, **facts: Any) -> Fields:
-    mask, about_mask = unpack_drawing(drawing)
-    result, first = case.predict(resample_mask(mask, unpack_grid(context["grid"])), **facts), context["provenance"]
+def _findings(result: Result, overlays: Mapping[str, Image], mask: TumourMask, automatic: Fields | None) -> Fields:
+    kept = automatic and TumourMask(unpack_image(automatic["labels"]), automatic["compartments"])
+    return {
+        "result": result.to_dict(),
+        "overlays": {name: pack_image(image) for name, image in overlays.items()},
+        "changes": runs.changes(mask, kept) if kept else None,
+    }
+
+
+def predict(
+    progress: Progress,
+    context: Fields,
+    study: Fields | None,
+    drawing: Fields,
+    automatic: Fields | None,
+    device: str,
+    **facts: Any,
+) -> Fields:
+    run, first = runs.held(context, study), context["provenance"]
+    mask, about_mask = run.mask(drawing)
+    result, overlays, prepared = assessed(mask, **run.evidence(facts["models"], device, progress), **facts)
+    run.note(facts["models"], prepared)
     edited = first["mask"] == "automatic" and drawing["source"] != "model"
     provenance = first | result.provenance | {"mask": "automatic, then edited" if edited else first["mask"]}
-    provenance["models"] = first["models"] | result.provenance["models"]
-    warnings = [*context["warnings"], *about_mask, *result.warnings]
-    return {"result": replace(result, warnings=warnings, provenance=provenance).to_dict()}
+    # A model that predicts may have been taken away since. The one that drew the mask stays.
+    drew = {name: model for name, model in first["models"].items() if name == "segmenter"}
+    provenance["models"] = drew | result.provenance["models"]
+    late = [warning for warning in (prepared.warnings if prepared else ()) if warning not in context["warnings"]]
+    warnings = [*context["warnings"], *late, *about_mask, *result.warnings]
+    return _findings(replace(result, warnings=warnings, provenance=provenance), overlays, mask, automatic)
 
 
 def save(
     progress: Progress,
-    study: Fields,
+    context: Fields,
+    study: Fields | None,
     drawing: Fields,
     result: Fields,
-    context: Fields,
+    overlays: Mapping[str, Voxels],
     out: str,
     show_name: bool,
     patient: str | None,
+    models: list[str],
+    device: str,
 ) -> Fields:
+    run = runs.held(context, study)
+    prepared = run.evidence(models, device, progress)["prepared"]
     progress("Writing the report", 0)
-    scans = replace(unpack_study(study), patient_name=patient)
-    mask = resample_mask(unpack_drawing(drawing)[0], scans.images[scans.reference].grid)
-    prepared, only_copy = _prepared.get(context["run"]), drawing["source"] == "user"
-    outputs.write_outputs(Analysis(Result.from_dict(result), mask, scans, prepared, only_copy), Path(out), show_name)
+    analysis = Analysis(
+        Result.from_dict(result),
+        run.mask(drawing)[0],
+        replace(run.study, patient_name=patient),
+        prepared,
+        mask_is_only_copy=drawing["source"] == "user",
+        overlays={name: unpack_image(voxels) for name, voxels in overlays.items()},
+    )
+    outputs.write_outputs(analysis, Path(out), show_name)
     return {}
 
 
@@ -125,7 +182,9 @@ def write_features(progress: Progress, patient: str, values: Fields, out: str) -
     return {}
 
 
-def batch(progress: Progress, cohort: str, out: str, n4: bool, deformable: bool, options: Fields) -> Fields:
+def batch(
+    progress: Progress, cohort: str, out: str, n4: bool, deformable: bool, options: Fields, trust_order: bool = False
+) -> Fields:
     from gliomakit.cohort.options import ReadOptions
     from gliomakit.pipeline.batch import run_batch
 
@@ -133,7 +192,7 @@ def batch(progress: Progress, cohort: str, out: str, n4: bool, deformable: bool,
     for name in options:
         require_choice("option", name, sorted(allowed))
     options = options | {"reading": ReadOptions(**options.get("reading", {}))}
-    done = run_batch(cohort, out, options=PrepareOptions(n4=n4, deformable=deformable), progress=progress, **options)
+    done = run_batch(cohort, out, options=PrepareOptions(n4, deformable, not trust_order), progress=progress, **options)
     return {name: value for name, value in vars(done).items() if name != "table"}
 
 

@@ -33,6 +33,11 @@ def stored(voxels: Voxels) -> Stored:
     return Stored(np.frombuffer(voxels.data, voxels.dtype).reshape(voxels.shape), np.array(voxels.affine))
 
 
+def unpack_image(voxels: Voxels) -> Image:
+    """For what the worker itself made, and Slicer only kept."""
+    return stored(voxels).to_image("An image of the case", nearest=True)[0]
+
+
 def unpack_grid(fields: dict[str, list[Any]]) -> Grid:
     return Grid(**{name: tuple(values) for name, values in fields.items()})
 
@@ -44,7 +49,7 @@ def pack_study(study: Study) -> dict[str, Any]:
         name: {"voxels": pack_image(image), "origin": shared | {"grid": asdict(image.grid)}}
         for name, image in study.images.items()
     }
-    return {"study": images, "age": study.age, "patient": study.patient_name}
+    return {"study": images, "age": study.age, "patient": study.patient_name, "dicom": dict(study.files)}
 
 
 def unpack_study(sent: dict[str, dict[str, Any]]) -> Study:
@@ -94,7 +99,7 @@ def unpack_drawing(drawing: dict[str, Any]) -> tuple[TumourMask, list[str]]:
     if not any(one.compartment for one in segments) and sum(layer.array.any() for layer in layers) > 1:
         raise GliomaError(
             f"It is not known which parts of the tumour the segments {', '.join(repr(one.name) for one in segments)} "
-            "are. Say so in the Case section, or with tagSegments in the console."
+            "are. Say so in the Inputs section, or with tagSegments in the console."
         )
     mask, warnings = mask_from_segments(segments, layers, None, Path("The segmentation"))
     return mask, [*drawing["warnings"], *warnings]

@@ -11,6 +11,7 @@ import slicer
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCE_TITLES
 from gliomakit.scene import volumes as scans
+from gliomakit.scene.derived import Derived
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.segments import set_visible
 
@@ -34,6 +35,20 @@ class Options:
     device: str = "auto"
     n4: bool = False
     deformable: bool = False
+    trust_order: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """What the slice views show. `blend` is the share of the first sequence that is laid over the others."""
+
+    registered: bool = False
+    brain: bool = False
+    blend: float = 0.0
+    diameters: bool = False
+    overlay: str = ""
+    opacity: float = 0.5
+    annotate: bool = True
 
 
 @dataclass(frozen=True)
@@ -47,11 +62,17 @@ class Basis:
 
 @dataclass(frozen=True)
 class Record:
-    """`context` is the worker's own: what it needs to predict again without the scans."""
+    """`context` is the worker's own: what it needs to predict again.
+
+    `changes` has each region's `dice` and `change_ml` against the automatic mask. `stability` has each marker's
+    probability with the mask shrunk and grown, and is None until that has been asked.
+    """
 
     basis: Basis
     result: dict[str, Any] | None
     context: dict[str, Any]
+    changes: dict[str, dict[str, float]] | None = None
+    stability: dict[str, list[float]] | None = None
 
 
 class Case:
@@ -109,6 +130,27 @@ class Case:
         self._set("Options", asdict(options))
 
     @property
+    def view(self) -> View:
+        return View(**self._get("View", {}))
+
+    def set_view(self, **changes: Any) -> None:
+        self._set("View", asdict(replace(self.view, **changes)))
+
+    @property
+    def automatic(self) -> dict[str, Any] | None:
+        """What `scene.automatic` kept of the model's run, if that was on the scans of the record."""
+        kept, record = self._get("Automatic"), self.record
+        return kept if kept and record and kept["scans"] == record.basis.scans else None
+
+    @automatic.setter
+    def automatic(self, kept: dict[str, Any] | None) -> None:
+        self._set("Automatic", kept)
+
+    @property
+    def derived(self) -> Derived:
+        return Derived(self.node)
+
+    @property
     def segmentation(self) -> Any | None:
         return self.linked("Segmentation")
 
@@ -123,6 +165,7 @@ class Case:
 
     def set_volume(self, sequence: str, node: Any | None) -> None:
         with self.changing():
+            stated = scans.stated_age(self.volumes)
             self._set("Sequences", list(dict.fromkeys([*self._get("Sequences", []), sequence])))
             self.link(VOLUME_ROLE + sequence, node)
             analysed = [
@@ -130,6 +173,14 @@ class Case:
             ]
             if node and (record := self.record) and not set(analysed) & set(self.volumes.values()):
                 self._leave_patient(record)
+                stated = None
+            self.follow_stated_age(stated)
+
+    def follow_stated_age(self, before: float | None) -> None:
+        """The age follows the volumes' headers, which said `before` until now, unless someone has typed another."""
+        age = scans.stated_age(self.volumes)
+        if age != before and self.facts.age in (None, before):
+            self.facts = replace(self.facts, age=age)
 
     def _leave_patient(self, record: Record) -> None:
         """None of the analysed scans is left, so what was said about their patient must not pass to the next."""
@@ -142,25 +193,31 @@ class Case:
         if self.segmentation is self.linked("Analysed"):
             set_visible(self.segmentation, False)
             self.segmentation = None
+        self._forget()
+
+    def _forget(self) -> None:
         self._set("Record", None)
         self.link("Features", None)
+        self.automatic = None
+        self.derived.clear()
+        self.options = replace(self.options, trust_order=False)  # It vouches for one study.
 
     def start(self, volumes: Mapping[str, Any], facts: Facts | None = None, segmentation: Any | None = None) -> None:
-        """Begin a new case. The nodes of the last stay in the scene, its segmentation hidden."""
+        """Begin a new case. The scans of the last stay in the scene, and so does its segmentation, hidden."""
         if self.segmentation is not segmentation:
             set_visible(self.segmentation, False)
         with self.changing():
             self.segmentation = segmentation
-            for role in ("Features", *(VOLUME_ROLE + name for name in self.volumes)):
-                self.link(role, None)
-            self._set("Record", None)
+            for name in self.volumes:
+                self.link(VOLUME_ROLE + name, None)
+            self._forget()
             self._set("Sequences", [])
-            self.facts = facts or Facts()
+            self.facts = facts or Facts(models=self.facts.models)
             for sequence, node in volumes.items():
                 self.set_volume(sequence, node)
 
     def recognised(self) -> dict[str, Any]:
-        """The volumes of the study loaded last whose names leave no doubt."""
+        """The volumes of the study loaded last whose names or headers leave no doubt."""
         return {name: nodes[0] for name, nodes in scans.recognised_beside(self.scene).items() if len(nodes) == 1}
 
     def offer(self, added: Any) -> None:
@@ -179,14 +236,12 @@ class Case:
     def record(self) -> Record | None:
         if not (stored := self._get("Record")):
             return None
-        basis = stored["basis"]
-        return Record(
-            Basis(basis["scans"], basis["mask"], Facts(**basis["facts"])), stored["result"], stored["context"]
-        )
+        basis = stored.pop("basis")
+        return Record(Basis(basis["scans"], basis["mask"], Facts(**basis["facts"])), **stored)
 
     def keep(self, record: Record) -> None:
         with self.changing():
-            self._set("Record", asdict(record))
+            self._set("Record", vars(record) | {"basis": asdict(record.basis)})
             self.link("Analysed", self.segmentation)
             self.node.RemoveNodeReferenceIDs("Scan")
             for node in self.volumes.values():

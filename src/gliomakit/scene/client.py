@@ -8,7 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,15 +51,24 @@ class Interpreter:
 
 @dataclass(eq=False)
 class Job:
-    """`then` turns the worker's answer into `value`."""
+    """`then` turns the worker's answer into `value`. If that is long work, it is a generator, resumed at each poll.
+
+    `in_full` gives the arguments if the worker asks for more.
+    """
 
     name: str
     then: Callable[[dict[str, Any]], Any] = field(default=dict, repr=False)
+    in_full: Callable[[], dict[str, Any]] | None = field(default=None, repr=False)
     text: str = ""
     done: float = 0.0
     finished: bool = False
     value: Any = None
     error: Exception | None = None
+
+
+def _steps(job: Job, answer: dict[str, Any]) -> Generator[None, None, Any]:
+    value = job.then(answer)
+    return (yield from value) if isinstance(value, Generator) else value
 
 
 class Worker:
@@ -72,6 +81,7 @@ class Worker:
         self.folder: Path | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._jobs: dict[int, Job] = {}
+        self._taking: dict[Job, Generator[None, None, Any]] = {}
         self._count = GENERAL
         self._unread = b""
 
@@ -79,23 +89,35 @@ class Worker:
     def running(self) -> bool:
         return self._process is not None
 
-    def submit(self, name: str, arguments: dict[str, Any], then: Callable[[dict[str, Any]], Any] = dict) -> Job:
+    def submit(
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        then: Callable[[dict[str, Any]], Any] = dict,
+        more: Callable[[], dict[str, Any]] | None = None,
+    ) -> Job:
+        """`more` gives further arguments, which are sent only if the job raises `MoreNeeded`."""
         self.poll()  # Notices a worker that died while idle.
         if self._process is None:
             self._start()
-        assert self._process and self._process.stdin and self.folder
         self._count += 1
-        line = encode(Message(self._count, "request", {"job": name, "arguments": arguments}), self.folder)
-        job = self._jobs[self._count] = Job(name, then)
+        self._send(self._count, name, arguments)
+        job = self._jobs[self._count] = Job(name, then, more and (lambda: arguments | more()))
+        return job
+
+    def _send(self, number: int, name: str, arguments: dict[str, Any]) -> None:
+        assert self._process and self._process.stdin and self.folder
+        line = encode(Message(number, "request", {"job": name, "arguments": arguments}), self.folder)
         with suppress(OSError):  # The next poll says how it died.
             self._process.stdin.write(line)
             self._process.stdin.flush()
-        return job
 
     def poll(self) -> None:
         process, folder = self._process, self.folder
         if not (process and process.stdout and folder):
             return
+        if job := next(iter(self._taking), None):
+            return self._take(job, self._taking.pop(job))
         status = process.poll()
         self._unread += process.stdout.read() or b""
         # A job's callback may poll, or stop the worker, so this state is read anew for each line.
@@ -127,7 +149,8 @@ class Worker:
         process.wait()
         process.stdout.close()
         shutil.rmtree(folder, ignore_errors=True)
-        for job in jobs.values():
+        taking, self._taking = self._taking, {}
+        for job in (*taking, *jobs.values()):
             self._finish(job, error or Cancelled(_("Cancelled.")))
 
     def _start(self) -> None:
@@ -165,16 +188,34 @@ class Worker:
             if body["details"]:
                 logger.error("The worker's job %r failed:\n%s", job.name, body["details"])
             self._finish(self._jobs.pop(message.id), GliomaError(body["text"]))
+        elif job and message.kind == "more":
+            self._send_in_full(message.id, job)
         elif job and message.kind == "done":
             del self._jobs[message.id]
-            try:
-                job.value = job.then(body["answer"])
-            except Exception as error:
-                # It belongs to whoever waits for this job, not to whoever happens to poll.
-                if not isinstance(error, GliomaError):
-                    logger.exception("The answer to %r could not be used.", job.name)
-                return self._finish(job, error)
+            self._take(job, _steps(job, body["answer"]))
+
+    def _take(self, job: Job, steps: Generator[None, None, Any]) -> None:
+        try:
+            next(steps)
+        except StopIteration as end:
+            job.value = end.value
             self._finish(job, None)
+        except Exception as error:
+            # It belongs to whoever waits for this job, not to whoever happens to poll.
+            if not isinstance(error, GliomaError):
+                logger.exception("The answer to %r could not be used.", job.name)
+            self._finish(job, error)
+        else:
+            self._taking[job] = steps
+
+    def _send_in_full(self, number: int, job: Job) -> None:
+        in_full, job.in_full = job.in_full, None
+        try:
+            if in_full is None:
+                raise ProtocolError(_("The worker asked for more than there is to send."))
+            self._send(number, job.name, in_full())
+        except (GliomaError, OSError) as error:
+            self._finish(self._jobs.pop(number), error)
 
     def _finish(self, job: Job, error: Exception | None) -> None:
         job.finished, job.error = True, error

@@ -21,12 +21,17 @@ TITLES = {**{name: part.title for name, part in COMPARTMENTS.items()}, WHOLE: RE
 ORIGIN = "GliomaKit.Origin"
 
 LABELMAP = "Binary labelmap"
-# A non-enhancing core need not be necrosis, so only oedema has a code of its own.
+# The codes of the DICOM SEG that we write. Slicer learns them from panels/compartments.term.json.
 TERMINOLOGY = (
-    "Segmentation category and type - 3D Slicer General Anatomy list~SCT^49755003^Morphologically Altered Structure"
+    "GliomaKit tumour compartments~SCT^49755003^Morphologically Altered Structure"
     "~{kind}~^^~Anatomic codes - DICOM master list~SCT^12738006^Brain~^^"
 )
-OEDEMA_CODE, MASS_CODE = "SCT^79654002^Edema", "SCT^4147007^Mass"
+CODES = {
+    "oedema": "SCT^79654002^Edema",
+    "necrotic": "NCIt^C81175^Non-Enhancing Lesion",
+    "enhancing": "NCIt^C113842^Enhancing Lesion",
+    WHOLE: "SCT^4147007^Mass",
+}
 
 
 def segments_of(node: Any) -> dict[str, Any]:
@@ -65,8 +70,8 @@ def add_segmentation(scene: Any, name: str, labels: Voxels, compartments: bool, 
         converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(layer)
     )
     if array.any():  # Slicer draws, copies for undo and meshes the whole extent.
-        start, stop = _span(array > 0)
-        voxels.fill(layer, array[_box(start, stop)])
+        start, stop = span(array > 0)
+        voxels.fill(layer, array[box(start, stop)])
         layer.SetExtent(np.column_stack([start, stop - 1]).ravel().tolist())
     for compartment in COMPARTMENTS if compartments else [WHOLE]:
         segmentation.AddSegment(_new_segment(compartment, layer), compartment)
@@ -89,7 +94,7 @@ def _new_segment(compartment: str, layer: Any) -> Any:
     segment.SetName(TITLES[compartment])
     segment.SetColor([channel / 255 for channel in part.colour])
     segment.SetLabelValue(part.label)
-    segment.SetTag("TerminologyEntry", TERMINOLOGY.format(kind=OEDEMA_CODE if compartment == "oedema" else MASS_CODE))
+    segment.SetTag("TerminologyEntry", TERMINOLOGY.format(kind=CODES[compartment]))
     segment.AddRepresentation(LABELMAP, layer)
     set_compartment(segment, compartment)
     return segment
@@ -114,7 +119,12 @@ class Drawing:
             {"name": name, "compartment": compartment, "voxels": voxels.pack(array.view(np.uint8), self.matrix)}
             for name, compartment, array in zip(self.names, self.compartments, self.arrays, strict=True)
         ]
-        return {"segments": segments, "source": self.source(), "warnings": self.origin.get("warnings", [])}
+        about = {
+            "source": self.source(),
+            "began": self.origin.get("source"),
+            "warnings": self.origin.get("warnings", []),
+        }
+        return {"segments": segments} | about
 
     def content_key(self) -> str:
         """Renaming or reordering tagged segments leaves it as it is."""
@@ -151,8 +161,8 @@ def read_drawing(node: Any) -> Drawing:
         if layer := layers.get(segment.GetRepresentation(LABELMAP).GetAddressAsString("")):
             drawn = voxels.array_of(layer) == segment.GetLabelValue()  # Segments share layers.
             if drawn.any():
-                start, stop = _span(drawn)
-                pieces[number] = (start + layer.GetExtent()[::2], drawn[_box(start, stop)])
+                start, stop = span(drawn)
+                pieces[number] = (start + layer.GetExtent()[::2], drawn[box(start, stop)])
     first, last, matrix = np.zeros(3, int), np.full(3, 3), np.eye(4)
     if pieces:
         first = np.min([start for start, _piece in pieces.values()], axis=0) - 1
@@ -160,7 +170,7 @@ def read_drawing(node: Any) -> Drawing:
         matrix = voxels.shifted(voxels.matrix_from(next(iter(layers.values())).GetImageToWorldMatrix), first)
     arrays = [np.zeros((last - first)[::-1], bool) for _segment in segments]
     for number, (start, piece) in pieces.items():
-        arrays[number][_box(start - first, start - first + piece.shape[::-1])] = piece
+        arrays[number][box(start - first, start - first + piece.shape[::-1])] = piece
     names, compartments = [s.GetName() or "" for s in segments], [compartment_of(s) for s in segments]
     return Drawing(names, compartments, arrays, matrix, json.loads(node.GetAttribute(ORIGIN) or "{}"))
 
@@ -184,14 +194,14 @@ def _layers_in_world(node: Any, segments: list[Any]) -> dict[str, Any]:
     return layers
 
 
-def _span(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def span(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The x, y, z start and stop of what is drawn."""
     plane = np.asarray(drawn.any(axis=0))
     filled = [np.flatnonzero(line) for line in (plane.any(axis=0), plane.any(axis=1), drawn.any(axis=(1, 2)))]
     return np.array([line[0] for line in filled]), np.array([line[-1] + 1 for line in filled])
 
 
-def _box(start: np.ndarray, stop: np.ndarray) -> tuple[slice, ...]:
+def box(start: np.ndarray, stop: np.ndarray) -> tuple[slice, ...]:
     return tuple(slice(a, b) for a, b in zip(start[::-1], stop[::-1], strict=True))
 
 

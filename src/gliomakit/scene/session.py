@@ -2,7 +2,7 @@
 
 import enum
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,14 +12,14 @@ import vtk
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import Result
-from gliomakit.scene import segments, survival_chart, tables
+from gliomakit.scene import automatic, derived, segments, survival_chart, tables
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.case import Basis, Case, Record
 from gliomakit.scene.client import Cancelled, Job, Worker
 from gliomakit.scene.i18n import tr as _
 
 # Masks are half-updated inside callbacks, and strokes come in bursts.
-SETTLE_S = 0.25
+SETTLE_S = 0.08
 WAIT_STEP_S = 0.005
 
 MOVED = slicer.vtkMRMLTransformableNode.TransformModifiedEvent
@@ -39,6 +39,8 @@ CASE_EVENTS = (
     slicer.vtkMRMLNode.ReferenceRemovedEvent,
 )
 
+Then = Callable[[dict[str, Any]], Any]
+
 
 class State(enum.Enum):
     NO_RESULT = enum.auto()  # None that is about these scans and this segmentation.
@@ -55,6 +57,8 @@ class Session:
     def __init__(self, scene: Any, worker: Worker, pump: Callable[[], None] = lambda: None) -> None:
         self.scene, self.worker, self.case = scene, worker, Case(scene)
         self.listeners: list[Callable[[], None]] = []
+        # Each has `tick` and `close`, which are called with the session's own.
+        self.companions: list[Any] = []
         self.state = State.NO_RESULT
         self.shown: Result | None = None
         self.features_current = False
@@ -63,6 +67,11 @@ class Session:
         self.error: Exception | None = None
         # By study, for those that the worker read from DICOM. Kept out of the scene, which may be saved and shared.
         self.patient_names: dict[str, str | None] = {}
+        # Likewise, a file of each sequence's series.
+        self.dicom_files: dict[str, dict[str, str]] = {}
+        # What the last answer in this process was computed from. A reopened result may be another release's.
+        self.answered: Basis | None = None
+        self._seen: tuple[segments.Drawing | None, Basis | None] = None, None
         self._pump = pump
         self._due: float | None = 0.0
         self._tried: Basis | None = None
@@ -80,6 +89,8 @@ class Session:
 
     def close(self) -> None:
         """Let go of the scene, which must not call into a session that is being collected."""
+        while self.companions:
+            self.companions.pop().close()
         self.listeners.clear()
         self._observe({})
         while self._scene_tags:
@@ -99,7 +110,9 @@ class Session:
         self._observe(
             {case.node: CASE_EVENTS, node: SEGMENT_EVENTS} | dict.fromkeys(case.volumes.values(), VOLUME_EVENTS)
         )
-        basis = self.basis() if node and (record or case.linked("Features")) else None
+        drawing = segments.read_drawing(node) if node and (record or case.linked("Features")) else None
+        basis = self.basis(drawing) if drawing else None
+        self._seen = drawing, basis
         if not (record and basis and basis.scans == record.basis.scans and node is case.linked("Analysed")):
             self.state, self.shown = State.NO_RESULT, None
         else:
@@ -120,14 +133,18 @@ class Session:
         return result
 
     def tick(self) -> None:
+        for companion in list(self.companions):
+            companion.tick()
         self.worker.poll()
         if self._due is None or time.monotonic() < self._due or self.scene.IsBatchProcessing():
             return
         self._due = None
         try:
             # Each state is tried once, so that a failure is not repeated for ever.
-            if self.check() is State.OUT_OF_DATE and not (self.job or self.refreshing) and self.basis() != self._tried:
-                self.refresh()
+            stale = self.check() is State.OUT_OF_DATE
+            drawing, basis = self._seen
+            if stale and not (self.job or self.refreshing) and basis != self._tried:
+                self.refresh(drawing)
         except GliomaError as error:
             self.fail(error)
 
@@ -156,12 +173,12 @@ class Session:
 
     def _closing(self, *event: Any) -> None:
         self.state, self.shown, self.error = State.NO_RESULT, None, None
-        if self.job and self.job.name != "pip":
+        if (job := self.job or self.refreshing) and job.name != "pip":
             self.cancel()
 
     def _notify(self) -> None:
         if not self.scene.IsBatchProcessing():
-            tables.mark(self.case, self.features_current)
+            tables.mark(self.case, self.state is State.CURRENT, self.features_current)
             survival_chart.mark(self.case, self.shown, self.state is State.CURRENT)
             for listener in list(self.listeners):
                 listener()
@@ -172,12 +189,25 @@ class Session:
         if self.job:
             raise GliomaError(_("Another job is running. Wait for it, or cancel it."))
 
-    def start(self, name: str, arguments: dict[str, Any], then: Callable[[dict[str, Any]], Any] = dict) -> Job:
+    def start(self, name: str, arguments: dict[str, Any], then: Then = dict, *, on_run: bool = False) -> Job:
+        """Start the job that the user waits for. With `on_run`, as by `ask`."""
         self.require_idle()
-        job = self.worker.submit(name, arguments, then)
+        job = (self.ask if on_run else self.worker.submit)(name, arguments, then)
         self.job, self.error = job, None
         self._notify()
         return job
+
+    def ask(self, name: str, arguments: dict[str, Any], then: Then = dict) -> Job:
+        """A job on the recorded run. It gets the `context`, and the `study` too if the worker no longer holds that."""
+        if not (record := self.case.record):
+            raise GliomaError(_("These scans have not been run yet."))
+
+        def more() -> dict[str, Any]:
+            if scans.scans_key(self.case.volumes) != record.basis.scans:
+                raise Cancelled(_("The scans were changed meanwhile."))
+            return {"study": self.study_request()}
+
+        return self.worker.submit(name, arguments | {"context": record.context, "study": None}, then, more)
 
     def cancel(self) -> None:
         self.worker.stop()
@@ -227,48 +257,61 @@ class Session:
 
     def _analyze(self, drawing: segments.Drawing | None) -> Job:
         case, asked, given = self.case, self.basis(drawing), self.case.segmentation
-        arguments = {"study": self.study_request(), "drawing": drawing and drawing.request()}
+        arguments = {"study": self.study_request(), "drawing": None, "automatic": None}
+        arguments |= self._mask_request(drawing, asked) if drawing else {}
 
-        def arrived(answer: dict[str, Any]) -> None:
+        def arrived(answer: dict[str, Any]) -> Iterator[None]:
             if scans.scans_key(case.volumes) != asked.scans or (drawing and case.segmentation is not given):
                 raise GliomaError(_("The inputs were changed during the run, so its result was dropped. Run again."))
-            with case.changing():
-                basis = asked if drawing else replace(asked, mask=self._adopt(answer))
-                case.keep(Record(basis, answer["result"] if basis == self.basis() else None, answer["context"]))
-            self.check()
+            return self._take_run(answer, asked)
 
         return self.start("analyze", arguments | asdict(case.facts) | asdict(case.options), arrived)
 
-    def _adopt(self, answer: dict[str, Any]) -> str:
-        case = self.case
-        if old := case.segmentation:
-            if old is case.linked("Analysed") and case.record and segments.is_untouched(old):
-                case.segmentation = None
-                self.scene.RemoveNode(old)
-            else:
-                segments.set_visible(old, False)
-        reference = case.volumes[answer["reference"]]
-        node = segments.add_segmentation(self.scene, _("Tumour"), answer["labels"], answer["compartments"], reference)
-        segments.note_origin(node, "model")
-        case.segmentation = node
-        return segments.read_drawing(node).key()
+    def take_run(self, answer: dict[str, Any]) -> None:
+        """Take the answer of an `analyze` job that was sent elsewhere, for the case's present volumes and facts."""
+        for _step in self._take_run(answer, self.basis()):
+            pass
 
-    def refresh(self) -> Job:
-        """Predict again from the mask alone. An answer that the scene has moved on from is dropped."""
-        record, drawing = self.case.record, self.require_drawing()
+    def _take_run(self, answer: dict[str, Any], asked: Basis) -> Iterator[None]:
+        case = self.case
+        with case.changing():
+            case.derived.remove(derived.PREPARED)
+            if "labels" in answer:
+                automatic.adopt(case, answer, asked.scans)
+                asked = replace(asked, mask=self.basis().mask)
+            case.keep(Record(asked, None, answer["context"]))
+        yield  # Making the segmentation was enough for one turn of the window.
+        self._keep(answer, asked, answer["context"])
+
+    def _mask_request(self, drawing: segments.Drawing, basis: Basis) -> dict[str, Any]:
+        return {"drawing": drawing.request(), "automatic": automatic.request(self.case, basis.scans)}
+
+    def _keep(self, answer: dict[str, Any], asked: Basis, context: dict[str, Any]) -> None:
+        """Record an answer, unless the scene has moved on from what was asked."""
+        case, record = self.case, self.case.record
+        same_run = record and record.context == context and case.segmentation is case.linked("Analysed")
+        if same_run and self.basis() == asked:
+            with case.changing():
+                case.keep(Record(asked, answer["result"], context, answer["changes"]))
+                case.derived.put_overlays(answer["overlays"])
+            self.answered = asked
+        else:
+            self._tried = None
+        self.check()
+
+    def refresh(self, drawing: segments.Drawing | None = None) -> Job:
+        """Predict again. Only the mask is sent, as long as the worker holds the scans."""
+        record, drawing = self.case.record, drawing or self.require_drawing()
         assert record
         asked = self._tried = self.basis(drawing)
-        node = self.case.segmentation
-
-        def arrived(answer: dict[str, Any]) -> None:
-            if self.case.record and self.case.segmentation is node and self.basis() == asked:
-                self.case.keep(Record(asked, answer["result"], record.context))
-            else:
-                self._tried = None
-            self.check()
-
-        arguments = {"drawing": drawing.request(), "context": record.context}
-        self.refreshing = self.worker.submit("predict", arguments | asdict(asked.facts), arrived)
+        arguments = self._mask_request(drawing, asked) | asdict(asked.facts) | {"device": self.case.options.device}
+        self.refreshing = self.ask("predict", arguments, lambda answer: self._keep(answer, asked, record.context))
         self.error = None
         self._notify()
         return self.refreshing
+
+    def restore(self) -> None:
+        """Go back to the model's own mask. The next tick predicts from it."""
+        self.require_idle()
+        automatic.restore(self.case, scans.scans_key(self.case.volumes))
+        self.check()

@@ -10,6 +10,7 @@ from vtk.util import numpy_support
 
 from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene.case import Basis, Case
+from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.i18n import tr as _
 
 BASIS, VALUES = "GliomaKit.Basis", "GliomaKit.Values"
@@ -66,8 +67,9 @@ def stale_suffix() -> str:
     return " " + _("(out of date)")
 
 
-def mark(case: Case, features_current: bool) -> None:
-    """Bring the name of the case's table, if it has one, into line with its state."""
-    suffix = stale_suffix()
-    if node := case.linked("Features"):
-        node.SetName(node.GetName().removesuffix(suffix) + ("" if features_current else suffix))
+def mark(case: Case, current: bool, features_current: bool) -> None:
+    """Bring the names of the case's table and overlays into line with its state."""
+    suffix, overlays = stale_suffix(), case.derived.of(OVERLAY).values()
+    for node, holds in ((case.linked("Features"), features_current), *((node, current) for node in overlays)):
+        if node:
+            node.SetName(node.GetName().removesuffix(suffix) + ("" if holds else suffix))

@@ -1,7 +1,7 @@
 """The jobs around a case: loading it, saving it, and its radiomics. Each starts in the worker and returns at once."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ from gliomakit.core.names import SEQUENCE_TITLES
 from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene import segments, tables
 from gliomakit.scene import volumes as scans
-from gliomakit.scene.case import Facts
 from gliomakit.scene.client import Job
+from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.session import Session
 
@@ -19,27 +19,53 @@ from gliomakit.scene.session import Session
 def load_study(session: Session, source: Path | Mapping[str, Path]) -> Job:
     """Read files as the command line does. The job's value is the new volumes by sequence, and the age if stated."""
     prefix = f"{source.absolute().name} " if isinstance(source, Path) else ""
-    return session.start("read_study", {"source": source}, lambda answer: _add_study(session, answer, prefix))
+    return session.start("read_study", {"source": source}, lambda answer: study_steps(session, answer, prefix))
+
+
+def open_study(session: Session, folder: Path) -> Job:
+    """Begin a new case from a folder. The job's value is the sequences that several of its scans could be.
+
+    Those scans are loaded too, for the reader to choose from.
+    """
+
+    def arrived(answer: dict[str, Any]) -> Generator[None, None, list[str]]:
+        volumes, _age = yield from study_steps(session, answer, f"{folder.absolute().name} ")
+        session.case.start({name: node for name, node in volumes.items() if name not in answer["unassigned"]})
+        return answer["doubtful"]
+
+    return session.start("files.open_study", {"source": folder}, arrived)
 
 
 def load_demo(session: Session) -> Job:
-    def arrived(answer: dict[str, Any]) -> dict[str, Any]:
-        volumes, age = _add_study(session, answer, _("Synthetic phantom") + " ")
-        session.case.start(volumes, Facts(age))
+    def arrived(answer: dict[str, Any]) -> Generator[None, None, dict[str, Any]]:
+        volumes, _age = yield from study_steps(session, answer, _("Synthetic phantom") + " ")
+        session.case.start(volumes)
         return volumes
 
     return session.start("demo", {}, arrived)
 
 
-def _add_study(session: Session, answer: dict[str, Any], prefix: str) -> tuple[dict[str, Any], float | None]:
-    scene, study = session.scene, uuid.uuid4().hex
-    session.patient_names[study] = answer["patient"]
-    volumes = {
-        name: scans.add_volume(
-            scene, prefix + SEQUENCE_TITLES.get(name, name), image["voxels"], image["origin"] | {"study": study}
-        )
-        for name, image in answer["study"].items()
-    }
+def add_study(session: Session, answer: dict[str, Any], prefix: str) -> tuple[dict[str, Any], float | None]:
+    """`study_steps` all at once."""
+    steps = study_steps(session, answer, prefix)
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value
+
+
+def study_steps(
+    session: Session, answer: dict[str, Any], prefix: str
+) -> Generator[None, None, tuple[dict[str, Any], float | None]]:
+    """Add the volumes of the worker's study, one at each step. Returns them by sequence, and the age if stated."""
+    scene, study, volumes = session.scene, uuid.uuid4().hex, {}
+    session.patient_names[study], session.dicom_files[study] = answer["patient"], answer["dicom"]
+    for name, image in answer["study"].items():
+        yield
+        sequence = None if name in answer.get("unassigned", ()) else name
+        origin = image["origin"] | {"study": study, "part": name, "sequence": sequence, "age": answer["age"]}
+        volumes[name] = scans.add_volume(scene, prefix + SEQUENCE_TITLES.get(name, name), image["voxels"], origin)
     return volumes, answer["age"]
 
 
@@ -61,13 +87,20 @@ def save(session: Session, folder: Path, show_name: bool = False) -> Job:
     record, first = session.case.record, next(iter(session.case.volumes.values()))
     assert record
     arguments = {
-        "study": session.study_request(),
         "drawing": session.require_drawing().request(),
         "result": record.result,
-        "context": record.context,
+        "models": record.basis.facts.models,
+        "device": session.case.options.device,
+        "overlays": {name: scans.read_volume(node) for name, node in session.case.derived.of(OVERLAY).items()},
         "patient": session.patient_names.get(scans.origin_of(first).get("study", "")) or scans.patient_name(first),
     }
-    return session.start("save", arguments | {"out": folder, "show_name": show_name})
+    return session.start("save", arguments | {"out": folder, "show_name": show_name}, on_run=True)
+
+
+def export_csv(session: Session, path: Path, patient: str | None = None) -> Job:
+    """The result as one row, with the columns of a batch's table. Its id is by default the file's name."""
+    result = session.require_result().to_dict()
+    return session.start("files.write_csv", {"result": result, "patient": patient or path.stem, "out": path})
 
 
 def features(session: Session, preset: str, params: Path | None) -> Job:

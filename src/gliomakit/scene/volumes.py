@@ -14,7 +14,7 @@ import vtk
 from vtk.util import numpy_support
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import SEQUENCES
+from gliomakit.core.names import REFERENCE_ORDER, SEQUENCES
 from gliomakit.core.protocol import Voxels
 from gliomakit.core.sequences import recognise
 from gliomakit.scene import voxels
@@ -22,12 +22,22 @@ from gliomakit.scene.i18n import tr as _
 
 # What the worker knew of a study that it read or generated, such as that it is synthetic, stays with each volume.
 ORIGIN = "GliomaKit.Origin"
+# On a volume that was computed from a case, and so is nobody's scan: the name that it was given.
+DERIVED = "GliomaKit.Derived"
+# On a volume that Slicer read from DICOM: the `sequence` and `age` that the worker found in its headers.
+HEADERS = "GliomaKit.Headers"
 DISPLAY_ORDER = ("t1c", "flair", "t2", "t1")
 OUTLINE_STEP = 3
+STRIPPED_SHARE, WINDOW_PERCENTILES = 0.6, (1, 99.9)
 
 
 def in_display_order(volumes: Mapping[str, Any]) -> list[Any]:
     return [volumes[name] for name in dict.fromkeys((*DISPLAY_ORDER, *volumes)) if name in volumes]
+
+
+def reference_of(volumes: Mapping[str, Any]) -> str:
+    """The sequence that the others are registered to, and that the mask lies on."""
+    return next(name for name in (*REFERENCE_ORDER, *volumes) if name in volumes)
 
 
 def require_scan(node: Any) -> None:
@@ -74,6 +84,16 @@ def outline(node: Any) -> np.ndarray:
     return _in_world(node, np.array(list(itertools.product(*limits))) * OUTLINE_STEP)
 
 
+def brain_window(node: Any) -> tuple[float, float] | None:
+    """The darkest and brightest values worth showing of a skull-stripped scan. None for any other."""
+    sample = voxels.array_of(node.GetImageData())[::OUTLINE_STEP, ::OUTLINE_STEP, ::OUTLINE_STEP]
+    brain = sample[sample > 0]
+    if not 0 < brain.size < STRIPPED_SHARE * sample.size or sample.min() < 0:
+        return None
+    low, high = np.percentile(brain, WINDOW_PERCENTILES)
+    return (max(low - 0.1 * (high - low), 0), high) if high > low else None
+
+
 def _in_world(node: Any, indices: Iterable[Any]) -> np.ndarray:
     matrix, transform = voxels.matrix_from(node.GetIJKToRASMatrix), voxels.to_world(node)
     points = [(matrix @ [*index, 1])[:3] for index in indices]
@@ -84,14 +104,37 @@ def origin_of(node: Any) -> dict[str, Any]:
     return json.loads(node.GetAttribute(ORIGIN) or "{}")
 
 
-def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any]) -> Any:
+def stated(node: Any) -> dict[str, Any]:
+    """What is known of a volume from its DICOM headers."""
+    return origin_of(node) | json.loads(node.GetAttribute(HEADERS) or "{}")
+
+
+def stated_age(volumes: Mapping[str, Any]) -> float | None:
+    return next(filter(None, (stated(node).get("age") for node in volumes.values())), None)
+
+
+def sequence_of(node: Any) -> str | None:
+    """By its headers where they were read, and otherwise by its name."""
+    if node.GetClassName() != "vtkMRMLScalarVolumeNode" or node.GetHideFromEditors() or node.GetAttribute(DERIVED):
+        return None
+    sequence = stated(node).get("sequence", recognise(node.GetName() or ""))
+    return sequence if sequence in SEQUENCES else None
+
+
+def set_content(node: Any, content: Voxels) -> None:
     array, matrix = voxels.unpack(content)
     image = vtk.vtkImageData()
     voxels.fill(image, array)
-    node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(scene.GenerateUniqueName(name))
+    state = node.StartModify()
     node.SetIJKToRASMatrix(voxels.vtk_matrix(matrix))
     node.SetAndObserveImageData(image)
+    node.EndModify(state)
+
+
+def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any]) -> Any:
+    node = slicer.vtkMRMLScalarVolumeNode()
+    node.SetName(scene.GenerateUniqueName(name))
+    set_content(node, content)
     node.SetAttribute(ORIGIN, json.dumps(origin))
     scene.AddNode(node)
     node.CreateDefaultDisplayNodes()
@@ -134,17 +177,12 @@ def patient_name(node: Any) -> str | None:
 
 def recognised_beside(scene: Any, member: Any | None = None) -> dict[str, list[Any]]:
     """By sequence, the volumes of the study that `member` is in: by default, of the study loaded last."""
-    named = [
-        (sequence, node)
-        for node in nodes_of(scene, "vtkMRMLScalarVolumeNode")
-        if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
-        if (sequence := recognise(node.GetName() or "")) in SEQUENCES
-    ]
+    named = [(sequence, node) for node in nodes_of(scene, "vtkMRMLScalarVolumeNode") if (sequence := sequence_of(node))]
     found: dict[str, list[Any]] = {}
     study = _study_of(member or named[-1][1]) if named else None
     for sequence, node in named:
         if _study_of(node) == study:
-            found.setdefault(str(sequence), []).append(node)
+            found.setdefault(sequence, []).append(node)
     return found
 
 

@@ -21,6 +21,10 @@ def unpack(voxels: Voxels) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(voxels.data, voxels.dtype).reshape(voxels.shape), RAS_TO_LPS @ voxels.affine
 
 
+def to_ras(point: Any) -> tuple[float, float, float]:
+    return -point[0], -point[1], point[2]
+
+
 def array_of(image: Any) -> np.ndarray:
     """A view of a one-component image, indexed z, y, x."""
     return numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])

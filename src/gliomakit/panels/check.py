@@ -1,0 +1,58 @@
+"""Step 2: the sequences side by side, their registration, and the brain mask."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from gliomakit.panels import views
+from gliomakit.panels.findings import SMALL
+from gliomakit.panels.parts import Part, set_font, show_text
+from gliomakit.panels.status import Status
+from gliomakit.scene import review
+from gliomakit.scene.derived import PREPARED
+from gliomakit.scene.session import State
+
+
+class Check(Part):
+    form = "Check"
+
+    def __init__(self, parent: Any, status: Status) -> None:
+        super().__init__(parent)
+        ui, self.status = self.ui, status
+        set_font(ui.stepsLabel, scale=SMALL)
+        self.on(ui.registeredCheck, "clicked(bool)", lambda on: self.show(registered=on))
+        self.on(ui.brainCheck, "clicked(bool)", lambda on: self.show(brain=on))
+        self.on(ui.blendSlider, "valueChanged(int)", self._blend)
+        self.on(ui.centreButton, "clicked()", lambda: views.show_case(self.case))
+
+    def _fetched(self) -> bool:
+        return self.case.derived.get(PREPARED, review.BRAIN) is not None
+
+    def show(self, **changes: bool) -> None:
+        self.case.set_view(**changes)
+        if any(changes.values()) and not self._fetched():
+            self.status.run(lambda: review.prepared(self.session), lambda nodes: views.show_layers(self.case))
+        else:
+            views.show_layers(self.case)
+
+    def begin(self) -> None:
+        """Where the patient moved between sequences, the outline fits only the registered scans."""
+        record = self.case.record
+        self.show(registered=bool(record and record.context.get("moved")), brain=False)
+
+    def _blend(self, value: int) -> None:
+        if value != round(100 * self.case.view.blend):
+            self.case.set_view(blend=value / 100, overlay="")
+            views.show_layers(self.case)
+
+    def update(self) -> None:
+        ui, session, view = self.ui, self.session, self.case.view
+        ready = session.state is not State.NO_RESULT
+        there = ready and (self._fetched() or session.job is not None)
+        ui.checkSection.enabled = bool(self.case.volumes)
+        ui.registeredCheck.enabled = ui.brainCheck.enabled = ready and not session.job
+        ui.registeredCheck.checked, ui.brainCheck.checked = view.registered and there, view.brain and there
+        ui.blendSlider.value = round(100 * view.blend)
+        steps = session.shown.provenance.get("preparation") if session.shown else None
+        given = _("The mask was given, so the scans were not registered for it.") if session.shown else None
+        show_text(ui.stepsLabel, ". ".join(steps) + "." if steps else given)

@@ -1,0 +1,165 @@
+"""Step 5: a bar for each marker, the WHO tree, and what each model says by itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from gliomakit.core import opinions, summary
+from gliomakit.core.results import MarkerResult, Opinion, Result
+from gliomakit.core.who_tree import Branch, who_branches
+from gliomakit.panels.findings import SMALL, Numbers
+from gliomakit.panels.parts import Part, fill_form, set_font, show_text
+from gliomakit.scene import review
+from gliomakit.scene.client import Job
+from gliomakit.scene.session import State
+
+BAR_HEIGHT, TICK = 22, 4
+
+
+class Bar(qt.QWidget):
+    """A probability, with ticks at its thresholds and a whisker for 1 mm less and more of the mask."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.marker = MarkerResult("not_predictable")
+        self.moves: Sequence[float] = ()
+        self.setFixedHeight(BAR_HEIGHT)
+        self.toolTip = _(
+            "The probability of the alteration. There is no call between the ticks. "
+            "The whisker shows the mask shrunk and grown by 1 mm."
+        )
+
+    def paintEvent(self, event: Any) -> None:
+        marker, palette, width, height = self.marker, self.palette, self.width - 1, BAR_HEIGHT - 2 * TICK
+        if marker.probability is None:
+            return
+        painter, ink = qt.QPainter(self), palette.color(qt.QPalette.Text)
+        limits = [round(width * limit) for limit in (marker.lower_threshold, marker.threshold) if limit is not None]
+        painter.fillRect(0, TICK, width, height, palette.color(qt.QPalette.Base))
+        if limits:
+            painter.fillRect(limits[0], TICK, limits[-1] - limits[0], height, palette.color(qt.QPalette.Midlight))
+        painter.fillRect(0, TICK, round(width * marker.probability), height, palette.color(qt.QPalette.Highlight))
+        painter.setPen(palette.color(qt.QPalette.Mid))
+        painter.drawRect(0, TICK, width, height)
+        for limit in limits:
+            painter.fillRect(limit, 0, 1, BAR_HEIGHT, ink)
+        if self.moves:
+            ends = [round(width * value) for value in (*self.moves, marker.probability)]
+            painter.fillRect(min(ends), BAR_HEIGHT // 2 - 1, max(ends) - min(ends), 2, ink)
+            for end in (min(ends), max(ends)):
+                painter.fillRect(end - 1, BAR_HEIGHT // 2 - TICK, 2, 2 * TICK, ink)
+        painter.end()
+
+
+class MarkerRow(Part):
+    form = "Marker"
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        self.bar = Bar()
+        self.ui.barSlot.layout().addWidget(self.bar)
+        set_font(self.ui.callLabel, bold=True)
+        set_font(self.ui.detailLabel, scale=SMALL)
+
+    def show(self, marker: MarkerResult, row: tuple[str, ...], moves: Sequence[float] | None) -> None:
+        """`moves` is None until the answer about 1 mm has come."""
+        ui, (title, call, chance, threshold, validation) = self.ui, row
+        ui.titleLabel.text, ui.callLabel.text, ui.chanceLabel.text = title, call, chance
+        self.bar.marker, self.bar.moves, self.bar.visible = marker, moves or (), bool(chance)
+        self.bar.update()
+        shrunk, grown = map(summary.percent, moves) if moves else ("…", "…")
+        moved = _("Mask 1 mm smaller: {shrunk}, 1 mm larger: {grown}").format(shrunk=shrunk, grown=grown)
+        limits = _("Thresholds: {limits}").format(limits=threshold) if threshold else ""
+        details = ". ".join(filter(None, (limits, validation)))
+        show_text(ui.detailLabel, "\n".join(filter(None, (moved if moves != () else "", details))) if chance else None)
+
+
+class Genotype(Numbers):
+    form = "Genotype"
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        ui = self.ui
+        self.rows: list[MarkerRow] = []
+        self._asked: tuple[Result, Job] | None = None
+        self._marked: object = None
+        self.fold(ui.detailsButton, ui.detailsBox)
+        self.fold(ui.opinionsButton, ui.opinionsBox)
+        set_font(ui.markerNotesLabel, scale=SMALL)
+        header = ui.tree.header()
+        header.stretchLastSection = False
+        header.setSectionResizeMode(0, qt.QHeaderView.Stretch)
+        header.setSectionResizeMode(1, qt.QHeaderView.ResizeToContents)
+
+    def update(self) -> None:
+        super().update()
+        session, result, record = self.session, self.session.shown, self.case.record
+        if not (result and record):
+            return
+        # Not for a reopened result, which may be that of another release's models.
+        fresh = record.stability is None and session.answered == record.basis
+        if fresh and session.state is State.CURRENT and not (self._asked and self._asked[0] == result):
+            self._asked = result, review.stability(session)
+        coming = bool(self._asked and self._asked[0] == result and not self._asked[1].error)
+        stability = record.stability if record.stability is not None or coming else {}
+        if self._marked != (result, stability):
+            self._marked = result, stability
+            self._show_markers(result, stability)
+
+    def grey(self, visible: bool, current: bool) -> None:
+        self.widget.visible, self.widget.enabled = visible, current
+
+    def _show_markers(self, result: Result, stability: dict[str, list[float]] | None) -> None:
+        shown = {name: marker for name, marker in result.markers.items() if marker.status != "not_predictable"}
+        while len(self.rows) < len(shown):
+            self.rows.append(MarkerRow(self.ui.markers))
+        for row, (name, marker), words in zip(self.rows, shown.items(), summary.marker_rows(result), strict=False):
+            row.show(marker, words, None if stability is None else stability.get(name, ()))
+        for number, row in enumerate(self.rows):
+            row.widget.visible = number < len(shown)
+        for name in ("titleLabel", "callLabel", "chanceLabel"):  # So that the bars share one scale.
+            column = [getattr(row.ui, name) for row in self.rows[: len(shown)]]
+            width = max((cell.fontMetrics().horizontalAdvance(cell.text) for cell in column), default=0)
+            for cell in column:
+                cell.minimumWidth = width + 4
+
+    def fill(self, result: Result) -> None:
+        ui, who = self.ui, result.who_type
+        show_text(ui.markerNotesLabel, "\n".join(summary.marker_notes(result)))
+        show_text(ui.pathLabel, summary.who_path(who) if who else None)
+        show_text(ui.typeNoteLabel, who.note if who else None)
+        ui.detailsButton.visible = ui.tree.visible = who is not None
+        ui.tree.clear()
+        if who:
+            count = _add_branches(ui.tree.invisibleRootItem(), who_branches(who))
+            ui.tree.expandAll()
+            ui.tree.setFixedHeight(count * ui.tree.sizeHintForRow(0) + 2 * ui.tree.frameWidth + 2)
+        fill_form(ui.opinionsBox, [row for opinion in result.opinions for row in _opinion_rows(opinion)])
+        ui.opinionsButton.visible = bool(result.opinions)
+
+
+def _opinion_rows(opinion: Opinion) -> list[tuple[str, str]]:
+    markers = [
+        (name, f"{call}, {chance}" if chance else call) for name, call, chance, *_rest in summary.marker_rows(opinion)
+    ]
+    rows = [*markers, *(opinions.score_rows(opinion.score) if opinion.score else ()), *opinions.group_rows(opinion)]
+    rows += [(_("WHO type"), opinion.who_type.name)] if opinion.who_type else []
+    notes = " ".join([*summary.marker_notes(opinion), *opinion.notes])
+    return [(opinions.title(opinion), ""), *((f"    {title}:", value) for title, value in rows), ("", notes)]
+
+
+def _add_branches(parent: Any, branches: list[Branch]) -> int:
+    count, palette = len(branches), slicer.app.palette()
+    for branch in branches:
+        item = qt.QTreeWidgetItem([branch.text, summary.percent(branch.probability)])
+        parent.addChild(item)
+        item.setToolTip(0, branch.text)
+        item.setTextAlignment(1, qt.Qt.AlignRight | qt.Qt.AlignVCenter)
+        for column in range(2 * branch.lit):
+            item.setBackground(column, palette.highlight())
+            item.setForeground(column, palette.highlightedText())
+        count += _add_branches(item, branch.children)
+    return count

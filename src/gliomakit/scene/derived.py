@@ -1,0 +1,77 @@
+"""Nodes computed from a case, such as its overlays. They are saved with the scene, and go when the case does.
+
+Each is linked from the parameter node by a group and a name.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import slicer
+
+from gliomakit.core.protocol import Voxels
+from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.volumes import DERIVED, set_content
+
+OVERLAY, PREPARED, MARKS = "Overlay", "Prepared", "Marks"
+SCAN, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
+# The names in each group.
+INDEX = "Derived"
+FOLDER = "GliomaKit"
+
+
+def mark(node: Any) -> None:
+    """Keep a volume from being taken for one of the patient's scans."""
+    node.SetAttribute(DERIVED, node.GetName())
+
+
+class Derived:
+    def __init__(self, parameters: Any) -> None:
+        self.parameters, self.scene = parameters, parameters.GetScene()
+
+    def _index(self) -> dict[str, list[str]]:
+        return json.loads(self.parameters.GetParameter(INDEX) or "{}")
+
+    def _list(self, group: str, names: Collection[str]) -> None:
+        self.parameters.SetParameter(INDEX, json.dumps(self._index() | {group: list(names)}))
+
+    def get(self, group: str, name: str) -> Any | None:
+        return self.parameters.GetNodeReference(f"{group}.{name}")
+
+    def of(self, group: str) -> dict[str, Any]:
+        return {name: node for name in self._index().get(group, []) if (node := self.get(group, name))}
+
+    def node(self, group: str, name: str, class_name: str, title: str, content: Voxels | None = None) -> Any:
+        """The node of that name, made if need be, and given `content` if it is a volume."""
+        node = self.get(group, name) or getattr(slicer, class_name)()
+        if content:
+            set_content(node, content)
+        if not node.GetScene():
+            node.SetName(title)
+            mark(node)
+            self.scene.AddNode(node)
+            self._file(node)
+            self._list(group, dict.fromkeys([*self.of(group), name]))
+            self.parameters.SetNodeReferenceID(f"{group}.{name}", node.GetID())
+        return node
+
+    def _file(self, node: Any) -> None:
+        """In the Data module they share a folder."""
+        tree = self.scene.GetSubjectHierarchyNode()
+        if tree and (item := tree.GetItemByDataNode(node)):
+            root = tree.GetSceneItemID()
+            tree.SetItemParent(item, tree.GetItemChildWithName(root, FOLDER) or tree.CreateFolderItem(root, FOLDER))
+
+    def put_overlays(self, overlays: Mapping[str, Voxels]) -> None:
+        self.remove(OVERLAY, but=overlays)
+        for name, content in overlays.items():
+            self.node(OVERLAY, name, SCAN, _("Overlay {name}").format(name=name), content)
+
+    def remove(self, group: str, but: Collection[str] = ()) -> None:
+        for name, node in self.of(group).items():
+            if name not in but:
+                self.scene.RemoveNode(node)
+
+    def clear(self) -> None:
+        for group in self._index():
+            self.remove(group)
