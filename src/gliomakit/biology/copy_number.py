@@ -1,0 +1,155 @@
+"""Gains and losses: along the genome, by arm, and where they recur more than chance allows."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.biology import genome_figures
+from gliomakit.biology.compare import compare, exact, false_discovery, rank_sum
+from gliomakit.biology.genome import STEP, Genome
+from gliomakit.biology.options import Options
+from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Section, Tests, by_patient, count_differential
+from gliomakit.biology.segments import Profiles
+
+SIGNS = {"gain": 1, "loss": -1}
+# GISTIC's defaults: amplitudes are capped, and an event over half an arm is the arm's.
+_CAP, _ARM_SHARE = 1.5, 0.5
+# An arm is called if this much of it is covered. Centromeres and heterochromatin never are.
+_MIN_COVERED = 0.25
+# Amplitudes are counted in hundredths, so that the permutations' scores can be tallied exactly.
+_UNIT = 100
+
+
+def arm_calls(profiles: Profiles, threshold: float) -> pd.DataFrame:
+    """Arms by patients: 1 is a gain, -1 a loss, 0 neither."""
+    calls = {}
+    for arm, points in profiles.genome.arms.items():
+        ratios = profiles.ratios[:, points]
+        covered = np.isfinite(ratios).sum(1)
+        call = sum(sign * ((sign * ratios > threshold).sum(1) > _ARM_SHARE * covered) for sign in SIGNS.values())
+        calls[arm] = np.where(covered >= _MIN_COVERED * ratios.shape[1], call, np.nan)
+    return pd.DataFrame(calls, profiles.genes.columns).T.rename_axis("arm")
+
+
+def arm_events(calls: pd.DataFrame) -> pd.DataFrame:
+    """Each arm's gain and loss, and those of both arms of chromosomes 7 and 10."""
+    events = {
+        f"{arm} {kind}": (row == sign).astype(float).where(row.notna())
+        for arm, row in calls.iterrows()
+        for kind, sign in SIGNS.items()
+    }
+    for number, kind in ((7, "gain"), (10, "loss")):
+        events[f"chromosome {number} {kind}"] = events[f"{number}p {kind}"] * events[f"{number}q {kind}"]
+    return pd.DataFrame(events).T.rename_axis("event")
+
+
+def g_scores(amplitudes: np.ndarray, permutations: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean amplitude at each point, and its p-value when each patient's genome is rotated at random.
+
+    A rotation keeps a patient's events whole. It makes all points alike, so their scores pool into one null.
+    """
+    whole = np.rint(np.minimum(amplitudes, _CAP) * _UNIT).astype(np.int32)
+    count, size = whole.shape
+    observed = whole.sum(0)
+    # Only the steps between events move, which is far less than the points.
+    steps = whole - np.roll(whole, 1, axis=1)
+    owners, places = np.nonzero(steps)
+    heights = steps[owners, places].astype(float)
+    generator, tally = np.random.default_rng(seed), np.zeros(round(_CAP * _UNIT) * count + 1, int)
+    for _ in range(permutations):
+        shifts = generator.integers(size, size=count)
+        before = whole[np.arange(count), size - 1 - shifts].sum()
+        scores = before + np.cumsum(np.bincount((places + shifts[owners]) % size, heights, size))
+        tally += np.bincount(scores.astype(int), minlength=len(tally))
+    as_high = np.cumsum(tally[::-1])[::-1]
+    return observed / (_UNIT * count), (as_high[observed] + 1) / (permutations * size + 1)
+
+
+def _focal(profiles: Profiles) -> np.ndarray:
+    """The ratios less their arm's median, so that a gain of the whole arm does not hide a peak on it."""
+    focal = np.full_like(profiles.ratios, np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # About an arm that is not covered.
+        for points in profiles.genome.arms.values():
+            ratios = profiles.ratios[:, points]
+            focal[:, points] = ratios - np.nanmedian(ratios, axis=1, keepdims=True)
+    return focal
+
+
+def _regions(genome: Genome, points: np.ndarray, tests: pd.DataFrame, fdr: float) -> list[dict[str, object]]:
+    """Runs of significant points on one chromosome. `tests` has a row for each of `points`."""
+    significant = np.flatnonzero(tests["fdr"] < fdr)
+    breaks = (np.diff(significant) > 1) | (np.diff(genome.chromosomes[points[significant]]) > 0)
+    regions = []
+    for run in np.split(significant, np.flatnonzero(breaks) + 1) if len(significant) else ():
+        scores = tests["effect"].to_numpy()[run]
+        tops = run[scores == scores.max()]
+        peak = tops[len(tops) // 2]
+        chromosome, positions = int(genome.chromosomes[points[peak]]), genome.positions[points[run]]
+        start, end = round(positions[0] - STEP / 2, 1), round(positions[-1] + STEP / 2, 1)
+        genes = [gene for gene, (on, at) in genome.landmarks.items() if on == chromosome and start <= at <= end]
+        place = {"chromosome": chromosome, "start_mb": start, "end_mb": end, "peak_mb": genome.positions[points[peak]]}
+        regions.append(place | {"landmarks": " ".join(genes)} | tests.iloc[peak].to_dict())
+    return regions
+
+
+def copy_number(profiles: Profiles, patients: pd.DataFrame, options: Options) -> Section:
+    genome, ids = profiles.genome, list(profiles.genes.columns)
+    high = patients.loc[ids, "high"].to_numpy(bool)
+    along = pd.DataFrame({"chromosome": genome.chromosomes, "position_mb": genome.positions})
+    regions, scales = [], {"all": profiles.ratios, "focal": _focal(profiles)}
+    for group, members in (("low", ~high), ("high", high)):
+        covered = np.isfinite(profiles.ratios[members]).sum(0)
+        points = np.flatnonzero(covered >= members.sum() / 2)
+        for kind, sign in SIGNS.items():
+            for scale, ratios in scales.items() if len(points) else ():
+                signed = sign * ratios[members][:, points]
+                altered = signed > options.copy_threshold
+                scores, p = g_scores(np.where(altered, signed, 0), options.permutations, options.seed)
+                tests = pd.DataFrame({"effect": scores, "p": p, "fdr": false_discovery(p)})
+                found = _regions(genome, points, tests, options.fdr)
+                regions += [{"group": group, "kind": kind, "scale": scale} | region for region in found]
+                if scale == "all":
+                    along[f"{group}_{kind}_share"] = pd.Series(altered.sum(0) / covered[points], points)
+                along[f"{group}_{kind}_g_{scale}"] = pd.Series(scores, points)
+    calls = arm_calls(profiles, options.copy_threshold)
+    events = compare(exact, arm_events(calls), patients)
+    section = Section(
+        ids,
+        [
+            f"Positions are those of {genome.build}. A gain or loss is a log2 ratio beyond {options.copy_threshold:g}. "
+            + count_differential(events, "arm-level events", options.fdr)
+        ],
+        [("Share of patients with a gain (up) or a loss (down).", genome_figures.along_genome(genome, along, "share"))],
+        {
+            "arm_differences": Tests(events, f"Fisher's test. {SHARE_EFFECT}"),
+            "gene_copy_differences": Tests(
+                compare(rank_sum, profiles.genes, patients), f"Log2 ratios at landmark genes. {RANK_EFFECT}", 5
+            ),
+        },
+        {"arm_calls": by_patient(calls, patients), "copy_number_frequency": along.set_index("chromosome")},
+    )
+    columns = [
+        "group",
+        "kind",
+        "scale",
+        "chromosome",
+        "start_mb",
+        "end_mb",
+        "peak_mb",
+        "landmarks",
+        "effect",
+        "p",
+        "fdr",
+    ]
+    table = pd.DataFrame(regions, columns=columns).sort_values(["p", "effect"], ascending=[True, False], kind="stable")
+    caption = "Focal G-scores, of what is left after each arm's median. Landmark genes in recurrent regions are named."
+    section.figures.append((caption, genome_figures.along_genome(genome, along, "g_focal", table)))
+    section.tests["recurrent_regions"] = Tests(
+        table.set_index(columns[:3]),
+        f"Recurrent regions within each group, by {options.permutations:,} rotations of each patient's genome. "
+        "The effect is the G-score at the peak.",
+        12,
+    )
+    return section

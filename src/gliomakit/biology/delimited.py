@@ -1,0 +1,184 @@
+"""Tables too large for `cohort.cells`, read a block at a time and only in the columns wanted."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import median_high
+from typing import Any
+
+import pandas as pd
+
+from gliomakit.cohort.numbers import readings, shown_marks
+from gliomakit.cohort.spellings import words
+from gliomakit.core.errors import GliomaError
+
+MAX_BYTES = 50_000_000_000
+MAX_LINE = 10_000_000
+MISSING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A", "n/a", "na", "-", ".", "[Not Available]")
+_HEAD = 60
+_BLOCK = 16_000_000
+
+Line = tuple[int, str]
+
+
+def lines(path: Path) -> Iterator[Line]:
+    """Numbered lines of a text, gzip or XLSX file, without empty lines and comments."""
+    if path.is_dir():
+        raise GliomaError("This is a folder, where a file is needed.")
+    if path.stat().st_size > MAX_BYTES:
+        raise GliomaError(f"The file has more than {MAX_BYTES:,} bytes, which is the limit.")
+    try:
+        for number, line in enumerate(_sheet(path) if path.suffix.lower() == ".xlsx" else _text(path), 1):
+            if "\0" in line or len(line) > MAX_LINE:
+                raise GliomaError("This is not a table in UTF-8 text. Unpack it, or save it as CSV UTF-8.")
+            if not line.startswith(("#", '"#')) and line.lstrip(' \t,;"\n\x1a'):
+                yield number, line.rstrip("\n")
+    except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
+        raise GliomaError(f"The file is damaged or cut off ({error}).") from None
+
+
+def _text(path: Path) -> Iterator[str]:
+    # Published MAFs hold stray bytes in annotations that are never read.
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        yield from iter(lambda: file.readline(MAX_LINE + 1), "")
+
+
+def _sheet(path: Path) -> Iterator[str]:
+    for row in pd.read_excel(path, header=None, dtype=object, keep_default_na=False).itertuples(index=False):
+        yield "\t".join(" ".join(str(cell).split()) for cell in row)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    cells = (
+        next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if '"' in line else line.split(delimiter)
+    )
+    return [cell.strip() for cell in cells]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`head` is the first rows under the headings. The rows start after line `start`."""
+
+    path: Path
+    headings: list[str]
+    head: list[list[str]]
+    delimiter: str
+    decimal: str
+    start: int
+
+    def find(self, pattern: str) -> int | None:
+        """The first column whose heading, in lower-case words, fits. Each | in `pattern` begins a second choice."""
+        said = [words(heading) for heading in self.headings]
+        return next(
+            (at for form in pattern.split("|") for at, text in enumerate(said) if re.fullmatch(form, text)), None
+        )
+
+    def require(self, pattern: str, name: str) -> int:
+        if (found := self.find(pattern)) is None:
+            shown = ", ".join(repr(heading[:30]) for heading in self.headings[:8])
+            raise GliomaError(f"There is no column {name}. The headings begin: {shown}.")
+        return found
+
+    def read(self, texts: Sequence[int], numbers: Sequence[int] = ()) -> pd.DataFrame:
+        """The columns at these places, under their places."""
+        return pd.concat(self.blocks(texts, numbers), ignore_index=True)
+
+    def blocks(self, texts: Sequence[int], numbers: Sequence[int], kind: str = "float64") -> Iterator[pd.DataFrame]:
+        needed, marks = max([*texts, *numbers]) + 1, len(self.headings) - 1
+        block: list[Line] = []
+        size, header = 0, ""
+        for number, line in lines(self.path):
+            if number == self.start:
+                header = line
+            if number <= self.start or line == header:  # Files that were joined repeat their headings.
+                continue
+            if line.count(self.delimiter) != marks or line.count('"') % 2:
+                line = self._squared(number, line, needed)
+            block.append((number, line))
+            if (size := size + len(line)) > _BLOCK:
+                yield self._parse(block, texts, numbers, kind)
+                block, size = [], 0
+        yield self._parse(block, texts, numbers, kind)
+
+    def _squared(self, number: int, line: str, needed: int) -> str:
+        cells, width = split(line, self.delimiter), len(self.headings)
+        if len(cells) < needed or any(cells[width:]):
+            raise GliomaError(f"Line {number} has {len(cells)} cells under {width} headings. Is the file cut off?")
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.delimiter, lineterminator="").writerow((cells + [""] * width)[:width])
+        return text.getvalue()
+
+    def _parse(self, block: list[Line], texts: Sequence[int], numbers: Sequence[int], kind: str) -> pd.DataFrame:
+        kinds = dict.fromkeys(texts, "object") | dict.fromkeys(numbers, kind)
+        if not block:
+            return pd.DataFrame(columns=list(kinds)).astype(kinds)
+        try:
+            frame = pd.read_csv(
+                io.BytesIO("\n".join(line for _, line in block).encode()),
+                sep=self.delimiter,
+                decimal=self.decimal,
+                header=None,
+                usecols=list(kinds),
+                dtype=kinds,
+                na_values=dict.fromkeys(numbers, MISSING),
+                keep_default_na=False,
+                skipinitialspace=True,
+                low_memory=False,
+            )
+        except ValueError as error:
+            raise GliomaError(self._fault(block, numbers) or f"The table cannot be read ({error}).") from None
+        for place in texts:
+            frame[place] = frame[place].str.strip()
+        return frame
+
+    def _fault(self, block: list[Line], numbers: Sequence[int]) -> str | None:
+        plain = re.compile(rf"[-+]?(\d+[{self.decimal}]?\d*|[{self.decimal}]\d+)([eE][-+]?\d+)?", re.ASCII)
+        for number, line in block:
+            cells = split(line, self.delimiter)
+            for place in numbers:
+                if (cell := "".join(cells[place : place + 1])) not in MISSING and not plain.fullmatch(cell):
+                    return f"Line {number}, column {self.headings[place]!r}: {cell[:40]!r} is not a plain number."
+        return None
+
+
+def open_table(path: Path, headings: Sequence[str] = ()) -> Table:
+    """Find a table's headings below any title. A file that has none is given `headings`."""
+    first = list(islice(lines(path), _HEAD))
+    if not first:
+        raise GliomaError("The file is empty.")
+    delimiter = next((mark for mark in "\t;," if median_high(mark in line for _, line in first)), None)
+    if delimiter is None:
+        raise GliomaError("This is not a table: its cells are not separated by tabs, commas or semicolons.")
+    try:
+        rows = [split(line, delimiter) for _, line in first]
+    except csv.Error as error:
+        raise GliomaError(f"The table cannot be read ({error}).") from None
+    if headings:
+        return Table(path, list(headings), rows, delimiter, ".", 0)
+    filled = [sum(map(bool, row)) for row in rows]
+    at = next((at for at, count in enumerate(filled) if count >= max(2, max(filled) - 1)), 0)
+    found, head = rows[at], rows[at + 1 :]
+    # R leaves out the heading of its row names.
+    if head and all(len(row) == len(found) + 1 for row in head) and any(row[-1] for row in head):
+        found = ["", *found]
+    return Table(path, found, head, delimiter, _decimal(head, delimiter), first[at][0])
+
+
+def _decimal(head: list[list[str]], delimiter: str) -> str:
+    cells = [cell for row in head for cell in row[1:][-20:]]
+    if shown := shown_marks(cells):
+        return "," if shown == {","} else "."
+    for cell in cells:
+        if len(set(readings(cell).values())) > 1 and ("," in cell or delimiter == ";"):
+            raise GliomaError(
+                f"{cell!r} could hold a decimal mark or grouped thousands. Save numbers without grouping."
+            )
+    return "."

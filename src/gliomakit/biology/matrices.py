@@ -1,0 +1,132 @@
+"""Measurements of many features, as one row a feature and one column a scored patient."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.biology import gdc
+from gliomakit.biology.delimited import MISSING, Table, open_table
+from gliomakit.biology.samples import Matching, Sample, match, patient_ids
+from gliomakit.cohort.numbers import readings
+from gliomakit.cohort.spellings import words
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.progress import Progress, silent
+
+MAX_VALUES = 1_000_000_000
+SYMBOL = r"hugo symbol|gene ?symbols?|(external )?gene ?name|(hgnc )?symbol"
+# Columns that describe a row, whether it is a feature or a sample.
+_ANNOTATION = re.compile(
+    rf"{SYMBOL}|(entrez|ensembl)?( ?gene)?( ?id)?|gene (type|title)|name|description|transcript id|chr(om(osome)?)?"
+    r"|start|end|strand|length|genomic coordinate|cytoband|(cancer|sample) type|set ?id|batch|unnamed \d+|index"
+)
+
+
+@dataclass(frozen=True)
+class Assay:
+    """`label` finds the heading of the features' names. `value` is the column of a GDC file of `data_type`."""
+
+    label: str
+    data_type: str
+    value: str
+    # GDC's methylation files have none.
+    headings: tuple[str, ...] = ()
+
+
+RNA = Assay(SYMBOL, "Gene Expression Quantification", "unstranded")
+METHYLATION = Assay(r"probe( id)?|entity stable id", "Methylation Beta Value", "beta", ("probe", "beta"))
+PROTEIN = Assay("peptide target", "Protein Expression Quantification", "protein expression")
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: pd.DataFrame
+    matching: Matching
+
+
+def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Progress = silent) -> Measured:
+    if gdc.is_download(path):
+        return _read_download(path, assay, patients, progress)
+    table = open_table(path)
+    ids = patient_ids(patients)
+
+    def names_samples(cells: Sequence[str]) -> bool:
+        return any(cell.upper().startswith("TCGA") or Sample.named(cell).key in ids for cell in cells)
+
+    if not names_samples(table.headings):
+        for place in range(min(3, len(table.headings))):
+            cells = (
+                list(table.read([place])[place]) if place == 0 else [row[place] for row in table.head if row[place:]]
+            )
+            if names_samples(cells) and (place == 0 or not all(map(readings, cells))):
+                rows = read_numbers(table, place, number_columns(table, place))
+                matching = match([Sample.named(name) for name in rows.index], patients)
+                values = rows.iloc[list(matching.chosen.values())].set_axis(list(matching.chosen)).T
+                return Measured(values, matching)
+    label = table.find(assay.label) or 0
+    named = [place for place, heading in enumerate(table.headings) if place != label and names_samples([heading])]
+    places = sorted({*number_columns(table, label), *named})
+    matching = match([Sample.named(table.headings[place]) for place in places], patients)
+    values = read_numbers(table, label, [places[place] for place in matching.chosen.values()], progress)
+    values.columns = pd.Index(list(matching.chosen), dtype=object)
+    return Measured(values, matching)
+
+
+def number_columns(table: Table, label: int) -> list[int]:
+    """The columns that are neither annotations by their heading nor text throughout the first rows."""
+
+    def holds_numbers(place: int) -> bool:
+        cells = [row[place] for row in table.head if row[place:] and row[place] not in MISSING]
+        return not cells or any(map(readings, cells))
+
+    return [
+        place
+        for place, heading in enumerate(table.headings)
+        if place != label and not _ANNOTATION.fullmatch(words(heading)) and holds_numbers(place)
+    ]
+
+
+def read_numbers(table: Table, label: int, places: Sequence[int], progress: Progress = silent) -> pd.DataFrame:
+    """The columns at `places`, in single precision, indexed by the column at `label`."""
+    names: list[str] = []
+    blocks = []
+    for block in table.blocks([label], places, "float32") if places else ():
+        names += list(block[label])
+        _limit(len(names) * len(places))
+        blocks.append(block[list(places)].to_numpy())
+        if np.isinf(blocks[-1]).any():
+            raise GliomaError("The table holds infinite values. Was a logarithm taken of zero?")
+        # The length of a packed file is not known, so the bar only nears its end.
+        progress(f"Reading {table.path.name}", len(blocks) / (len(blocks) + 30))
+    if places and not names:
+        raise GliomaError("The table has headings but no rows.")
+    values = np.concatenate(blocks) if blocks else np.empty((0, 0), "float32")
+    return pd.DataFrame(values, pd.Index(names, dtype=object), [table.headings[at] for at in places], copy=False)
+
+
+def _limit(count: int) -> None:
+    if count > MAX_VALUES:
+        raise GliomaError(f"The scored patients have more than {MAX_VALUES:,} values, which is the limit.")
+
+
+def _read_download(path: Path, assay: Assay, patients: pd.DataFrame, progress: Progress) -> Measured:
+    matching, files = gdc.download(path, assay.data_type, patients)
+    columns: dict[str, pd.Series] = {}
+    # Files of one platform share their index, which saves both memory and aligning.
+    shared = pd.Index([])
+    for patient, file in files.items():
+        progress(f"Reading {path.name}", len(columns) / len(files))
+        with gdc.naming(file):
+            table = open_table(file, assay.headings)
+            label, value = table.require(assay.label, "of names"), table.require(assay.value, repr(assay.value))
+            column = read_numbers(table, label, [value]).iloc[:, 0]
+        if not column.index.equals(shared):
+            shared = column.index
+        columns[patient] = column.set_axis(shared)
+        _limit(len(shared) * len(files))
+    if any(not column.index.equals(shared) for column in columns.values()):
+        columns = {patient: column.groupby(level=0).sum(min_count=1) for patient, column in columns.items()}
+    return Measured(pd.DataFrame(columns, dtype="float32"), matching)

@@ -1,0 +1,171 @@
+"""The report, the CSV tables, and biology.json, which records how they were made."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gliomakit.biology import figures
+from gliomakit.biology.compare import COVARIATES, MIN_GROUP, adjusted_design
+from gliomakit.biology.findings import HEADINGS, NOT_TESTED, Finding
+from gliomakit.biology.inputs import ASSAYS, Inputs
+from gliomakit.biology.options import Options
+from gliomakit.biology.samples import OUTCOMES
+from gliomakit.biology.section import Section, Tests, by_patient
+from gliomakit.cohort.write import write_table
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import write_json, write_text
+from gliomakit.core.version import __version__
+from gliomakit.report.page import render
+
+_FORMAT = 1
+_NOT_SHOWN = ("ci_low", "ci_high", "statistic", "differential", "enrichment", "leading_edge", "cell_lines")
+_SPELT = {"fdr": "FDR", "Fdr": "FDR", "P": "p", "mb": "(Mb)"}
+
+
+def all_tables(inputs: Inputs, sections: Mapping[str, Section]) -> dict[str, pd.DataFrame]:
+    patients = inputs.patients
+    facts = patients[[name for name in (*COVARIATES, "cluster") if name in patients]]
+    facts = facts.assign(**{f"has_{n}": patients.index.isin(list(m.chosen)) for n, m in inputs.matchings.items()})
+    tables = {"matched_patients": by_patient(facts.T, patients)}
+    if inputs.matchings:
+        samples = {name: matching.table.set_index("sample") for name, matching in inputs.matchings.items()}
+        tables["matched_samples"] = pd.concat(samples, names=["input"])
+    for section in sections.values():
+        tables |= {name: tests.table for name, tests in section.tests.items()} | section.values
+    return tables
+
+
+def report_page(
+    inputs: Inputs,
+    sections: Mapping[str, Section],
+    not_run: Mapping[str, str],
+    findings: Sequence[Finding],
+    notes: Sequence[str],
+    options: Options,
+) -> str:
+    patients = inputs.patients
+    matched = []
+    for name, matching in inputs.matchings.items():
+        outcomes, high = matching.table["outcome"].value_counts(), patients.loc[list(matching.chosen), "high"]
+        counts = [(~high).sum(), high.sum(), len(patients) - len(high), *(outcomes.get(o, 0) for o in OUTCOMES[1:])]
+        matched.append([ASSAYS[name], *(f"{count:,}" for count in (len(matching.table), *counts))])
+    have = {ASSAYS[name]: list(matching.chosen) for name, matching in inputs.matchings.items()}
+    return render(
+        "biology.html",
+        low=(~patients["high"]).sum(),
+        high=patients["high"].sum(),
+        covariates=_covariates(patients),
+        fdr=options.fdr,
+        notes=notes,
+        finding_headings=HEADINGS,
+        findings=[finding for finding in findings if finding.verdict != NOT_TESTED],
+        untested=sum(finding.verdict == NOT_TESTED for finding in findings),
+        matched=matched,
+        coverage=figures.coverage(have, patients) if have else "",
+        not_run=not_run,
+        sections=[
+            {
+                "title": title,
+                "who": _who(patients.loc[section.patients]),
+                "text": section.text,
+                "figures": section.figures,
+                "tests": [_shown(name, tests) for name, tests in section.tests.items()],
+                "files": [f"{name}.csv" for name in section.values],
+            }
+            for title, section in sections.items()
+        ],
+    )
+
+
+def _covariates(patients: pd.DataFrame) -> str:
+    return " and ".join(title for name, title in COVARIATES.items() if name in patients)
+
+
+def _who(patients: pd.DataFrame) -> str:
+    text = f"{(~patients['high']).sum()} low and {patients['high'].sum()} high patients."
+    known, design = adjusted_design(patients)
+    if design:
+        return (
+            f"{text} The adjusted tests have {known.sum()}, of whom {design.comparable.sum()} share their "
+            f"{_covariates(patients)} with a patient of the other group."
+        )
+    if _covariates(patients):
+        return (
+            f"{text} The groups cannot be compared adjusted: fewer than {MIN_GROUP} patients of each share a known "
+            f"{_covariates(patients)} with the other."
+        )
+    return text
+
+
+def _shown(name: str, tests: Tests) -> dict[str, Any]:
+    table = tests.table.head(tests.shown).reset_index()
+    hidden = [*_NOT_SHOWN, *(f"adjusted_{column}" for column in (*_NOT_SHOWN, "p"))]
+    columns = [column for column in table if column not in hidden]
+
+    def cell(row: Mapping[str, Any], column: str) -> str:
+        value = row[column]
+        if not isinstance(value, float):
+            return str(value)
+        if np.isnan(value) or column == "p" or column.endswith("fdr"):
+            return figures.small(value)
+        text = f"{value:g}" if column.endswith("_mb") else _number(value)
+        if column.endswith("effect") and (start := column.removesuffix("effect")) + "ci_low" in row:
+            text += f" ({_number(row[start + 'ci_low'])} to {_number(row[start + 'ci_high'])})"
+        return text
+
+    return {
+        "headings": [" ".join(_SPELT.get(word, word) for word in c.capitalize().split("_")) for c in columns],
+        "rows": [[cell(row, column) for column in columns] for row in table.to_dict("records")],
+        "caption": f"{tests.caption} {len(table)} of {len(tests.table):,} rows of {name}.csv.",
+    }
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.3f}"
+
+
+def write_outputs(
+    out: Path,
+    page: str,
+    tables: Mapping[str, pd.DataFrame],
+    sources: Mapping[str, Path],
+    options: Options,
+    not_run: Mapping[str, str],
+    findings: Sequence[Finding],
+) -> dict[str, Path]:
+    """Tables of an earlier run that this one does not make are removed, so that the folder agrees with its report."""
+    paths = {name: out / f"{name}.csv" for name in tables}
+    given = {path.resolve() for path in sources.values()}
+    if clash := [path for path in paths.values() if path.resolve() in given]:
+        raise GliomaError(f"The results would replace the input {clash[0]}. Choose another folder with --out.")
+    earlier = _earlier_tables(out)
+    for name, table in tables.items():
+        write_table(table.reset_index(allow_duplicates=True), paths[name])
+    write_text(out / "report.html", page)
+    for path in earlier:
+        if path not in paths.values() and path.resolve() not in given:
+            path.unlink()
+    summary = {
+        "format": _FORMAT,
+        "version": __version__,
+        "inputs": {name: path.name for name, path in sources.items()},
+        "options": asdict(options),
+        "tables": [path.name for path in paths.values()],
+        "not_run": dict(not_run),
+        "findings": [asdict(finding) for finding in findings],
+    }
+    write_json(out / "biology.json", summary)
+    return paths
+
+
+def _earlier_tables(out: Path) -> list[Path]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        names = json.loads((out / "biology.json").read_text("utf-8"))["tables"]
+        return [path for path in out.glob("*.csv") if path.name in names]
+    return []

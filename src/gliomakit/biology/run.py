@@ -1,0 +1,122 @@
+"""The whole analysis: scores and omics files in, tables and one report out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gliomakit.biology import arrays, drugs, genes, histology, immune, mutations, pathways
+from gliomakit.biology.compare import NotRun
+from gliomakit.biology.copy_number import copy_number
+from gliomakit.biology.findings import Finding, check_findings
+from gliomakit.biology.gene_sets import set_scores
+from gliomakit.biology.inputs import Inputs, read_inputs
+from gliomakit.biology.options import Options, sort_arguments
+from gliomakit.biology.outputs import all_tables, report_page, write_outputs
+from gliomakit.biology.patients import read_patients
+from gliomakit.biology.section import Section
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.progress import Progress, portion, silent
+
+_GENES = "Differential expression"
+
+
+@dataclass(frozen=True)
+class Biology:
+    """`tables` holds each CSV file by its stem. `not_run` gives the reason for each analysis that is missing."""
+
+    report: Path
+    tables: dict[str, Path]
+    ran: list[str]
+    not_run: dict[str, str]
+    findings: list[Finding]
+    notes: list[str]
+
+
+def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress = silent, **arguments: Any) -> Biology:
+    """Compare the score's low and high groups in whichever omics files are given.
+
+    The keywords are the options of `glioma biology`, which are the fields of `options.Files` and `options.Options`:
+    `analyze_biology("results.csv", "biology", maf="cohort.maf", fdr=0.1)`.
+    """
+    files, options = sort_arguments(arguments)
+    scores, out = Path(scores), Path(out)
+    if out.exists() and not out.is_dir():
+        raise GliomaError(f"{out} is a file, where a folder is needed.")
+    notes: list[str] = []
+    patients = read_patients(scores, files.clinical, options, notes)
+    inputs = read_inputs(files, patients, options, portion(progress, 0, 0.25))
+    sections, not_run = _analyse(inputs, options, portion(progress, 0.25, 0.92))
+    progress("Writing the tables and the report", 0.92)
+    tables = all_tables(inputs, sections)
+    findings = check_findings(tables, options.fdr)
+    page = report_page(inputs, sections, not_run, findings, notes, options)
+    sources = {"scores": scores, **files.given()}
+    written = write_outputs(out, page, tables, sources, options, not_run, findings)
+    progress("Writing the tables and the report", 1)
+    return Biology(out / "report.html", written, list(sections), not_run, findings, notes)
+
+
+def _analyse(inputs: Inputs, options: Options, progress: Progress) -> tuple[dict[str, Section], dict[str, str]]:
+    sections: dict[str, Section] = {}
+    not_run: dict[str, str] = {}
+    patients = inputs.patients
+
+    def with_log(*names: str) -> list[Any]:
+        rna, *others = inputs.need("rna", *names)
+        return [rna.log, *others]
+
+    @cache
+    def scores() -> pd.DataFrame:
+        log, sets = with_log("gene_sets")
+        return set_scores(log, sets, options.set_scores)
+
+    def expression() -> Section:
+        return genes.differential_genes(inputs.need("rna")[0], patients, options, portion(progress, 0, 0.6))
+
+    def enrichment() -> Section:
+        sets = inputs.need("rna", "gene_sets")[1]
+        if _GENES in not_run:
+            raise NotRun(not_run[_GENES])
+        return pathways.enrichment(sections[_GENES], sets, scores(), patients, options)
+
+    def estimate() -> Section:
+        log, sets = with_log("estimate_sets")
+        return immune.purity(log, sets, inputs.data.get("estimate_genes"), patients)
+
+    def clusters() -> Section:
+        unnamed = "cluster" not in patients and "methylation" in inputs.matchings
+        return arrays.cluster_enrichment(inputs.need("methylation")[0] if unnamed else None, patients)
+
+    def of(analysis: Callable[..., Section], *names: str) -> Callable[[], Section]:
+        return lambda: analysis(*inputs.need(*names), patients, options)
+
+    def of_log(analysis: Callable[..., Section], *names: str) -> Callable[[], Section]:
+        return lambda: analysis(*with_log(*names), patients, options)
+
+    analyses: dict[str, Callable[[], Section]] = {
+        _GENES: expression,
+        "Gene set enrichment": enrichment,
+        "Gene set scores": lambda: pathways.set_differences(scores(), patients, options),
+        "Deep features and gene sets": lambda: pathways.feature_correlations(scores(), patients, options),
+        "ESTIMATE": estimate,
+        "Immune cells": of_log(immune.immune_cells, "immune_sets"),
+        "Mutated genes": of(mutations.mutated_genes, "maf"),
+        "Mutational burden": of(mutations.burden, "maf"),
+        "Copy number": of(copy_number, "segments"),
+        "Methylation": of(arrays.methylation, "methylation"),
+        "Methylation clusters": clusters,
+        "Proteins": of(arrays.proteins, "protein"),
+        "Drug sensitivity": of_log(drugs.drug_sensitivity, "gdsc_expression", "gdsc_ic50"),
+        "Tissue ratios": lambda: histology.tissue_ratios(inputs.need("hovernet")[0], patients),
+    }
+    for at, (title, analysis) in enumerate(analyses.items()):
+        progress(title, 0.6 + 0.4 * at / len(analyses) if at else 0)
+        try:
+            sections[title] = analysis()
+        except NotRun as reason:
+            not_run[title] = str(reason)
+    return sections, not_run

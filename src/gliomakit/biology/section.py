@@ -1,0 +1,60 @@
+"""What one analysis hands to the report."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+RANK_EFFECT = "The effect is the rank-biserial correlation, from -1 to 1; low and high are medians."
+SHARE_EFFECT = "The effect is the difference between the groups' shares."
+
+
+@dataclass(frozen=True)
+class Tests:
+    """One family of tests. The report shows the first `shown` rows of `table`."""
+
+    table: pd.DataFrame
+    caption: str
+    shown: int = 10
+
+
+@dataclass
+class Section:
+    """`figures` holds each caption and SVG. `tests` and `values` are keyed by the stem of their CSV file."""
+
+    patients: list[str]
+    text: list[str] = field(default_factory=list)
+    figures: list[tuple[str, str]] = field(default_factory=list)
+    tests: dict[str, Tests] = field(default_factory=dict)
+    values: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def deciding_fdr(table: pd.DataFrame, prefix: str) -> pd.Series:
+    """Where a feature must pass two tests, as in GSEA, the larger of their FDRs."""
+    return table.filter([f"{prefix}fdr", f"{prefix}patient_fdr"]).max(axis=1)
+
+
+def mark_differential(table: pd.DataFrame, fdr: float, least: float = 0) -> pd.DataFrame:
+    """Add `differential`: significant, with an effect of at least `least` in either direction."""
+    prefixes = [prefix for prefix in ("", "adjusted_") if f"{prefix}fdr" in table]
+    marks = {at: (deciding_fdr(table, at) < fdr) & (table[f"{at}effect"].abs() >= least) for at in prefixes}
+    return table.assign(**{f"{prefix}differential": mark for prefix, mark in marks.items()})
+
+
+def count_differential(table: pd.DataFrame, what: str, fdr: float, least: float = 0) -> str:
+    marked = mark_differential(table, fdr, least)
+    found = marked[marked["differential"]]
+    rule = f"FDR under {fdr:g}" + (f" and absolute log2 fold change at least {least:g}" if least else "")
+    text = (
+        f"{len(found):,} of {table['p'].count():,} {what} differ ({rule}): "
+        f"{(found['effect'] > 0).sum():,} higher and {(found['effect'] < 0).sum():,} lower in the high group."
+    )
+    if "adjusted_differential" in marked:
+        text += f" Adjusted: {marked['adjusted_differential'].sum():,}."
+    return text
+
+
+def by_patient(values: pd.DataFrame, patients: pd.DataFrame) -> pd.DataFrame:
+    """Features by patients, turned to one row a patient, after their score and group."""
+    chosen = patients.loc[values.columns]
+    lead = pd.DataFrame({"score": chosen["score"], "group": chosen["high"].map({False: "low", True: "high"})})
+    return pd.concat([lead, values.T], axis=1).rename_axis(index="id", columns=None)
