@@ -41,12 +41,15 @@ def main(cohort, volumes=None):
     if volumes:
         both = table.merge(pd.read_csv(volumes)[["id", "side", "foci"]], on="id", suffixes=("", "_vasari"))
         print(pd.crosstab(both["side"], both["side_vasari"]))
-        print(pd.crosstab(np.maximum(both["foci"], both["enhancing_foci"]) > 1, both["foci_vasari"]))
+        for name in ("foci", "enhancing_foci"):
+            print(pd.crosstab(both[name] > 1, both["foci_vasari"]))
     known = table.dropna(subset=["idh", "mismatch_share"])
     mutant = (known["idh"] == "mutant").to_numpy()
     for name, score in (("mismatch", known["mismatch_share"]), ("age", -known["age"])):
-        print(f"IDH by {name}, {mutant.sum()} mutant of {len(known)}:", auc(mutant, score.to_numpy()))
-    return table
+        area = auc(mutant, score.to_numpy())
+        print(
+            f"IDH by {name}, {mutant.sum()} mutant of {len(known)}: AUC {area.value:.2f}", np.round(area.interval(), 2)
+        )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,11 @@ def _diameters(pair: Mapping[str, Any]) -> str:
 def _worded(key: str, measures: Mapping[str, Any]) -> str:
     value = measures[key]
     if key == "midline":
-        return f"reaches {value['beyond_mm']:.0f} mm beyond it" if value["crosses"] else "not crossed"
+        return (
+            f"reaches {value['beyond_mm']:.0f} mm beyond it, by growth or by shift"
+            if value["crosses"]
+            else "not crossed"
+        )
     if key == "foci" and measures.get("enhancing_foci"):
         return f"{value} ({measures['enhancing_foci']} enhancing)"
     if key == "mismatch_share":

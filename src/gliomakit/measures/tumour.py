@@ -24,10 +24,12 @@ def measure(mask: TumourMask, study: Study | None = None, prepared: PreparedStud
 
     Whatever depends on the scans alone is kept for as long as the same `Image` objects are passed.
     """
-    if not mask.image.array.any():
+    filled = np.flatnonzero(mask.image.array.max(axis=(1, 2)))
+    if not filled.size:
         return {}
+    slab = mask.image.crop(np.s_[filled[0] : filled[-1] + 1, :, :])
     # In one order of axes, so that the order in a file changes nothing and the first is the axial one.
-    tumour = Image.from_sitk(sitk.DICOMOrient(mask.image.crop(bounding_box(mask.image.array)).to_sitk(), "LPS"))
+    tumour = Image.from_sitk(sitk.DICOMOrient(slab.crop(bounding_box(slab.array)).to_sitk(), "LPS"))
     grid, whole = tumour.grid, tumour.array != 0
     enhancing, necrotic = (tumour.array == COMPARTMENTS[name].label for name in ("enhancing", "necrotic"))
     found: dict[str, Any] = {
@@ -43,10 +45,12 @@ def measure(mask: TumourMask, study: Study | None = None, prepared: PreparedStud
     else:
         left_out = dict.fromkeys(("enhancing_share", "enhancing_foci"), "the mask has no compartments")
     if enhancing.any():
-        box = bounding_box(enhancing)
+        box = bounding_box(enhancing | necrotic)
         lesion[box] = enhancing[box] | (necrotic[box] & _surrounded(enhancing[box]))
         found["diameters"]["enhancing"] = diameters(Image(lesion, grid).crop(box))
-        found["enhancing_foci"] = _foci(enhancing | necrotic, enhancing, ENHANCING_FOCUS_ML / grid.voxel_ml)
+        found["enhancing_foci"] = _foci(
+            enhancing[box] | necrotic[box], enhancing[box], ENHANCING_FOCUS_ML / grid.voxel_ml
+        )
 
     try:
         found |= laterality(tumour, midline_of(study, prepared))

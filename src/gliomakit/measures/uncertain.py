@@ -27,20 +27,19 @@ def uncertain_regions(doubt: Image, mask: TumourMask) -> list[Point]:
         return []
     grid = upright(doubt.grid.crop(bounding_box(unsure, margin=3)), 1.0)
     values, labels = (resample(image, grid, nearest=True).array for image in (doubt, mask.image))
-    values = np.where(values >= UNSURE, values, 0)
     width = 2 * RIM_MM + 1
     on_rim = ndimage.maximum_filter(labels, width + 2) != ndimage.minimum_filter(labels, width + 2)
     # On a boundary, only what is thicker than the rim remains.
     blobs = np.where(on_rim, ndimage.grey_opening(values, width), values)
+    blobs[(values < UNSURE) | (blobs < UNSURE // 2)] = 0
 
     where = np.argwhere(blobs)
     weights = blobs[tuple(where.T)] / 255
     cells = np.zeros([n // CELL_MM + 1 for n in grid.shape])
-    np.add.at(cells, tuple((where // CELL_MM).T), weights)
+    cell = tuple((where // CELL_MM).T)
+    np.add.at(cells, cell, weights)
     sigma = 1.5
-    nearby = (ndimage.gaussian_filter(cells, sigma, mode="constant") * (2 * np.pi) ** 1.5 * sigma**3)[
-        tuple((where // CELL_MM).T)
-    ]
+    nearby = ndimage.gaussian_filter(cells, sigma, mode="constant")[cell] * (2 * np.pi) ** 1.5 * sigma**3
     points: list[Point] = []
     while len(points) < MAX_REGIONS and nearby.size and nearby.max() >= MIN_MM3:
         peak = where[(nearby + 1e-3 * weights).argmax()]
