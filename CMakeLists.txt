@@ -2,7 +2,12 @@ cmake_minimum_required(VERSION 3.20...3.28 FATAL_ERROR)
 
 project(GliomaKit)
 
-# The Extensions Index needs three addresses. They follow from that of the repository's page on GitHub.
+# Whoever publishes the extension fills in these three: see docs/packaging.md.
+set(EXTENSION_HOMEPAGE "")
+set(EXTENSION_ICONURL "")
+set(EXTENSION_SCREENSHOTURLS "")
+
+# For one build, they can follow from the address of the repository's page on GitHub.
 set(GLIOMAKIT_HOMEPAGE "" CACHE STRING "The repository's page, https://github.com/OWNER/NAME")
 if(GLIOMAKIT_HOMEPAGE)
   string(REPLACE "github.com" "raw.githubusercontent.com" _raw "${GLIOMAKIT_HOMEPAGE}/main/Resources")
