@@ -1,0 +1,253 @@
+"""The worklist on a real scene with real workers."""
+
+import csv
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from support.processes import alive, until
+from support.scenes import add_scan, add_tumour, nested_labels, new_scene, stroke, turned
+
+from gliomakit.cohort.read import read_cohort
+from gliomakit.core.errors import GliomaError
+from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.write import write_image
+from gliomakit.models.folder import load_model
+from gliomakit.pipeline.recipes import recipe_named
+from gliomakit.scene import drafts, segments
+from gliomakit.scene import worklist as stepping
+from gliomakit.scene.client import Interpreter, Worker
+from gliomakit.scene.session import Session
+from gliomakit.scene.worklist_logic import WorklistLogic
+
+GRID = Grid((28, 24, 20), (2.0, 2.0, 3.0), (-20.0, 11.0, 4.0), (1, 0, 0, 0, 0.8, -0.6, 0, 0.6, 0.8))
+IDS = ("007", "=Müller/患者", "1e5")
+MORE = np.s_[15:17, 8:16, 9:19]
+
+
+def labels_of(number, edited=False):
+    labels = np.roll(nested_labels(), number, axis=2)
+    if edited:
+        labels[MORE] = 2
+    return labels
+
+
+def write_scan(folder, number, seed):
+    noise = np.random.default_rng(seed).integers(100, 200, GRID.shape, np.int16)
+    write_image(Image(noise, GRID), folder / f"scans/{number}.nii.gz")
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    folder = tmp_path / "Müller 患者"
+    rows = ["id,age,idh,whole_ml,flair,mask,labels,t1c_mean"]
+    for number, name in enumerate(IDS):
+        write_scan(folder, number, number)
+        write_image(Image(labels_of(number), GRID), folder / f"masks/{number}.nii.gz")
+        rows.append(f"{name},{50 + number},mutant,1,scans/{number}.nii.gz,masks/{number}.nii.gz,brats2023,3.5")
+    (folder / "cohort.csv").write_text("\n".join(rows), "utf-8")
+    return folder / "cohort.csv"
+
+
+@pytest.fixture(scope="module")
+def worker():
+    one = Worker(lambda: Interpreter(sys.executable))
+    yield one
+    one.stop()
+
+
+@pytest.fixture
+def logic(worker, monkeypatch, request):
+    monkeypatch.setattr(drafts, "SAVE_S", 0)
+    monkeypatch.setattr(stepping, "RETRY_S", 0)
+    if "ahead" not in request.node.name:  # Each second worker takes a second to start.
+        monkeypatch.setattr(stepping.Worklist, "_look_ahead", lambda self: None)
+    session = Session(new_scene(), worker)
+    yield WorklistLogic(session)
+    session.close()
+    if session.worker is not worker:
+        session.worker.stop()
+
+
+@pytest.fixture
+def out(logic, cohort):
+    folder = logic.openWorklist(cohort)
+    assert logic.openCase() == "007"
+    return folder
+
+
+def paint(logic):
+    stroke(logic.segmentationNode(), logic.segmentId("oedema"), MORE)
+
+
+def ml(labels):
+    return pytest.approx(np.count_nonzero(labels) * GRID.voxel_ml)
+
+
+def drafted(out, case="007"):
+    return read_mask(out / "cases" / case / "draft.seg.nrrd").volumes().whole
+
+
+def test_accepted_masks_make_a_table_for_training_with_the_next_case_made_ready_ahead(logic, out):
+    worklist = stepping.Worklist.of(logic.session)
+    paint(logic)
+    logic.acceptCase()
+    until(lambda: worklist.ahead.finished, logic.session.tick)
+    spare = worklist.spare.pid
+    (out.parent / "masks/1.nii.gz").rename(out.parent / "masks/read already")
+    assert logic.openCase() == IDS[1]
+    assert logic.session.worker.pid == spare
+    assert logic.predict().provenance["age"] == 51
+    logic.acceptCase()
+    assert logic.openCase() == IDS[2]
+    logic.rejectCase()
+    assert logic.openCase() is None
+    assert logic.session.scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 1
+    pid = worklist.spare.pid
+    logic.closeWorklist()
+    until(lambda: not alive(pid))
+
+    moved = out.parent.rename(out.parent.with_name("moved")) / out.name
+    table = read_cohort(moved / "accepted.csv")
+    assert table[["id", "idh", "mask_source"]].to_numpy().tolist() == [[IDS[0], 1, "corrected"], [IDS[1], 1, "given"]]
+    assert "t1c_mean" not in table
+    for number, row in enumerate(table.itertuples()):
+        mask = read_mask(row.mask, row.labels)
+        assert mask.image.grid.matches(GRID)
+        assert np.array_equal(mask.image.array, labels_of(number, edited=number == 0))
+        assert row.whole_ml == ml(mask.image.array)
+        assert (moved / row.flair).samefile(moved.parent / f"scans/{number}.nii.gz")
+    assert recipe_named("volumetric").score(load_model("volumetric"), table, "cpu", print)["risk"].notna().all()
+    rows = list(csv.DictReader((moved / "review.csv").open(encoding="utf-8")))
+    assert [row["review"] for row in rows] == ["accepted", "accepted", "rejected"]
+    assert rows[1]["id"].startswith("'=")
+
+
+@pytest.mark.parametrize("ending", ["a pause", "a step", "closing the scene", "quitting", "deleting the node"])
+def test_a_stroke_is_saved_and_comes_back(logic, cohort, out, ending):
+    session = logic.session
+    logic.segmentationNode().GetSegmentation().AddEmptySegment("note", "My own note")
+    paint(logic)
+    if ending == "deleting the node":
+        session.scene.RemoveNode(logic.segmentationNode())
+    if ending == "quitting":
+        session.companions.pop().close()
+    else:
+        {"a step": logic.openCase, "closing the scene": session.scene.Clear}.get(ending, session.tick)()
+    assert drafted(out) == ml(labels_of(0, edited=True))
+
+    logic.openWorklist(cohort)
+    assert (logic.openCase(), logic.worklistStatus()["007"]) == ("007", "edited")
+    assert "note" in segments.segments_of(logic.segmentationNode())
+    logic.acceptCase()
+    assert np.array_equal(read_mask(out / "cases/007/mask.nii.gz", "brats2023").image.array, labels_of(0, True))
+
+
+def test_looking_changes_no_verdict_but_an_edit_takes_back_an_acceptance(logic, out):
+    logic.acceptCase()
+    logic.openCase("007")
+    logic.segmentationNode().GetSegmentation().GetSegment("oedema").SetName("Renamed")
+    logic.openCase("007")
+    assert list(logic.worklistStatus().values()) == ["accepted", "pending", "pending"]
+    paint(logic)
+    logic.session.tick()
+    assert logic.worklistStatus()["007"] == "edited"
+    assert len((out / "accepted.csv").read_text("utf-8").splitlines()) == 1
+
+
+def test_another_patient_opened_meanwhile_never_reaches_the_case(logic, out):
+    session, own = logic.session, logic.segmentationNode()
+    paint(logic)
+    other = add_tumour(session.scene, np.ones((20, 24, 28), np.uint8))
+    session.case.segmentation = other
+    session.tick()
+    session.case.start({"flair": add_scan(session.scene, "Someone else")}, None, other)
+    stroke(other, "oedema", MORE)
+    session.tick()
+    with pytest.raises(GliomaError, match="not this case's"):
+        logic.acceptCase()
+    logic.openCase()
+    assert drafted(out) == ml(labels_of(0, edited=True))
+    assert other.GetScene() and not own.GetScene()
+
+
+def test_a_mask_chosen_instead_is_accepted_and_the_corrections_that_it_replaces_are_kept(logic, cohort, out):
+    from gliomakit.scene import tasks
+
+    session = logic.session
+    paint(logic)
+    session.case.segmentation = session.wait(tasks.import_mask(session, cohort.parent / "masks/2.nii.gz", "brats2023"))
+    session.case.segmentation.SetAndObserveTransformNodeID(turned(session.scene).GetID())
+    with pytest.raises(GliomaError, match="under a transform"):
+        logic.acceptCase()
+    session.case.segmentation.SetAndObserveTransformNodeID(None)
+    logic.acceptCase()
+    assert np.array_equal(read_mask(out / "cases/007/mask.nii.gz", "brats2023").image.array, labels_of(2))
+    assert read_mask(out / "cases/007/earlier-1-draft.seg.nrrd").volumes().whole == ml(labels_of(0, edited=True))
+
+
+def test_a_review_follows_its_scans_and_not_the_id(logic, cohort, out):
+    logic.acceptCase()
+    logic.closeWorklist()
+    elsewhere = shutil.copytree(cohort.parent, cohort.parent.with_name("copy")) / cohort.name
+    logic.openWorklist(elsewhere, out)
+    assert logic.worklistStatus()["007"] == "pending"
+    logic.openCase("007")
+    assert logic.worklistStatus()["007"] == "accepted"
+
+    write_scan(elsewhere.parent, 0, seed=9)
+    with pytest.raises(GliomaError, match="of other scans"):
+        logic.openCase("007")
+    assert logic.segmentationNode() is None
+    assert "007" not in (out / "accepted.csv").read_text("utf-8")
+    assert logic.openCase() == IDS[1]
+
+
+def test_what_cannot_be_saved_stays_in_the_scene_and_is_tried_again(logic, out):
+    worklist, node = stepping.Worklist.of(logic.session), logic.segmentationNode()
+    (out / "cases/007").write_text("in the way")
+    paint(logic)
+    worklist.tick()
+    assert "could not be saved" in worklist.problem
+    with pytest.raises(GliomaError, match="could not be saved"):
+        logic.openCase()
+    assert logic.segmentationNode() is node
+    (out / "cases/007").unlink()
+    (out / "review.csv").unlink()
+    (out / "review.csv").mkdir()
+    worklist.tick()
+    assert "tables are out of date" in worklist.problem
+    assert drafted(out) == ml(labels_of(0, edited=True))
+    (out / "review.csv").rmdir()
+    worklist.tick()
+    assert not worklist.problem
+    assert "edited" in (out / "review.csv").read_text("utf-8")
+
+
+def test_an_emptied_mask_is_kept_but_not_accepted(logic, out):
+    for name in ("oedema", "necrotic", "enhancing"):
+        logic.segmentationNode().GetSegmentation().ClearSegment(name)
+    with pytest.raises(GliomaError, match="mask is empty"):
+        logic.acceptCase()
+    logic.openCase("007")
+    assert not any(array.any() for array in logic.session.require_drawing().arrays)
+    paint(logic)
+    logic.acceptCase()
+
+
+def test_refusals(logic, cohort, tmp_path):
+    with pytest.raises(GliomaError, match="Open a worklist"):
+        logic.acceptCase()
+    with pytest.raises(GliomaError, match="among the cohort's own files"):
+        logic.openWorklist(cohort, cohort.parent)
+    (tmp_path / "accepted.csv").write_text("mine")
+    with pytest.raises(GliomaError, match="not a worklist's"):
+        logic.openWorklist(cohort, tmp_path)
+    (cohort.parent / "scans/0.nii.gz").unlink()
+    logic.openWorklist(cohort)
+    with pytest.raises(GliomaError, match="does not exist"):
+        logic.openCase()
+    logic.rejectCase()
+    assert logic.openCase() == IDS[1]

@@ -1,0 +1,165 @@
+"""The worklist's open case, whose corrections are saved as the reader goes.
+
+Saving follows the segmentation node, not the panels' case. Whatever else is opened meanwhile, a node is only ever saved
+to the patient for whom it was taken up.
+"""
+
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import slicer
+
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import atomic
+from gliomakit.scene import segments
+from gliomakit.scene import volumes as scans
+from gliomakit.scene.case import Case
+from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.session import SEGMENT_EVENTS
+from gliomakit.scene.worklist_folder import DRAFT, Reviews
+
+# Seconds from a stroke to its saving.
+SAVE_S = 1.0
+# On a segmentation node: the case that it belongs to.
+OWNER = "GliomaKit.Worklist"
+SOURCES = {"model": "automatic", "file": "given", "user": "corrected"}
+
+
+class Draft:
+    """`due` is when `node` should next be saved. `grid` is the reference's, as the worker read it."""
+
+    def __init__(self, case: Case, reviews: Reviews, index: int, study: Mapping[str, Any]) -> None:
+        self.case, self.reviews, self.index = case, reviews, index
+        self.volumes, self.grid, self._checksums = case.volumes, study["grid"], study["checksums"]
+        self._reference, self._scans = self.volumes[study["reference"]], scans.scans_key(self.volumes)
+        self._owner = " ".join([reviews.entries[index].folder, *self._checksums.values()])
+        self.path = reviews.path(index, DRAFT)
+        self.node: Any = None
+        self.due: float | None = None
+        self._earlier: list[Any] = []
+        self._tags: list[int] = []
+        # The drawing's checksum when it was loaded or last saved, and who drew it.
+        self._saved: str | None = None
+        self._source = ""
+
+    @property
+    def showing(self) -> bool:
+        return self.case.volumes == self.volumes
+
+    def begin(self) -> None:
+        """Take up the saved draft, or else the case's segmentation."""
+        if resumed := self.path.exists():
+            self.case.segmentation = _read(self.case.scene, self.path, self._reference)
+        self._follow(self.case.segmentation)
+        self.node.SetName(_("{id} Tumour").format(id=self.reviews.entries[self.index].id))
+        self._saved = segments.read_drawing(self.node).key()
+        if resumed:
+            self._source = self.reviews[self.index].source
+
+    def _follow(self, node: Any) -> None:
+        self.release()
+        node.SetAttribute(OWNER, self._owner)
+        self.node, self._tags = node, [node.AddObserver(event, self._edited) for event in SEGMENT_EVENTS]
+        self._saved, self._source = None, SOURCES[segments.read_drawing(node).source()]
+
+    def release(self) -> None:
+        while self._tags:
+            self.node.RemoveObserver(self._tags.pop())
+
+    def _edited(self, *event: Any) -> None:
+        self.due = time.monotonic() + SAVE_S
+
+    def rival(self) -> Any | None:
+        """Another segmentation that has been chosen with these scans, unless it is another patient's."""
+        chosen = self.case.segmentation
+        other = chosen and self.node and chosen is not self.node and chosen.GetAttribute(OWNER) in (None, self._owner)
+        return chosen if other and self.showing else None
+
+    def is_own(self, node: Any) -> bool:
+        """Whether a node is certainly of this patient: the model drew it on these scans, or it was followed before."""
+        drawn_on = node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+        return node in self._earlier or (drawn_on in self.volumes.values() and node is self.case.linked("Analysed"))
+
+    def save(self, *, asked: bool = False, always: bool = False) -> None:
+        """Write the draft if it has changed. A segmentation from elsewhere replaces it only when `asked`."""
+        if (rival := self.rival()) and (asked or self.is_own(rival)):
+            self._write()
+            if self.path.exists():
+                kept = len(list(self.path.parent.glob(f"earlier-*-{DRAFT}")))
+                shutil.copyfile(self.path, self.path.with_name(f"earlier-{kept + 1}-{DRAFT}"))
+            self._earlier.append(self.node)
+            self._follow(rival)
+        self._write(always)
+        self.due = None
+
+    def _write(self, always: bool = False) -> None:
+        key = segments.read_drawing(self.node).key() if self.node else None
+        if key is None or (key == self._saved and not always):
+            return
+        source = self._source if self._saved in (None, key) else SOURCES["user"]
+        # The record comes first, so that no draft is ever without the checksums of its scans.
+        self.reviews.record(self.index, "edited", source=source, checksums=self._checksums)
+        _write(self.node, self.path)
+        self._saved, self._source = key, source
+
+    def for_training(self) -> segments.Drawing:
+        """Save what is shown, and return it, if it is beyond doubt this patient's mask on this patient's files."""
+        if not self.showing or scans.scans_key(self.volumes) != self._scans:
+            raise GliomaError(_("The scans shown are not this case's as they were loaded. Open it again in the list."))
+        if not (self.rival() or (self.node and self.case.segmentation is self.node)):
+            raise GliomaError(_("Choose a segmentation of this case."))
+        if self.case.segmentation.GetParentTransformNode():
+            raise GliomaError(_("The segmentation lies under a transform. Harden it, or remove it."))
+        self.save(asked=True, always=True)
+        return segments.read_drawing(self.node)
+
+    def unload(self) -> None:
+        """Save, and only then take the case out of the scene."""
+        self.save(asked=True)
+        self.release()
+        if self.showing:
+            self.case.start({})
+        for node in (self.node, *self._earlier, *self.volumes.values()):
+            if node and (scene := node.GetScene()):
+                for display in [node.GetNthDisplayNode(n) for n in range(node.GetNumberOfDisplayNodes())]:
+                    scene.RemoveNode(display)
+                scene.RemoveNode(node)
+
+
+def _storage(path: Path) -> Any:
+    """Not the node's own, so that saving the scene never writes to the draft."""
+    storage = slicer.vtkMRMLSegmentationStorageNode()
+    storage.SetFileName(str(path))
+    storage.SetCropToMinimumExtent(True)
+    return storage
+
+
+def _write(node: Any, path: Path) -> None:
+    """In the node's own coordinates, which are those of the patient's files whatever transform it is under."""
+    # Writing merges a node's layers, which would count as an edit. The copy leaves out the costly surfaces.
+    copy = slicer.vtkMRMLSegmentationNode()
+    layers: dict[str, Any] = {}
+    for key, segment in segments.segments_of(node).items():
+        twin, original = slicer.vtkSegment(), segment.GetRepresentation(segments.LABELMAP)
+        if (address := original.GetAddressAsString("")) not in layers:
+            layers[address] = slicer.vtkOrientedImageData()
+            layers[address].DeepCopy(original)
+        twin.DeepCopyMetadata(segment)
+        twin.AddRepresentation(segments.LABELMAP, layers[address])
+        copy.GetSegmentation().AddSegment(twin, key)
+    with atomic(path) as partial:
+        if not _storage(partial).WriteData(copy):
+            raise GliomaError(_("{path} could not be written.").format(path=path))
+
+
+def _read(scene: Any, path: Path, reference: Any) -> Any:
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    if not _storage(path).ReadData(node):
+        scene.RemoveNode(node)
+        raise GliomaError(_("{path} is damaged. Move it away to start afresh.").format(path=path))
+    node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
+    node.CreateDefaultDisplayNodes()
+    return node
