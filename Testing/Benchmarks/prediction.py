@@ -9,10 +9,11 @@ from gliomakit.cohort.read import read_cohort
 from gliomakit.core.results import Volumes
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.metrics import summarise, with_truth
-from gliomakit.learners.volumetric.predict import predict_case, predict_table
+from gliomakit.learners.volumetric.predict import predict_case
 from gliomakit.learners.volumetric.score import score
 from gliomakit.learners.volumetric.train import train
 from gliomakit.models.folder import load_model
+from gliomakit.pipeline.predictions import predict_table
 
 if __name__ == "__main__":
     model, cohort = load_model("volumetric"), read_cohort(Path(sys.argv[1]) / "volumes.csv")

@@ -16,9 +16,10 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.results import Result, Volumes
 from gliomakit.core.training import TrainOptions
 from gliomakit.genotype import who
-from gliomakit.learners.volumetric.predict import ASSUMPTION, NO_TUMOUR, predict_case, predict_table
+from gliomakit.learners.volumetric.predict import ASSUMPTION, NO_TUMOUR, predict_case
 from gliomakit.learners.volumetric.train import train
 from gliomakit.models.folder import load_model, save_model
+from gliomakit.pipeline.predictions import predict_table
 
 BUNDLED = load_model("volumetric")
 MUTANT_TYPES = (who.OLIGODENDROGLIOMA, who.ASTROCYTOMA, who.ASTROCYTOMA_4)

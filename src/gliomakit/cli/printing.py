@@ -1,14 +1,15 @@
 """A result in the terminal."""
 
 from gliomakit.cli.console import out, print_table
-from gliomakit.core import summary
+from gliomakit.core import opinions, summary
+from gliomakit.core.measures import measure_rows
 from gliomakit.core.names import DISCLAIMER
-from gliomakit.core.results import Result
+from gliomakit.core.results import Opinion, Result
 
 
 def print_result(result: Result) -> None:
     out.print()
-    print_table(summary.volume_rows(result))
+    print_table(summary.volume_rows(result) + measure_rows(result.measures))
     if result.markers:
         out.print()
         print_table(summary.marker_rows(result), summary.MARKER_HEADINGS)
@@ -24,6 +25,19 @@ def print_result(result: Result) -> None:
         print_table(summary.survival_rows(result.survival))
         if result.survival.note:
             out.print(result.survival.note)
+    for opinion in result.opinions:
+        _print_opinion(opinion)
     out.print()
     for warning in [*result.warnings, DISCLAIMER]:
         out.print(f"! {warning}")
+
+
+def _print_opinion(opinion: Opinion) -> None:
+    out.print(f"\n{opinions.title(opinion)}, by itself")
+    if rows := summary.marker_rows(opinion):
+        print_table(rows, summary.MARKER_HEADINGS)
+    rows = [("WHO 2021 type", opinion.who_type.name)] if opinion.who_type else []
+    if rows := [*rows, *opinions.group_rows(opinion), *(opinions.score_rows(opinion.score) if opinion.score else ())]:
+        print_table(rows)
+    for note in filter(None, [*summary.marker_notes(opinion), opinion.score and opinion.score.note, *opinion.notes]):
+        out.print(note)

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+RESULT = "result.json"
+REPORT = "report.html"
+METRICS = "metrics.json"
 PARTIAL_PREFIX = ".partial-"
 
 

@@ -113,6 +113,8 @@ class Score:
     group_curves: dict[str, list[CurvePoint]]
     features: list[float]
     note: str | None = None
+    # The score passed its validation, and this patient is like those that it was trained on.
+    proven: bool = True
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:

@@ -31,6 +31,8 @@ class TrainOptions:
     features: tuple[Path, ...] = ()
     # The recipe's own settings by name, as values or as the text of `--set`.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    # How feature tables are read: a `cohort.options.ReadOptions`.
+    reading: Any = None
 
     def refuse(self, recipe: str, *names: str) -> None:
         for name in names:
@@ -38,6 +40,15 @@ class TrainOptions:
                 whose = " is for networks" if name in NETWORK_OPTIONS else " was given"
                 flag = _FLAGS.get(name, name).replace("_", "-")
                 raise GliomaError(f"--{flag}{whose}. The {recipe} recipe has no use for it.")
+
+    def sizes(self, limits: Mapping[str, tuple[int, int]]) -> dict[str, int]:
+        """Those of the options named in `limits` that were given."""
+        given = {name: value for name in limits if (value := getattr(self, name)) is not None}
+        for name, value in given.items():
+            low, high = limits[name]
+            if not low <= value <= high:
+                raise GliomaError(f"--{name.replace('_', '-')} must lie between {low} and {high:,}, and is {value}.")
+        return given
 
     def apply(self, defaults: Settings) -> Settings:
         """A frozen dataclass of a recipe's settings, changed as asked. Each value takes the type of its default."""

@@ -11,7 +11,7 @@ from gliomakit.preprocess.prepare import PreparedStudy
 
 @dataclass(frozen=True)
 class Analysis:
-    """`mask` lies on the grid of the study's reference sequence. A study is prepared only to be segmented."""
+    """`mask` lies on the grid of the study's reference sequence. A study is prepared only if a model reads it."""
 
     result: Result
     mask: TumourMask
@@ -21,3 +21,5 @@ class Analysis:
     mask_is_only_copy: bool = False
     # By `Opinion.overlay_name`. From 0 to 1, each on a small grid of its own in patient space.
     overlays: Mapping[str, Image] = field(default_factory=dict)
+    # From 0 to 255, where the segmenter was least sure, on the prepared grid. None for a given mask.
+    doubt: Image | None = None

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.results import Result
-from gliomakit.core.version import __version__
 from gliomakit.genotype.known import parse_known
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Grid, Image
@@ -19,15 +17,16 @@ from gliomakit.imaging.masks import load_mask
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.learners.volumetric.predict import predict_case
-from gliomakit.models.folder import Model
 from gliomakit.pipeline.analysis import Analysis
-from gliomakit.pipeline.loaded import ModelNames, model_for, segmenter_for
+from gliomakit.pipeline.assessment import Known, assess, assessed, predict
+from gliomakit.pipeline.loaded import ModelNames, model_for, named, segmenter_for
 from gliomakit.pipeline.outputs import require_folder, write_outputs, written_labels
 from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions, prepare
 from gliomakit.segmentation.sequences import missing_sequence_warnings, require_usable
 
+__all__ = ["analyze", "assess", "predict", "segment", "warm_up"]
+
 StudySource = str | Path | Mapping[str, str | Path] | Study
-Known = Mapping[str, str | bool]
 GPU_FULL = "The GPU ran out of memory, so the work was done on the CPU."
 _NOMINAL_TUMOUR = TumourMask(Image(np.ones((1, 1, 1), np.uint8), Grid((1, 1, 1), (30.0,) * 3)))
 
@@ -50,12 +49,13 @@ def analyze(
 
     `study` is a folder, or files by sequence name. `labels` is the convention of a mask file. `age` defaults to that in
     the DICOM headers. `known` holds pathology results, such as `{"idh": "mutant"}`. Each of `models` replaces the
-    bundled model of its recipe. With `out`, the masks, `result.json` and `report.html` are written there.
+    bundled model of its kind, or adds its opinion. With `out`, the masks, the overlays, `result.json` and
+    `report.html` are written there.
     """
     study = _read(study, progress)
     age = study.age if age is None else age
     # Predicting for a nominal tumour takes a millisecond, and refuses a bad age, result or model before the long part.
-    predict(_NOMINAL_TUMOUR, age=age, known=known, models=models)
+    predict_case(model_for("volumetric", models), _NOMINAL_TUMOUR.volumes(), age, parse_known(known or {}))
 
     if out is not None:
         require_folder(Path(out), automatic=mask is None)
@@ -66,11 +66,22 @@ def analyze(
         found = _given(study, mask, labels)
 
     progress("Predicting", 0.95)
-    result = predict(found.mask, age=age, known=known, models=models)
+    result, overlays, prepared = assessed(
+        found.mask,
+        age=age,
+        known=known,
+        models=models,
+        study=study,
+        prepared=found.prepared,
+        options=options,
+        device=device,
+    )
+    # Where only a model needed the scans prepared, what that found has not been said yet.
+    late = [*prepared.warnings] if prepared and not found.prepared else []
     provenance = result.provenance | found.result.provenance | _describe(study)
     provenance["models"] = found.result.provenance.get("models", {}) | result.provenance["models"]
-    result = replace(result, warnings=found.result.warnings + result.warnings, provenance=provenance)
-    analysis = replace(found, result=result)
+    result = replace(result, warnings=found.result.warnings + late + result.warnings, provenance=provenance)
+    analysis = replace(found, result=result, prepared=prepared, overlays=overlays)
     if out is not None:
         progress("Writing the report", 0.97)
         write_outputs(analysis, Path(out), show_name)
@@ -102,37 +113,23 @@ def _segment(study: Study, models: ModelNames, device: str, options: PrepareOpti
     segmenter = segmenter_for(models, device)
     prepared = prepare(study, options, device=str(segmenter.device), progress=portion(progress, 0.1, 0.7))
     progress("Segmenting", 0.7)
-    mask = resample_mask(segmenter.segment(prepared), prepared.reference)
+    mask, doubt = segmenter.segment_with_doubt(prepared)
+    mask = resample_mask(mask, prepared.reference)
     provenance = {
         "mask": "automatic",
         "preparation": list(prepared.steps),
         "device": str(segmenter.device),
-        "models": _named(segmenter.model),
+        "models": named({"segmenter": segmenter.model}),
     }
     warnings = [*study.warnings, *prepared.warnings, *missing_sequence_warnings(study.images)]
-    return Analysis(Result(mask.volumes(), warnings=warnings, provenance=provenance), mask, study, prepared)
-
-
-def predict(
-    mask: TumourMask, *, age: float | None = None, known: Known | None = None, models: ModelNames = ()
-) -> Result:
-    """Predictions from a mask alone."""
-    model, results = model_for("volumetric", models), parse_known(known or {})
-    result = predict_case(model, mask.volumes(), age, results)
-    provenance = {
-        "version": __version__,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "age": None if age is None else float(age),
-        "known": results,
-        "mask": "given",
-        "models": _named(model),
-    }
-    return replace(result, provenance=provenance)
+    result = Result(mask.volumes(), warnings=warnings, provenance=provenance)
+    return Analysis(result, mask, study, prepared, doubt=doubt)
 
 
 def warm_up(models: ModelNames = (), device: str = "auto") -> None:
     """Import and load what a first run would have to wait for."""
     segmenter_for(models, device)
+    predict(_NOMINAL_TUMOUR)
 
 
 def _read(study: StudySource, progress: Progress) -> Study:
@@ -150,10 +147,6 @@ def _given(study: Study, source: str | Path | TumourMask, labels: str | None) ->
     mask = resample_mask(mask, study.images[study.reference].grid)
     result = Result(mask.volumes(), warnings=[*study.warnings, *warnings])
     return Analysis(result, mask, study, mask_is_only_copy=isinstance(source, TumourMask))
-
-
-def _named(model: Model) -> dict[str, dict[str, str]]:
-    return {model.card.recipe: {"name": model.card.name, "checksum": model.checksum}}
 
 
 def _describe(study: Study) -> dict[str, Any]:

@@ -1,29 +1,52 @@
 """The models that a run uses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.models.folder import Model, load_model
+from gliomakit.core.errors import GliomaError
+from gliomakit.models.folder import Model, bundled_names, load_model
+from gliomakit.pipeline.recipes import recipe_named
 
 if TYPE_CHECKING:
     from gliomakit.segmentation.inference import Segmenter
 
 ModelNames = Sequence[str | Path]
-# The recipes that an analysis draws on. The bundled model of each has the recipe's name.
-ROLES = ("segmenter", "volumetric")
+# An analysis has one model in each of the first three roles, and one of each recipe in the others.
+OWN_ROLES = ("segmenter", "volumetric", "nomogram")
+ROLES = (*OWN_ROLES, "network", "learner")
+# Each has the name of its part: its role or, for a network or a learner, its recipe.
+_BY_DEFAULT = ("volumetric", "multitask", "nomogram")
 
 _last: dict[tuple[str, str], "Segmenter"] = {}
 
 
-def model_for(role: str, names: ModelNames = ()) -> Model:
-    """The one of `names` that was made by the recipe `role`, or else the bundled model."""
-    models = [load_model(name) for name in ([names] if isinstance(names, str | Path) else names)]
-    given = [model for model in models if require_choice("recipe", model.card.recipe, ROLES) == role]
-    if len(given) > 1:
-        raise GliomaError(f"{' and '.join(str(model.path) for model in given)} are both {role} models. Give one.")
-    return given[0] if given else load_model(role)
+def chosen_models(names: ModelNames) -> dict[str, Model]:
+    """By the part that each plays, in the order given."""
+    chosen: dict[str, Model] = {}
+    for model in map(load_model, [names] if isinstance(names, str | Path) else names):
+        role = recipe_named(model.card.recipe).ROLE
+        part = role if role in OWN_ROLES else model.card.recipe
+        if chosen.setdefault(part, model) is not model:
+            raise GliomaError(f"{chosen[part].path} and {model.path} are both {part} models. Give one.")
+    return chosen
+
+
+@cache
+def bundled_models() -> dict[str, Model]:
+    """Those that predict unless others are chosen."""
+    return {name: load_model(name) for name in _BY_DEFAULT if name in bundled_names()}
+
+
+def model_for(part: str, names: ModelNames = ()) -> Model:
+    """The one of `names` that plays this part, or else the bundled model."""
+    return chosen_models(names).get(part) or load_model(part)
+
+
+def named(models: Mapping[str, Model]) -> dict[str, dict[str, str]]:
+    """As a result's provenance lists them."""
+    return {part: {"name": model.card.name, "checksum": model.checksum} for part, model in models.items()}
 
 
 def segmenter_for(names: ModelNames, device: str) -> "Segmenter":

@@ -9,20 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import atomic, write_json, write_text
+from gliomakit.core.files import METRICS, REPORT, RESULT, atomic, write_json, write_text
+from gliomakit.core.names import MARKERS
+from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
-from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.resample import resample, resample_mask
 from gliomakit.imaging.segments import write_seg_nrrd
 from gliomakit.imaging.study import TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.analysis import Analysis
+from gliomakit.pipeline.recipes import RECIPES
 from gliomakit.report.case import case_report
 
 MASK_FILES = ("segmentation.nii.gz", "segmentation.seg.nrrd")
-RESULT = "result.json"
-REPORT = "report.html"
-METRICS = "metrics.json"
+OVERLAYS = "overlays"
+DICOM_SEG = "segmentation.dcm"
 # The checksums of the mask files that we wrote. Any other content is someone's work.
 LEDGER = ".masks.json"
 
@@ -58,7 +60,9 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Non
         result = replace(result, provenance=result.provenance | {"images": named, "patient": study.patient_name})
     images = analysis.prepared.images if analysis.prepared else study.images
     patient = study.patient_name if show_name else None
-    report = case_report(result, images, mask, registered=analysis.prepared is not None, patient=patient)
+    report = case_report(
+        result, images, mask, registered=analysis.prepared is not None, patient=patient, overlays=analysis.overlays
+    )
 
     edited = _edited(out)
     # An editor may save over what it saved before. Nothing else may replace a correction.
@@ -71,8 +75,30 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Non
         (out / name).unlink(missing_ok=True)
     fresh = [out / name for name in MASK_FILES if out / name not in edited]
     _write_masks(mask, out, fresh, only_copy=analysis.mask_is_only_copy or bool(kept))
+    _write_overlays(analysis, out / OVERLAYS)
     write_text(out / REPORT, report)
     write_json(out / RESULT, result.to_dict())
+
+
+def _write_overlays(analysis: Analysis, folder: Path) -> None:
+    """In percent of each one's peak, on the mask's grid. Those of an earlier run go."""
+    for name in (f"{recipe}_{output}" for recipe in RECIPES for output in (*MARKERS, "dps") if folder.is_dir()):
+        (folder / f"{name}.nii.gz").unlink(missing_ok=True)
+    grid = analysis.mask.image.grid
+    for name, heat in analysis.overlays.items():
+        block = block_around(corners(heat.grid.size, heat.grid.affine), grid)
+        percent = np.rint(100 * resample(heat, block).array).astype(np.uint8)
+        write_image(resample(Image(percent, block), grid, nearest=True), folder / f"{name}.nii.gz")
+
+
+def dicom_source(study: Study) -> Path:
+    """A file of the series that a DICOM Segmentation of this study would refer to."""
+    from gliomakit.imaging.dicom_seg import source_series
+
+    if study.reference not in study.files:
+        raise GliomaError("A DICOM Segmentation refers to its scan, so that scan must be given as DICOM.")
+    source_series(study.files[study.reference])
+    return study.files[study.reference]
 
 
 def corrected_mask(folder: Path) -> TumourMask | None:

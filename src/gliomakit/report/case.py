@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gliomakit.core import summary
+from gliomakit.core import opinions, summary
+from gliomakit.core.measures import measure_rows
 from gliomakit.core.names import COMPARTMENTS, REGION_TITLES, SEQUENCE_TITLES
 from gliomakit.core.results import Result
 from gliomakit.imaging.image import Image, bounding_box
@@ -17,7 +18,13 @@ _LEVELS = 6
 
 
 def case_report(
-    result: Result, images: Mapping[str, Image], mask: TumourMask, *, registered: bool, patient: str | None = None
+    result: Result,
+    images: Mapping[str, Image],
+    mask: TumourMask,
+    *,
+    registered: bool,
+    patient: str | None = None,
+    overlays: Mapping[str, Image] | None = None,
 ) -> str:
     legend = [(part.title, part.colour) for part in COMPARTMENTS.values()]
     return render(
@@ -27,14 +34,17 @@ def case_report(
         patient=patient,
         synthetic=result.provenance.get("synthetic", False),
         registered=registered,
-        pictures=_pictures(images, mask),
+        opinions=opinions,
+        measures=measure_rows(result.measures),
+        nomogram=_nomogram(result.nomogram),
+        **_pictures(images, mask, overlays or {}),
         legend=legend if mask.compartments else [(REGION_TITLES["whole"], COMPARTMENTS["oedema"].colour)],
         provenance=_provenance_rows(result.provenance),
     )
 
 
-def _pictures(images: Mapping[str, Image], mask: TumourMask) -> list[list[tuple[str, str]]]:
-    """Each sequence at the tumour's widest level, then one sequence from the bottom of the tumour to its top."""
+def _pictures(images: Mapping[str, Image], mask: TumourMask, overlays: Mapping[str, Image]) -> dict[str, Any]:
+    """Each sequence at the tumour's widest level, one from its bottom to its top, and each overlay at its warmest."""
     shown = {title: images[name] for name, title in SEQUENCE_TITLES.items() if name in images} or images
     background = shown.get("FLAIR") or next(iter(shown.values()))
     frame, heights = background.grid.crop(bounding_box(background.array)), tumour_heights(mask)
@@ -45,7 +55,24 @@ def _pictures(images: Mapping[str, Image], mask: TumourMask) -> list[list[tuple[
         levels = np.unique(np.quantile(heights, np.linspace(0.03, 0.97, _LEVELS), method="nearest")).tolist()
         pictures = [slice_picture(background, mask, level, pixels=260, frame=frame, fill=0.45) for level in levels]
         rows.append([(f"{level:.0f} mm", data_uri(picture)) for level, picture in zip(levels, pictures, strict=True)])
-    return rows
+    heats = {
+        name: data_uri(slice_picture(background, mask, _warmest(heat) or widest, pixels=300, frame=frame, heat=heat))
+        for name, heat in overlays.items()
+    }
+    return {"pictures": rows, "overlays": heats}
+
+
+def _warmest(heat: Image) -> float | None:
+    levels = (heat.array**2).sum(axis=(1, 2))
+    return heat.grid.origin[2] + heat.grid.spacing[2] * int(levels.argmax()) if levels.any() else None
+
+
+def _nomogram(nomogram: dict[str, Any] | None) -> dict[str, Any] | None:
+    if not nomogram:
+        return None
+    from gliomakit.core.nomogram import nomogram_rows, nomogram_svg
+
+    return {"svg": nomogram_svg(nomogram, "os"), "rows": nomogram_rows(nomogram), "note": nomogram["note"]}
 
 
 def _provenance_rows(provenance: Mapping[str, Any]) -> list[tuple[str, str]]:

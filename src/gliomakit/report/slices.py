@@ -13,6 +13,7 @@ from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import TumourMask
 
 _BRIGHTEST_PERCENTILE = 99.7
+_HEAT_OPACITY = 0.75
 
 
 def tumour_heights(mask: TumourMask) -> np.ndarray:
@@ -38,6 +39,7 @@ def slice_picture(
     pixels: int = 360,
     frame: Grid | None = None,
     fill: float = 0.0,
+    heat: Image | None = None,
 ) -> Picture.Image:
     """The slice at `height`, by default the tumour's widest, with the mask outlined and filled to opacity `fill`."""
     frame = frame or image.grid
@@ -53,6 +55,9 @@ def slice_picture(
     brightest = np.percentile(sample[sample > darkest], _BRIGHTEST_PERCENTILE) if (sample > darkest).any() else 1
     grey = (resample(image, plane).array[0] - darkest) / (brightest - darkest)
     colours = np.repeat(255 * grey.clip(0, 1)[..., None], 3, axis=2)
+    if heat:
+        warmth = resample(heat, plane).array[0, ..., None]
+        colours += _HEAT_OPACITY * warmth * (255 * (warmth * [3, 2, 4] - [0, 1, 3.5]).clip(0, 1) - colours)
     if mask:
         labels = resample(mask.image, plane, nearest=True).array[0]
         inside = labels > 0

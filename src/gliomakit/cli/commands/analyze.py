@@ -30,17 +30,21 @@ def command(
     deformable: given.Deformable = False,
     trust_order: given.TrustOrder = False,
     show_name: given.ShowName = False,
+    dicom_seg: Annotated[
+        bool, typer.Option("--dicom-seg", help="Also write segmentation.dcm, which names the patient.")
+    ] = False,
 ) -> None:
     """Segment one patient's tumour, and predict genotype, WHO type and survival."""
     from gliomakit.cli import console
     from gliomakit.cli.printing import print_result
     from gliomakit.pipeline.case import analyze
-    from gliomakit.pipeline.outputs import REPORT
+    from gliomakit.pipeline.outputs import DICOM_SEG, REPORT, dicom_source
     from gliomakit.preprocess.prepare import PrepareOptions
 
     if labels and not mask:
         raise GliomaError("--labels names the convention of a mask, and no --mask was given.")
     study = given.load_study(folder, image, t1=t1, t1c=t1c, t2=t2, flair=flair)
+    source = dicom_source(study) if dicom_seg else None
     with console.progress_bar() as progress:
         analysis = analyze(
             study,
@@ -55,5 +59,9 @@ def command(
             show_name=show_name,
             progress=progress,
         )
+    if source and analysis.result.volumes_ml.whole:
+        from gliomakit.imaging.dicom_seg import write_dicom_seg
+
+        write_dicom_seg(analysis.mask, source, out / DICOM_SEG, drawn="manual" if mask else "automatic")
     print_result(analysis.result)
     console.out.print(f"\nReport: {out / REPORT}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
+from gliomakit.cli.study_options import Device
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.errors import GliomaError
 
@@ -13,24 +14,29 @@ from gliomakit.core.errors import GliomaError
 @takes_cohort_options
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundled model's name, or a model folder.")],
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="id, age, whole_ml and enhancing_ml, or a mask.")],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A cohort with what the model reads.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     reading: ReadOptions,
+    features: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Learners: a feature table.")] = None,
+    device: Device = "auto",
 ) -> None:
     """Predict markers and risk for every patient of a table."""
     from gliomakit.cli import console
     from gliomakit.cohort.write import write_table
     from gliomakit.core.names import MARKERS
-    from gliomakit.learners.volumetric.predict import ASSUMPTION, predict_table
+    from gliomakit.learners.volumetric.predict import ASSUMPTION
     from gliomakit.models.folder import load_model
+    from gliomakit.pipeline.predictions import predict_table
 
     loaded, cohort = load_model(model), load_cohort(table, reading)
     if out.is_dir():
         raise GliomaError(f"{out} is a folder. --out names the CSV file to write.")
-    if out.exists() and out.samefile(table):
-        raise GliomaError(f"The predictions would replace {table}. Choose another --out.")
+    for source in (
+        path for path in (table, *(features or ())) if out.exists() and path.exists() and out.samefile(path)
+    ):
+        raise GliomaError(f"The predictions would replace {source}. Choose another --out.")
     with console.progress_bar() as progress:
-        predictions = predict_table(loaded, cohort, progress)
+        predictions = predict_table(loaded, cohort, progress, device=device, features=features or (), reading=reading)
     write_table(predictions, out)
 
     predicted = predictions[[*MARKERS, "risk"]].notna()

@@ -37,7 +37,17 @@ def command(
     require_choice("recipe", recipe, RECIPES)
     chosen = pairs("set", settings)
     options = TrainOptions(
-        seed, holdout_fold, terms, steps, batch_size, patch_size, device, start_from, tuple(features or ()), chosen
+        seed,
+        holdout_fold,
+        terms,
+        steps,
+        batch_size,
+        patch_size,
+        device,
+        start_from,
+        tuple(features or ()),
+        chosen,
+        reading,
     )
     table = load_cohort(cohort, reading)
     with console.progress_bar() as progress:
@@ -45,8 +55,12 @@ def command(
     if ranks.rank():
         return
     console.out.print(f"Trained on {model.card.training['patients']} of the cohort's {len(table)} rows: {out}")
+    for note in model.card.training.get("notes", ()):
+        console.out.print(note)
     console.out.print(f"It predicts: {', '.join(model.card.outputs) or 'nothing'}.")
-    for output, reason in model.card.validation.get("not_predictable", {}).items():
+    for output, reason in (
+        model.card.validation.get("not_predictable") or model.card.settings.get("not_predictable", {})
+    ).items():
         console.out.print(f"Not {output}: {reason}.")
     if model.card.validation:
         console.out.print(f"For its figures, run: glioma evaluate {out} --out DIR")

@@ -2,24 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gliomakit.core.names import MARKERS
-from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import MarkerResult, Result, Survival, Volumes
-from gliomakit.genotype.calls import NON_ENHANCING_ML
+from gliomakit.genotype.calls import NON_ENHANCING_ML, Band
 from gliomakit.genotype.joint import Joint
 from gliomakit.genotype.known import parse_known
 from gliomakit.genotype.who import SURE, is_grade4_by_markers, who_type
 from gliomakit.learners.volumetric.features import CHILD, INPUT_TITLES, INPUTS, check_inputs, has_inputs
 from gliomakit.learners.volumetric.stored import Variant, unpack
 from gliomakit.models.folder import Model
-from gliomakit.survival.hazard import months_until
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from gliomakit.survival.summary import survival_of
 
 ASSUMPTION = "Predictions assume an untreated adult diffuse glioma. They cannot tell one from any other lesion."
 NO_TUMOUR = "No tumour was found, so nothing is predicted."
@@ -35,8 +30,13 @@ _UPGRADED = "The known markers make this a WHO grade 4 tumour, so survival is th
 
 
 def predict_case(
-    model: Model, volumes: Volumes, age: float | None = None, known: Mapping[str, bool] | None = None
+    model: Model,
+    volumes: Volumes,
+    age: float | None = None,
+    known: Mapping[str, bool] | None = None,
+    taken: Mapping[str, MarkerResult] | None = None,
 ) -> Result:
+    """`taken` are other models' predictions, which stand in for this one's in the type and in survival too."""
     variants, name = unpack(model), model.card.name
     check_inputs(volumes.whole, volumes.enhancing, age)
     known = parse_known(known or {})
@@ -50,17 +50,23 @@ def predict_case(
     x, (doubt,) = predictor.standardised(columns), predictor.doubts(columns)
     implied = {"idh": True} if known.get("codel_1p19q") and "idh" not in known else {}
     known |= implied
-    joint = predictor.joint(x, list(MARKERS)).given(known)
+    joint = predictor.joint(x, list(MARKERS))
+    sources = {m: _own(m, name, variant, joint) for m in predictor.markers} | dict(taken or {})
+    if taken:
+        joint = joint.with_margins({m: source.probability or 0 for m, source in sources.items()})
+    joint = joint.given(known)
 
-    called = {} if doubt else {m: bool(c[0]) for m, c in predictor.calls(joint).items() if not np.isnan(c[0])}
-    calls, own = called | known, {*predictor.markers, *known}
+    bands = {m: Band(s.lower_threshold or s.threshold or 0, s.threshold or 0) for m, s in sources.items()}
+    made = {} if doubt else replace(predictor, bands=bands).calls(joint)
+    called = {m: bool(c[0]) for m, c in made.items() if not np.isnan(c[0])}
+    calls, own = called | known, {*sources, *known}
     notes = dict.fromkeys(implied, "IDH-mutant follows from the 1p/19q codeletion.")
     if known.get("codel_1p19q") and known.get("grade4"):
         notes["grade4"] = "An oligodendroglioma is of grade 2 or 3. Check both results."
-    markers = {m: _marker(m, name, variant, joint, calls, known, notes.get(m)) for m in MARKERS}
+    markers = {m: _marker(m, name, variant, sources.get(m), joint, calls, known, notes.get(m)) for m in MARKERS}
 
     if doubt == CHILD:
-        blank = {m: MarkerResult("indeterminate", model=name) for m in predictor.markers if m not in known}
+        blank = {m: MarkerResult("indeterminate", model=name) for m in sources if m not in known}
         return Result(volumes, markers | blank, warnings=[ASSUMPTION, f"{CHILD} No call is made, and no number given."])
 
     warnings = [ASSUMPTION]
@@ -96,20 +102,17 @@ def predict_case(
     return Result(volumes, markers, who, _survival(name, variant, x, joint, bool(doubt)), warnings)
 
 
-def predict_table(model: Model, cohort: "DataFrame", progress: Progress = silent) -> "DataFrame":
-    """`id`, a probability for each marker, `risk` and `note`. Markers in the table are not read."""
-    from gliomakit.learners.volumetric.score import score
-
-    scores = score(model, cohort, progress=progress)
-    scores.loc[scores["note"].str.contains(CHILD, regex=False), scores.select_dtypes("number").columns] = np.nan
-    columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note"]
-    return scores.reindex(columns=columns).rename(columns=lambda column: column.removeprefix("pred_"))
+def _own(marker: str, model: str, variant: Variant, joint: Joint) -> MarkerResult:
+    band, probability = variant.predictor.bands[marker], float(joint.probability(marker)[0])
+    performance = variant.performance[marker]
+    return MarkerResult("indeterminate", probability, None, model, band.high, performance, None, band.low)
 
 
 def _marker(
     marker: str,
     model: str,
     variant: Variant,
+    source: MarkerResult | None,
     joint: Joint,
     calls: Mapping[str, bool],
     known: Mapping[str, bool],
@@ -118,13 +121,10 @@ def _marker(
     call = MARKERS[marker].call(calls[marker]) if marker in calls else None
     if marker in known:
         return MarkerResult("known", float(known[marker]), call, note=note)
-    if marker not in variant.predictor.markers:
+    if source is None:
         return MarkerResult("not_predictable", model=model, note=f"Not predictable: {variant.reasons.get(marker)}.")
-    band, probability = variant.predictor.bands[marker], float(joint.probability(marker)[0])
-    performance = variant.performance[marker]
-    return MarkerResult(
-        "predicted" if call else "indeterminate", probability, call, model, band.high, performance, note, band.low
-    )
+    probability, status = float(joint.probability(marker)[0]), "predicted" if call else "indeterminate"
+    return replace(source, status=status, probability=probability, call=call, note=note)  # type: ignore[arg-type]
 
 
 def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted: bool) -> Survival | None:
@@ -138,15 +138,7 @@ def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted
     covariates, shares = covariates[first], np.bincount(group, joint.mass[0])
     risk, curve = float(shares @ predictor.hazard.risk(covariates)), predictor.hazard.curve(covariates, shares)
     value, low, high = variant.c_index
-    return Survival(
-        risk=risk,
-        dps=None,
-        group=None if doubted else "high" if risk > predictor.risk_cut else "low",
-        median_months=months_until(curve, 0.5),
-        median_low_months=months_until(curve, 0.5, "low"),
-        median_high_months=months_until(curve, 0.5, "high"),
-        curve=curve,
-        model=model,
-        note=f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}) within a site. {_CURVE}",
-        quartile_months=[months_until(curve, 0.75), months_until(curve, 0.25)],
+    note = f"Validated C-index {value:.2f} ({low:.2f}-{high:.2f}) within a site. {_CURVE}"
+    return survival_of(
+        curve, risk, None, None if doubted else "high" if risk > predictor.risk_cut else "low", model, note
     )

@@ -63,7 +63,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
         normalisation="Each feature is standardised by the training patients' mean and standard deviation.",
         thresholds=thresholds,
         settings=settings | {"seed": options.seed},
-        training=_provenance(used, len(cohort)),
+        training=provenance(used) | {"without_tumour_or_labels": len(cohort) - len(used)},
         terms=options.terms,
         validation=validation | {"variants": summaries},
     )
@@ -93,9 +93,9 @@ def _patients(cohort: pd.DataFrame, progress: Progress) -> Columns:
     return patients
 
 
-def _provenance(used: pd.DataFrame, given: int) -> dict[str, Any]:
+def provenance(used: pd.DataFrame) -> dict[str, Any]:
     counts = used.reindex(columns=["site", "collection"]).astype(object)
     by = {
         f"{name}s": counts[name].map(lambda v: NO_SITE if pd.isna(v) else v).value_counts().to_dict() for name in counts
     }
-    return {"patients": len(used), "without_tumour_or_labels": given - len(used), **by}
+    return {"patients": len(used), **by}

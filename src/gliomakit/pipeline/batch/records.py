@@ -14,9 +14,9 @@ from gliomakit.core.files import write_json
 from gliomakit.imaging.fingerprints import content_digest, stamp
 from gliomakit.imaging.formats import split_frame
 from gliomakit.pipeline.batch.cases import Case, Outcome
-from gliomakit.pipeline.outputs import MASK_FILES, REPORT, RESULT
+from gliomakit.pipeline.outputs import MASK_FILES, OVERLAYS, REPORT, RESULT
 
-OUTPUTS = (*MASK_FILES, RESULT, REPORT)
+OUTPUTS = (*MASK_FILES, RESULT, REPORT, OVERLAYS)
 
 # For each file or folder of a case: a digest of its sizes and times, and one of its content.
 Prints = dict[str, tuple[str, str]]
@@ -63,8 +63,9 @@ def _stored(case: Case, digests: dict[str, str], kind: int) -> Outcome | None:
 def _request(case: Case, outcome: Outcome) -> dict[str, Any]:
     settings = dict(case.settings)
     if outcome.values["mask_source"] != "automatic":
-        # Neither the segmenter nor the preparation had a part in this result.
-        del settings["options"]
+        # The segmenter had no part in this result, nor had the preparation, unless a chosen model reads the scans.
+        if not settings.get("opinions"):
+            del settings["options"]
         settings["models"] = {role: checksum for role, checksum in settings["models"].items() if role != "segmenter"}
     frames = {role: split_frame(Path(path))[1] for role, path in case.inputs.items()}
     return {"id": case.id, "labels": case.labels, "age": case.age, "known": case.known, "frames": frames, **settings}

@@ -21,7 +21,7 @@ from gliomakit.pipeline.batch.cases import Case, Outcome, plan_cases
 from gliomakit.pipeline.batch.disk import explain_full_disk, sweep
 from gliomakit.pipeline.batch.local import run_locally, share_cores
 from gliomakit.pipeline.batch.table import results_table
-from gliomakit.pipeline.loaded import ROLES, model_for
+from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models, model_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,10 +91,12 @@ def run_batch(
     settings = {"version": __version__, "options": asdict(options or PrepareOptions()), "show_name": show_name}
     cases = plan_cases(cohort, out, use_masks=use_masks is not False, labels=labels, known=known)
     segmenting = any(case.mask is None and case.inputs for case in cases)
-    used = {role: model_for(role, models) for role in ROLES if segmenting or role != "segmenter"}
+    chosen = {part: model for part, model in chosen_models(models).items() if segmenting or part != "segmenter"}
+    used = bundled_models() | chosen | ({"segmenter": model_for("segmenter", models)} if segmenting else {})
+    settings["opinions"] = [part for part in chosen if part not in OWN_ROLES]
     settings["models"] = {role: model.checksum for role, model in used.items()}
-    # Bundled models go unnamed, since a cluster's workers may have them installed elsewhere.
-    paths = [str(model.path) for role, model in used.items() if model.path != BUNDLED / role]
+    # Bundled models go by name, since a cluster's workers may have them installed elsewhere.
+    paths = [model.path.name if model.path.parent == BUNDLED else str(model.path) for model in chosen.values()]
     cases = [replace(case, models=paths, settings=settings) for case in cases]
     if given := sum(case.mask is not None for case in cases):
         note(f"{given} of {len(cases)} cases use the cohort's masks. To segment them instead, give --ignore-masks.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from gliomakit.core.measures import measure_columns
 from gliomakit.core.names import MARKERS, REGIONS
 from gliomakit.core.results import Result
 from gliomakit.pipeline.batch.cases import Case, Outcome
@@ -24,7 +25,16 @@ def result_values(result: Result) -> dict[str, Any]:
         values["who_type"] = result.who_type.name
     if result.survival:
         values |= {name: getattr(result.survival, name) for name in _SURVIVAL}
-    return values
+    for opinion in result.opinions:
+        values |= {
+            f"{opinion.recipe}_{name}": m.probability
+            for name, m in opinion.markers.items()
+            if m.probability is not None
+        }
+        if score := opinion.score:
+            values |= {"dps": score.value, "dps_group": score.group}
+            values |= {f"deep_{number:02}": value for number, value in enumerate(score.features, 1)}
+    return values | measure_columns(result.measures)
 
 
 def results_table(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> "pd.DataFrame":
@@ -51,4 +61,6 @@ def results_table(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> "pd.Dat
         *(name + ending for name in markers for ending in ("", "_call", "_status")),
         *("who_type", *_SURVIVAL, "doubts", "warnings", "folder"),
     ]
-    return pd.DataFrame(rows, columns=columns)
+    # Further columns come last, and each has its place whichever case has it first.
+    further = sorted({name for row in rows for name in row} - {*columns, "patient"})
+    return pd.DataFrame(rows, columns=columns + further)

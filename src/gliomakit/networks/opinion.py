@@ -1,0 +1,79 @@
+"""What an ensemble says of one patient, with its overlays."""
+
+import numpy as np
+import torch
+
+from gliomakit.core.names import MARKERS, SURVIVAL
+from gliomakit.core.results import MarkerResult, Opinion, Performance, Score
+from gliomakit.genotype.who import SURE, who_type
+from gliomakit.imaging.image import Image
+from gliomakit.learners.volumetric.features import CHILD, INPUTS, doubts
+from gliomakit.models.folder import Model
+from gliomakit.networks.crops import cut, lacking
+from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble, Scores
+from gliomakit.networks.overlays import compartments, evidence_maps, overlay, shares
+from gliomakit.networks.stored import load_ensemble
+from gliomakit.preprocess.evidence import Evidence
+
+
+def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[str, Image]]:
+    card, ensemble, volumes = model.card, load_ensemble(model, device), evidence.mask.volumes()
+    values = (volumes.whole, volumes.enhancing, evidence.age)
+    inputs = {name: np.array([value], float) for name, value in zip(INPUTS, values, strict=True)}
+    (doubt,) = doubts(ensemble.ranges, inputs)
+    if doubt == CHILD:
+        return Opinion(card.name, card.recipe, notes=[CHILD]), {}
+    if cause := lacking(evidence, ensemble.settings):
+        return Opinion(card.name, card.recipe, notes=[f"Nothing is predicted, because {cause}."]), {}
+
+    volume, field = cut(evidence, ensemble.settings)
+    # In half precision, as training stores it.
+    patient = torch.from_numpy(volume).half()[None], torch.tensor(inputs["age"], dtype=torch.float32)
+    patient = patient[0].to(ensemble.device), patient[1].to(ensemble.device)
+    outputs, maps = zip(*(evidence_maps(member, *patient) for member in ensemble.members), strict=True)
+    scores = ensemble.judged(ensemble.combine(outputs), inputs)
+    markers = {m: _marker(m, model, ensemble, scores) for m in MARKERS if m in ensemble.settings.tasks}
+    score = _score(model, ensemble, scores, bool(doubt))
+
+    towards = {m: result.probability >= 0.5 for m, result in markers.items() if result.probability is not None}
+    towards |= {"dps": score.group == "high"} if score else {}
+    heats = {name: overlay([m[name] for m in maps if name in m], side, field) for name, side in towards.items()}
+    parts = compartments(evidence.mask, next(iter(heats.values())).grid) if heats else {}
+
+    notes = [card.description]
+    if doubt:
+        notes.append(f"{doubt} No call is made, and the numbers shown are not to be relied on.")
+    if ensemble.settings.age and evidence.age is None:
+        notes.append("Predicted without the age, which is weaker than the validation figures say.")
+    proven = [marker for marker, result in markers.items() if result.performance]
+    who = None
+    if "idh" in proven:
+        calls = {m: result.call == MARKERS[m].altered for m, result in markers.items() if result.call}
+        who = who_type(ensemble.joint(scores, proven), calls, proven, 1.0 if doubt else SURE)
+    found = {name: shares(heat, parts) for name, heat in heats.items()}
+    return Opinion(card.name, card.recipe, markers, who, score, overlays=found, notes=notes), heats
+
+
+def _marker(marker: str, model: Model, ensemble: Ensemble, scores: Scores) -> MarkerResult:
+    card = model.card
+    reason = card.settings["not_predictable"].get(marker)
+    if marker not in card.outputs:
+        return MarkerResult("not_predictable", model=card.name, note=f"Not predictable: {reason}.")
+    chance, called = float(scores[f"pred_{marker}"][0]), scores[f"call_{marker}"][0]
+    if reason:
+        return MarkerResult("indeterminate", chance, model=card.name, note=f"No call is made, because {reason}.")
+    band, call = ensemble.bands[marker], None if np.isnan(called) else MARKERS[marker].call(bool(called))
+    performance = Performance(**card.settings["performance"][marker])
+    status = "predicted" if call else "indeterminate"
+    return MarkerResult(status, chance, call, card.name, band.high, performance, None, band.low)  # type: ignore[arg-type]
+
+
+def _score(model: Model, ensemble: Ensemble, scores: Scores, doubted: bool) -> Score | None:
+    if not ensemble.reference:
+        return None
+    if reason := model.card.settings["not_predictable"].get(SURVIVAL):
+        note = f"This score is not to be relied on, because {reason}."
+    else:
+        note = "Validated C-index {:.2f} ({:.2f}-{:.2f}) within a site.".format(*model.card.settings["c_index"])
+    features = [float(scores[name][0]) for name in DEEP_COLUMNS]
+    return ensemble.reference.score(float(scores["dps"][0]), features, note, proven=not (reason or doubted))

@@ -1,0 +1,79 @@
+"""From a mask to everything that is said about it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from gliomakit.core.results import Result
+from gliomakit.core.version import __version__
+from gliomakit.genotype.known import parse_known
+from gliomakit.imaging.image import Image
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.learners.volumetric.predict import predict_case
+from gliomakit.measures import measure
+from gliomakit.pipeline.loaded import OWN_ROLES, ModelNames, bundled_models, chosen_models, named
+from gliomakit.pipeline.opinions import consult, earned, taken_markers, with_dps
+from gliomakit.pipeline.recipes import recipe_named
+from gliomakit.preprocess.evidence import Evidence
+from gliomakit.preprocess.prepare import DEFAULTS, PreparedStudy, PrepareOptions, prepare
+
+Known = Mapping[str, str | bool]
+
+
+def predict(mask: TumourMask, **facts: Any) -> Result:
+    """Predictions from a mask. It takes the keywords of `assessed`."""
+    return assess(mask, **facts)[0]
+
+
+def assess(mask: TumourMask, **facts: Any) -> tuple[Result, Mapping[str, Image]]:
+    """As `predict`, with the overlays by `Opinion.overlay_name`."""
+    return assessed(mask, **facts)[:2]
+
+
+def assessed(
+    mask: TumourMask,
+    *,
+    age: float | None = None,
+    known: Known | None = None,
+    models: ModelNames = (),
+    study: Study | None = None,
+    prepared: PreparedStudy | None = None,
+    options: PrepareOptions = DEFAULTS,
+    device: str = "auto",
+    brief: bool = False,
+) -> tuple[Result, Mapping[str, Image], PreparedStudy | None]:
+    """The study is prepared only if a model reads it. `brief` leaves out all that does not change the markers."""
+    chosen, results, volumes = chosen_models(models), parse_known(known or {}), mask.volumes()
+    used = chosen | {part: model for part, model in bundled_models().items() if part not in chosen}
+    used.pop("segmenter", None)
+    # First, so that a bad age is refused before a network is loaded.
+    result = predict_case(used["volumetric"], volumes, age, results)
+
+    evidence, scans = Evidence(mask, age, study), cache(lambda: prepared or (study and prepare(study, options)))
+    evidence = replace(evidence, prepared=scans) if study else evidence  # type: ignore[arg-type]
+    voices, overlays = [], {}
+    for part, model in used.items():
+        if volumes.whole and part not in OWN_ROLES and (not brief or part in chosen or earned(model)):
+            voice, heats = consult(model, part in chosen, evidence, device)
+            voices.append(voice)
+            overlays |= heats
+    if taken := taken_markers(voices):
+        result = predict_case(used["volumetric"], volumes, age, results, taken)
+    prepared = scans() if scans.cache_info().currsize else prepared
+
+    provenance = {
+        "version": __version__,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "age": None if age is None else float(age),
+        "known": results,
+        "mask": "given",
+        "models": named(used),
+    }
+    survival, opinions = with_dps(result.survival, voices, results), [opinion for opinion, _ in voices]
+    result = replace(result, survival=survival, opinions=opinions, provenance=provenance)
+    if volumes.whole and not brief:
+        nomogram = used.get("nomogram") and recipe_named("nomogram").read(used["nomogram"], result, age, results)
+        result = replace(result, nomogram=nomogram, measures=measure(mask, study, prepared))
+    return result, overlays, prepared
