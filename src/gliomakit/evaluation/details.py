@@ -1,12 +1,14 @@
 """What `glioma evaluate` adds to a summary. It is too bulky for a model's card."""
 
+from typing import Any
+
 import pandas as pd
 
 from gliomakit.core.names import MARKERS
 from gliomakit.evaluation.classification import classification_figures
 from gliomakit.evaluation.comparison import rival_figures
 from gliomakit.evaluation.description import cohort_figures
-from gliomakit.evaluation.figures import FEWEST_AT_SITE, Figures
+from gliomakit.evaluation.figures import FEWEST_AT_SITE, Figures, thinned
 from gliomakit.evaluation.masks import mask_subgroups
 from gliomakit.evaluation.metrics import in_order
 from gliomakit.evaluation.prognosis import prognosis_figures
@@ -26,6 +28,15 @@ def details(scored: pd.DataFrame) -> Figures:
         "prognosis": prognosis_figures(scored),
         "rivals": rival_figures(scored),
     }
+
+
+def coarse(figures: Any, points: int = 50) -> Any:
+    """The details with few points to a curve and no patient's time of censoring, for a card that has to keep them."""
+    if isinstance(figures, dict):
+        return {name: [] if name == "censored_months" else coarse(part, points) for name, part in figures.items()}
+    if isinstance(figures, list) and len(figures) > points:
+        return [round(figures[index], 4) for index in thinned(len(figures), points)]
+    return [coarse(part, points) for part in figures] if isinstance(figures, list) else figures
 
 
 def not_evaluated(summary: Figures) -> dict[str, str]:

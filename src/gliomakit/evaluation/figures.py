@@ -36,10 +36,13 @@ def chi_square(test: ChiSquare) -> Figures:
 
 
 def curve(**coordinates: np.ndarray) -> dict[str, list[float]]:
-    """Arrays of one length as lists. A long curve keeps its ends and points evenly spread between them."""
-    length = len(next(iter(coordinates.values())))
-    kept = np.linspace(0, length - 1, min(length, _MOST_POINTS)).round().astype(int)
-    return {name: np.round(values[kept], 8).tolist() for name, values in coordinates.items()}
+    """Arrays of one length as lists."""
+    return {name: values[thinned(len(values), _MOST_POINTS)].round(8).tolist() for name, values in coordinates.items()}
+
+
+def thinned(length: int, points: int) -> np.ndarray:
+    """The indices of a curve's ends, and of points evenly spread between them."""
+    return np.linspace(0, length - 1, min(length, points)).round().astype(int)
 
 
 def figure(value: float, interval: tuple[float, float]) -> Figures:

@@ -38,7 +38,9 @@ def prognosis_figures(scored: pd.DataFrame) -> Figures:
     return {name: _endpoint(table) for name, table in tables.items() if ranking(table).enough(*outcome(table))}
 
 
-def kaplan_meier_figures(days: np.ndarray, died: np.ndarray, groups: Mapping[str, np.ndarray]) -> Figures:
+def kaplan_meier_figures(
+    days: np.ndarray, died: np.ndarray, groups: Mapping[str, np.ndarray], curves: bool = True
+) -> Figures:
     """`groups` chooses each group's patients. An empty group is left out."""
     groups = {name: chosen for name, chosen in groups.items() if chosen.any()}
     months, used = days / DAYS_PER_MONTH, np.any(list(groups.values()), axis=0)
@@ -52,8 +54,7 @@ def kaplan_meier_figures(days: np.ndarray, died: np.ndarray, groups: Mapping[str
             "patients": len(time),
             "events": int(event.sum()),
             "median_months": None if fitted.median is None else rounded(fitted.median),
-            **curve(months=when, **steps),
-            **curve(censored_months=np.unique(time[~event])),
+            **(curve(months=when, **steps) | curve(censored_months=np.unique(time[~event])) if curves else {}),
             "at_risk": at_risk(time, ticks).tolist(),
         }
 
@@ -80,15 +81,17 @@ def _endpoint(table: pd.DataFrame) -> Figures:
         "landmarks": landmarks,
         "landmarks_left_out": left_out,
         "subgroups": by_subgroup(table, lambda group: discrimination(group) | {"kaplan_meier": _risk_groups(group)}),
-        "sites": {name: {"kaplan_meier": _risk_groups(table[site == name])} for name in np.unique(site).tolist()},
+        "sites": {
+            name: {"kaplan_meier": _risk_groups(table[site == name], False)} for name in np.unique(site).tolist()
+        },
     }
 
 
-def _risk_groups(table: pd.DataFrame) -> Figures:
+def _risk_groups(table: pd.DataFrame, curves: bool = True) -> Figures:
     """By the model's own cut-off. One chosen on these patients would flatter it."""
     high = column(table, "high_risk")
     groups = {"all": np.isnan(high)} if np.isnan(high).all() else {"low": high == 0, "high": high == 1}
-    return kaplan_meier_figures(*outcome(table), groups)
+    return kaplan_meier_figures(*outcome(table), groups, curves)
 
 
 def _landmarks(table: pd.DataFrame) -> tuple[list[Figures], dict[str, str]]:

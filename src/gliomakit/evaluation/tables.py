@@ -1,5 +1,6 @@
 """A summary in words, the same in the terminal and in the report."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from gliomakit.core.names import MARKERS, REGION_TITLES
@@ -26,7 +27,7 @@ from gliomakit.evaluation.wording import (
 from gliomakit.survival.time import ENDPOINTS
 
 # Sites side by side in the cohort table. More go into further tables.
-_MOST_COLUMNS = 6
+_MOST_COLUMNS = 5
 
 
 def overview(summary: Figures) -> Table:
@@ -140,7 +141,7 @@ def _cohort(figures: Figures) -> list[Table]:
         cells = {"Patients": str(group["patients"])}
         for name in (name for name in NUMBERS if name in group):
             low, median, high = (f"{value:.{int(name.endswith('_ml'))}f}" for value in group[name]["quartiles"])
-            known = f", n = {group[name]['known']}" * (group[name]["known"] < group["patients"])
+            known = f"\nn = {group[name]['known']}" * (group[name]["known"] < group["patients"])
             cells[NUMBERS[name]] = f"{median} ({low} to {high}){known}"
         titles = {"female": "Female"} | {name: f"{m.title} {m.altered}" for name, m in MARKERS.items()}
         cells |= {
@@ -154,14 +155,13 @@ def _cohort(figures: Figures) -> list[Table]:
         return cells
 
     columns = [(name, describe(group)) for name, group in groups_of(figures)]
+    width = math.ceil(len(columns) / math.ceil(len(columns) / _MOST_COLUMNS))
+    parts = [columns[start : start + width] for start in range(0, len(columns), width)]
     caption = "Medians with quartiles, and counts among those with a result."
     return [
         Table(
-            [
-                {"": label} | {name: cells.get(label, NONE) for name, cells in columns[start : start + _MOST_COLUMNS]}
-                for label in columns[0][1]
-            ],
-            caption * (start + _MOST_COLUMNS >= len(columns)),
+            [{"": label} | {name: cells.get(label, NONE) for name, cells in part} for label in columns[0][1]],
+            caption if part is parts[-1] else "",
         )
-        for start in range(0, len(columns), _MOST_COLUMNS)
+        for part in parts
     ]

@@ -101,16 +101,20 @@ def survival_chart(
     return _titled(figure, axes, "Months", y_title, table)
 
 
-def interval_chart(rows: Mapping[str, Sequence[float]], x_title: str, neutral: float, **settings: Any) -> str:
-    """A forest plot. Each row is a value with the two ends of its interval."""
+def interval_chart(rows: Mapping[str, Sequence[float]], x_title: str) -> str:
+    """A forest plot of ratios. Each row is a value with the two ends of its interval."""
     labels = list(map(_short, rows))
     figure, axes = _frame(min(0.2 + _LETTER * max(map(len, labels)), 3.3), 0.52, 0.75 + 0.27 * len(rows))
     values, low, high = np.array(list(rows.values()), float).T
-    axes.axvline(neutral, color=RULE, linewidth=1)
+    axes.axvline(1, color=RULE, linewidth=1)
     axes.hlines(range(len(rows)), low, high, color=COLOURS[0], linewidth=1.2)
     axes.plot(values, range(len(rows)), "s", color=COLOURS[0], markersize=4.5)
     axes.set_yticks(range(len(rows)), labels)
-    axes.set(ylim=(len(rows) - 0.5, -0.5), **settings)
+    reach = np.log2(min(low.min(), 1)), np.log2(max(high.max(), 1))
+    ticks = 2.0 ** np.arange(np.floor(reach[0]), np.ceil(reach[1]) + 1)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xscale="log", xlim=(ticks[0] / 1.1, ticks[-1] * 1.1))
+    axes.set_xticks(ticks[:: len(ticks) // 6 + 1], [f"{tick:.3g}" for tick in ticks[:: len(ticks) // 6 + 1]])
+    axes.minorticks_off()
     return _titled(figure, axes, x_title, "")
 
 
