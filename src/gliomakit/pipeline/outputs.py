@@ -16,7 +16,7 @@ from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.resample import resample, resample_mask
 from gliomakit.imaging.segments import write_seg_nrrd
-from gliomakit.imaging.study import TumourMask
+from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.recipes import RECIPES

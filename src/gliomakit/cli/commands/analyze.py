@@ -37,8 +37,9 @@ def command(
     """Segment one patient's tumour, and predict genotype, WHO type and survival."""
     from gliomakit.cli import console
     from gliomakit.cli.printing import print_result
+    from gliomakit.core.files import REPORT
     from gliomakit.pipeline.case import analyze
-    from gliomakit.pipeline.outputs import DICOM_SEG, REPORT, dicom_source
+    from gliomakit.pipeline.outputs import DICOM_SEG, dicom_source
     from gliomakit.preprocess.prepare import PrepareOptions
 
     if labels and not mask:

@@ -12,8 +12,8 @@ def command(
     """Analyse a synthetic phantom. Needs no data and no network."""
     from gliomakit.cli import console
     from gliomakit.cli.printing import print_result
+    from gliomakit.core.files import REPORT
     from gliomakit.pipeline.demo import run_demo
-    from gliomakit.pipeline.outputs import REPORT
 
     with console.progress_bar() as progress:
         analysis = run_demo(out, progress)

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import write_json
+from gliomakit.core.files import REPORT, RESULT, write_json
 from gliomakit.imaging.fingerprints import content_digest, stamp
 from gliomakit.imaging.formats import split_frame
 from gliomakit.pipeline.batch.cases import Case, Outcome
-from gliomakit.pipeline.outputs import MASK_FILES, OVERLAYS, REPORT, RESULT
+from gliomakit.pipeline.outputs import MASK_FILES, OVERLAYS
 
 OUTPUTS = (*MASK_FILES, RESULT, REPORT, OVERLAYS)
 

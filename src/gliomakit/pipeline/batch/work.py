@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from gliomakit.cohort.folders import BATCH_STATE
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import write_json
+from gliomakit.core.files import REPORT, RESULT, write_json
 from gliomakit.core.progress import Progress
 from gliomakit.core.results import Result
 from gliomakit.core.version import __version__
@@ -26,7 +26,7 @@ from gliomakit.pipeline.batch.disk import full_disk_message, is_full_disk, sweep
 from gliomakit.pipeline.batch.doubts import mask_doubts
 from gliomakit.pipeline.batch.table import result_values
 from gliomakit.pipeline.case import analyze, predict
-from gliomakit.pipeline.outputs import LEDGER, REPORT, RESULT, corrected_mask, write_outputs
+from gliomakit.pipeline.outputs import LEDGER, corrected_mask, write_outputs
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.report.slices import data_uri, slice_picture
 
