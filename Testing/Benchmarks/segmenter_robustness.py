@@ -1,6 +1,6 @@
-"""Mean Dice of the bundled segmenter on one fold, with sequences missing and with thick slices.
+"""Mean Dice of a segmenter on one fold, with sequences missing and with thick slices.
 
-python Testing/Benchmarks/segmenter_robustness.py COHORT [--fold 0]
+python Testing/Benchmarks/segmenter_robustness.py COHORT [--fold 0] [--model MODEL] [--only "without t1c" ...]
 """
 
 import argparse
@@ -37,12 +37,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohort", help="a table of 1 mm studies with masks")
     parser.add_argument("--fold", type=int, default=0)
+    parser.add_argument("--model", default="segmenter")
+    parser.add_argument("--only", nargs="+", metavar="INPUT", help="rows of the table; by default all")
     arguments = parser.parse_args()
     cohort, scores = read_cohort(arguments.cohort), []
     for row in cohort[cohort["fold"] == arguments.fold].to_dict("records"):
         study, truth = read_study({name: row[name] for name in SEQUENCES}), read_mask(row["mask"], row["labels"])
         for name, images in variants(study.images):
-            found = segment(replace(study, images=images))
+            if arguments.only and name not in arguments.only:
+                continue
+            found = segment(replace(study, images=images), models=[arguments.model])
             scores.append({"input": name, **dice_by_region(found.mask, truth)})
     print(pd.DataFrame(scores).groupby("input", sort=False).agg(described).to_string())
 

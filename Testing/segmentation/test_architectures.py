@@ -12,12 +12,12 @@ from gliomakit.segmentation.cascade import Cascade, CascadeSettings
 from gliomakit.segmentation.mmformer.blocks import instance_norm, region_logits
 from gliomakit.segmentation.mmformer.network import MmFormer, MmFormerSettings
 from gliomakit.segmentation.scoring import dice
-from gliomakit.segmentation.windows import mean_over_windows
+from gliomakit.segmentation.windows import at_coarser_voxels, mean_over_windows
 from gliomakit.training.loop import Schedule, fit
 
 SMALL = {
-    "mmformer": lambda: MmFormer(MmFormerSettings(patch_size=24, levels=2, width=8, heads=2, hidden=8)),
-    "cascade": lambda: Cascade(CascadeSettings(filters=12, dilations=(2,), slices=2)),
+    "mmformer": lambda: MmFormer(MmFormerSettings(patch_size=12, voxel_mm=1, levels=2, width=8, heads=2, hidden=8)),
+    "cascade": lambda: Cascade(CascadeSettings(voxel_mm=1, filters=8, dilations=(2,), slices=2)),
 }
 
 
@@ -40,7 +40,7 @@ def trained(tmp_path_factory):
 @pytest.mark.parametrize("missing", [[], [3]])
 @pytest.mark.parametrize("name", SMALL)
 def test_training_recovers_planted_compartments_in_a_volume_of_another_shape(trained, name, missing):
-    images, regions = (x[:, 3:26, :, :27] for x in nested_balls(np.random.default_rng(99), side=30))
+    images, regions = (x[:, 2:13, :, :14] for x in nested_balls(np.random.default_rng(99), side=15))
     images[missing] = 0
     found = trained[name].predict(images)
     assert found.shape == regions.shape
@@ -101,3 +101,10 @@ def test_windows_cover_every_voxel_and_return_it_to_its_place(shape, window):
 
     volume = torch.randn(2, *shape)
     torch.testing.assert_close(mean_over_windows(predict, volume, window), volume[:1] * 2)
+
+
+@pytest.mark.parametrize("side", [2, 3])
+def test_coarser_voxels_shift_nothing(side):
+    ramps = torch.tensor(np.indices((17, 18, 19))).float()
+    inner = (slice(None), *[slice(5, -5)] * 3)
+    torch.testing.assert_close(at_coarser_voxels(lambda x: x, ramps, side)[inner], ramps[inner])

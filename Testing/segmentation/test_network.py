@@ -54,6 +54,14 @@ def test_samples_invent_no_sequence_and_no_compartment(case):
         assert sample.scored.tolist() == [True, False, False]
 
 
+def test_a_coarser_case_keeps_its_tumour_in_place():
+    case = ball_case(0)
+    coarse = case.coarser(3)
+    assert np.count_nonzero(coarse.labels) * 27 == pytest.approx(np.count_nonzero(case.labels), rel=0.1)
+    assert dice(coarse.labels.numpy() == 2, coarse.images[3].numpy() > 1.5) > 0.95
+    assert coarse.labels[*coarse.tumour_voxels.T].bool().float().mean() > 0.8
+
+
 def test_training_recovers_a_planted_tumour(tmp_path):
     torch.manual_seed(0)
     network, cases = FoldedUNet((16, 16)), [ball_case(seed) for seed in range(4)]

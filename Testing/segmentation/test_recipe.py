@@ -52,7 +52,8 @@ def test_fine_tuning_remembers_every_patient_and_the_terms(glioma, cohort, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("recipe", "shape"), [("mmformer", ("voxel_mm=4", "levels=2", "filters=2")), ("cascade", ("fold=4", "filters=2"))]
+    ("recipe", "shape"),
+    [("mmformer", ("voxel_mm=4", "levels=3", "filters=2", "width=8")), ("cascade", ("voxel_mm=4", "filters=2"))],
 )
 def test_other_networks_are_trained_validated_tuned_and_used_alike(glioma, cohort, tmp_path, recipe, shape):
     shaped = [word for setting in shape for word in ("--set", setting)]

@@ -45,10 +45,11 @@ class Settings:
 
 
 class Network(nn.Module):
-    """Images are `SEQUENCES` at 1 mm, indexed channel, z, y, x. A missing sequence is zero throughout."""
+    """Images are `SEQUENCES` in voxels of `voxel_mm`, indexed channel, z, y, x. A missing one is zero throughout."""
 
-    # A patch's sides must be multiples of this.
+    # In mm. A patch's sides must be multiples of this.
     stride: int
+    voxel_mm = 1
     layout = torch.channels_last_3d
 
     def loss(self, images: torch.Tensor, regions: torch.Tensor, scored: torch.Tensor) -> torch.Tensor:

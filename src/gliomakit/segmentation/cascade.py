@@ -19,24 +19,25 @@ from gliomakit.segmentation.windows import padded_to_multiple
 
 _PLANES = (1, 2, 3)
 _MARGIN_MM = 8
+# Pixels across one pixel of the coarsest scale.
+_COARSEST = 4
 # Slices run together up to this many pixels, which keeps their features in the processor's cache.
 _BATCH_PIXELS = 2**18
 
 
 @dataclass(frozen=True)
 class CascadeSettings(Settings):
-    # Squares of this many pixels a side are folded into channels, which keeps their detail at a fraction of the cost.
-    fold: int = 2
+    voxel_mm: int = 2
     filters: int = 32
     # Residual blocks at each of the two finer scales.
     blocks: int = 1
     # One residual block for each, at the coarsest scale.
     dilations: tuple[int, ...] = (1, 2)
     # Taken from each training patch, in each plane.
-    slices: int = 4
+    slices: int = 3
 
     def __post_init__(self) -> None:
-        self.require(fold=(1, 4), filters=(1, 512), blocks=(1, 8), dilations=(1, 16), slices=(1, 64))
+        self.require(voxel_mm=(1, 4), filters=(1, 512), blocks=(1, 8), dilations=(1, 16), slices=(1, 64))
         if len(self.dilations) > 16:
             raise GliomaError("The setting dilations takes at most 16 numbers.")
 
@@ -63,19 +64,19 @@ class _SliceNetwork(nn.Module):
 
     def __init__(self, settings: CascadeSettings) -> None:
         super().__init__()
-        self.fold, width, plain = settings.fold, settings.filters, [1] * settings.blocks
-        self.fine = _scale(len(SEQUENCES) * self.fold**2, width, 1, plain)
+        width, plain = settings.filters, [1] * settings.blocks
+        self.fine = _scale(len(SEQUENCES), width, 1, plain)
         self.middle, self.coarse = _scale(width, width, 2, plain), _scale(width, width, 2, settings.dilations)
         self.join = _scale(width, width, 1, ())
-        self.head = nn.Conv2d(width, self.fold**2, 3, padding=1)
+        self.head = nn.Conv2d(width, 1, 3, padding=1)
         # Most pixels are not tumour.
         nn.init.constant_(self.head.get_parameter("bias"), -3.0)
 
     def forward(self, slices: torch.Tensor) -> torch.Tensor:
-        fine = self.fine(F.pixel_unshuffle(slices, self.fold).contiguous(memory_format=torch.channels_last))
+        fine = self.fine(slices.contiguous(memory_format=torch.channels_last))
         middle = self.middle(fine)
         middle = self.join(F.interpolate(self.coarse(middle), scale_factor=2) + middle)
-        return F.pixel_shuffle(self.head(F.interpolate(middle, scale_factor=2) + fine), self.fold)[:, 0]
+        return self.head(F.interpolate(middle, scale_factor=2) + fine)[:, 0]
 
 
 class Cascade(Network):
@@ -83,7 +84,7 @@ class Cascade(Network):
 
     def __init__(self, settings: CascadeSettings) -> None:
         super().__init__()
-        self.stride, self.slices = 4 * settings.fold, settings.slices
+        self.stride, self.voxel_mm, self.slices = _COARSEST * settings.voxel_mm, settings.voxel_mm, settings.slices
         self.stages = nn.ModuleDict({region: _SliceNetwork(settings) for region in OUTPUTS})
 
     def loss(self, images: torch.Tensor, regions: torch.Tensor, scored: torch.Tensor) -> torch.Tensor:
@@ -95,7 +96,7 @@ class Cascade(Network):
             slices, truth = within if index else anywhere
             logits.append(stage(slices.flatten(0, 1)).unflatten(0, slices.shape[:2]))
             truths.append(truth[:, :, index])
-        return region_loss(torch.stack(logits, 1), torch.stack(truths, 1), scored)
+        return region_loss(torch.stack(logits, 1), torch.stack(truths, 1), scored, self.voxel_mm)
 
     def _draw(self, images: torch.Tensor, regions: torch.Tensor, weight: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Slices of both, indexed patch, slice, channel. Each is as likely as its share of `weight`."""
@@ -115,13 +116,13 @@ class Cascade(Network):
         found[0] = self._in_three_planes(whole, images) * images.any(0)
         tumour = (found[0] > 0.5).cpu().numpy()
         if tumour.any():
-            box = [slice(max(side.start - _MARGIN_MM, 0), side.stop + _MARGIN_MM) for side in bounding_box(tumour)]
+            box = bounding_box(tumour, margin=_MARGIN_MM // self.voxel_mm)
             for index, stage in enumerate(inner, 1):
                 found[index, *box] = self._in_three_planes(stage, images[:, *box]).minimum(found[0, *box])
         return found
 
     def _in_three_planes(self, stage: nn.Module, images: torch.Tensor) -> torch.Tensor:
-        images, kept = padded_to_multiple(images, self.stride)
+        images, kept = padded_to_multiple(images, _COARSEST)
         total = torch.zeros(images.shape[1:], device=images.device)
         for plane in _PLANES:
             slices = images.movedim(plane, 0).contiguous()
@@ -135,7 +136,7 @@ _PAPER = CascadeSettings(
     batch_size=5,
     patch_size=96,
     learning_rate=1e-3,
-    fold=1,
+    voxel_mm=1,
     blocks=2,
     dilations=(1, 2, 3, 3, 2, 1),
     slices=1,

@@ -22,12 +22,8 @@ def choose_settings(
         # A preset's batch may not fit in memory with larger patches than its own.
         batch = parent.batch_size if "patch_size" in parent.BUILT_IN else preset.batch_size
         preset = replace(preset, **parent.shape(), learning_rate=rate, batch_size=batch)
-    given |= {name: value for name in LIMITS if (value := getattr(options, name)) is not None}
-    settings = replace(options, settings=given).apply(preset)
-    for name, (low, high) in LIMITS.items():
-        if not low <= (value := getattr(settings, name)) <= high:
-            raise GliomaError(f"--{name.replace('_', '-')} must lie between {low} and {high:,}, and is {value}.")
-    settings.require(learning_rate=(1e-8, 1), stop_share=(0, 0.5))
+    settings = replace(options, settings=given | options.sizes(LIMITS)).apply(preset)
+    settings.require(**LIMITS, learning_rate=(1e-8, 1), stop_share=(0, 0.5))
     for name, value in (parent.shape() if parent else {}).items():
         if getattr(settings, name) != value:
             raise GliomaError(f"--from keeps the model's {name} of {value}.")

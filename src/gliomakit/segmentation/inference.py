@@ -13,6 +13,7 @@ from gliomakit.segmentation.architecture import Network, Settings, architecture_
 from gliomakit.segmentation.labelling import Thresholds, doubt, label
 from gliomakit.segmentation.scaling import DEFAULT_SCALING, network_input
 from gliomakit.segmentation.sequences import require_usable
+from gliomakit.segmentation.windows import at_coarser_voxels
 from gliomakit.training.devices import choose_device, fast_dtype
 
 __all__ = ["Segmenter", "load_network", "load_settings", "network_input"]
@@ -88,4 +89,5 @@ class Segmenter:
     @torch.inference_mode()
     def probabilities(self, images: np.ndarray) -> np.ndarray:
         """Of whole tumour, core and enhancing tumour, from what `network_input` gives."""
-        return self._network.predict(torch.from_numpy(images).to(self._dtype).to(self.device)).cpu().numpy()
+        volume = torch.from_numpy(images).to(self._dtype).to(self.device)
+        return at_coarser_voxels(self._network.predict, volume, self._network.voxel_mm).cpu().numpy()

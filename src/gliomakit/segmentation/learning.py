@@ -30,10 +30,11 @@ def learn(
 ) -> dict[str, np.ndarray]:
     """Train `network` in place, and return its losses by step. It stops early by its loss on `watched` cases."""
     network.to(device, memory_format=network.layout)  # type: ignore[call-overload]
-    dtype = fast_dtype(device)
+    dtype, side = fast_dtype(device), patch_size // network.voxel_mm
+    cases, watched = ([case.coarser(network.voxel_mm) for case in some] for some in (cases, watched))
 
     def batch_loss(random: np.random.Generator, among: Sequence[Case] = cases) -> torch.Tensor:
-        samples = [draw_sample(among, patch_size, device, random) for _ in range(batch_size)]
+        samples = [draw_sample(among, side, device, random) for _ in range(batch_size)]
         images = torch.stack([sample.images.to(dtype) for sample in samples])
         regions = torch.stack([sample.regions for sample in samples])
         scored = like(np.array([sample.scored for sample in samples]), regions)

@@ -1,12 +1,14 @@
 """Training patches for the segmenter: few patients, made to look like many."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
 from gliomakit.core.names import COMPARTMENTS, SEQUENCES
+from gliomakit.imaging.resample import NESTED_REGIONS
 from gliomakit.segmentation.sequences import SUFFICIENT
 from gliomakit.training.fields import blur, per_channel, smooth_noise
 from gliomakit.training.scanner import vary_brain_mask, vary_contrast, vary_resolution
@@ -18,13 +20,25 @@ _SUFFICIENT = np.isin(SEQUENCES, SUFFICIENT)
 
 @dataclass(frozen=True)
 class Case:
-    """Normalised `SEQUENCES` and labels on one 1 mm grid, with the z, y, x position of some tumour voxels."""
+    """Normalised `SEQUENCES` and labels on one grid, with the z, y, x position of some tumour voxels."""
 
     images: torch.Tensor
     labels: torch.Tensor
     tumour_voxels: np.ndarray
     present: np.ndarray
     compartments: bool
+    voxel_mm: int = 1
+
+    def coarser(self, side: int) -> "Case":
+        """In voxels `side` times as wide, from which patches are far quicker to cut."""
+        if side == 1:
+            return self
+        images, regions = (F.avg_pool3d(x.float(), side, ceil_mode=True) for x in (self.images, _regions(self.labels)))
+        labels = torch.zeros_like(regions[0], dtype=torch.uint8)
+        for region, value in zip(regions, NESTED_REGIONS.values(), strict=True):
+            labels[region >= 0.5] = value
+        voxels, mm = self.tumour_voxels // side, self.voxel_mm * side
+        return replace(self, images=images.half(), labels=labels, tumour_voxels=voxels, voxel_mm=mm)
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,8 @@ def draw_sample(cases: Sequence[Case], size: int, device: torch.device, random: 
 
     if random.random() < 0.25:
         images, brain = vary_brain_mask(images, brain, random)
-    images = vary_contrast(vary_resolution(images, random), random)
+    # Coarser voxels are about as blurred as thick slices already.
+    images = vary_contrast(vary_resolution(images, random) if case.voxel_mm == 1 else images, random)
 
     if random.random() < 0.45:
         kept = present & (random.random(len(present)) < 0.5)
@@ -70,13 +85,17 @@ def _cut(
         centre = (centre + 2 * random.choice(case.tumour_voxels)) / 3 + random.uniform(-size, size, 3) / 8
     patch = random_patch(case.labels.shape, centre, size, zoom, random)
     images, labels = case.images[:, *patch.box].to(device).float(), case.labels[patch.box].to(device)
-    whole = labels > 0
-    core = whole & (labels != COMPARTMENTS["oedema"].label)
-    masks = torch.stack([whole, core, labels == COMPARTMENTS["enhancing"].label, images.abs().sum(0) > 0])
+    masks = torch.cat([_regions(labels), images.abs().sum(0, keepdim=True) > 0])
     images, regions, brain = patch.cut(torch.cat([images, masks.float()])).split([len(SEQUENCES), 3, 1])
     if case.compartments and case.present.all():
         images, regions = _vary_tumour(images, regions, random)
     return images, regions, (brain > 0.5).float()
+
+
+def _regions(labels: torch.Tensor) -> torch.Tensor:
+    whole = labels > 0
+    core = whole & (labels != COMPARTMENTS["oedema"].label)
+    return torch.stack([whole, core, labels == COMPARTMENTS["enhancing"].label])
 
 
 def _vary_tumour(

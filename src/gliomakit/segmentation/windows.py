@@ -7,6 +7,8 @@ from itertools import product
 import torch
 from torch.nn import functional as F
 
+from gliomakit.training.fields import resize
+
 # Small windows run together, up to this many voxels.
 _BATCH_VOXELS = 2**18
 
@@ -20,6 +22,14 @@ def padded(volume: torch.Tensor, shape: Sequence[int]) -> tuple[torch.Tensor, tu
 
 def padded_to_multiple(volume: torch.Tensor, stride: int) -> tuple[torch.Tensor, tuple[slice, ...]]:
     return padded(volume, [length + -length % stride for length in volume.shape[1:]])
+
+
+def at_coarser_voxels(predict: Callable[[torch.Tensor], torch.Tensor], volume: torch.Tensor, side: int) -> torch.Tensor:
+    """`predict` sees the means of cubes of `side` voxels, and its answer is interpolated back."""
+    if side == 1:
+        return predict(volume)
+    grown, kept = padded_to_multiple(volume, side)
+    return resize(predict(F.avg_pool3d(grown.float(), side).to(volume.dtype)), grown.shape[1:])[:, *kept]
 
 
 def mean_over_windows(

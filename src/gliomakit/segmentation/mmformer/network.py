@@ -11,8 +11,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.segmentation.architecture import Architecture, Network, Settings
 from gliomakit.segmentation.loss import region_loss
 from gliomakit.segmentation.mmformer.blocks import Decoder, Encoder, Padding, Transformer, fusion, head, region_logits
-from gliomakit.segmentation.windows import mean_over_windows, padded, padded_to_multiple
-from gliomakit.training.fields import resize
+from gliomakit.segmentation.windows import mean_over_windows
 from gliomakit.training.scanner import DARK
 
 # The order in which the sequences' features are joined.
@@ -27,8 +26,8 @@ class MmFormerSettings(Settings):
     # Each token's position is learned.
     BUILT_IN = ("patch_size",)
 
-    # Images are averaged to this size on the way in, and probabilities interpolated on the way out.
-    voxel_mm: int = 2
+    patch_size: int = 96
+    voxel_mm: int = 3
     levels: int = 4
     filters: int = 8
     width: int = 64
@@ -73,7 +72,7 @@ class MmFormer(Network):
 
     def __init__(self, settings: MmFormerSettings) -> None:
         super().__init__()
-        self.settings, self.stride = settings, settings.stride
+        self.settings, self.stride, self.voxel_mm = settings, settings.stride, settings.voxel_mm
         widths = [settings.filters * 2**level for level in range(settings.levels)]
         padding: Padding = "reflect" if settings.as_published else "zeros"
         self.branches = nn.ModuleDict({name: _Branch(settings, widths, padding) for name in ORDER})
@@ -108,19 +107,18 @@ class MmFormer(Network):
         present = images.flatten(2).any(2).cpu()
         # A patch may miss the brain altogether.
         present |= ~present.any(1, keepdim=True)
-        mm = self.settings.voxel_mm
         decoded, lone = self(self._inward(images), present)
-        truths = [_pooled(regions, mm).transpose(2, 4).contiguous()]
+        truths = [regions.transpose(2, 4).contiguous()]
         for _ in decoded[1:]:
-            truths.append(_pooled(truths[-1], 2))
+            truths.append(F.avg_pool3d(truths[-1], 2))
         losses = [
-            region_loss(region_logits(classify(x)), truth, scored, mm * 2**level)
+            region_loss(region_logits(classify(x)), truth, scored, self.voxel_mm * 2**level)
             for level, (classify, x, truth) in enumerate(zip(self.heads, decoded, truths, strict=True))
         ]
         for index in torch.randperm(len(lone))[: self.settings.regularised].tolist():
             rows, features = lone[index]
             logits = region_logits(self.lone_head(self.lone_decoder(features)[0]))
-            losses.append(region_loss(logits, truths[0][rows], scored[rows], mm))
+            losses.append(region_loss(logits, truths[0][rows], scored[rows], self.voxel_mm))
         return torch.stack(losses).sum()
 
     def predict(self, images: torch.Tensor) -> torch.Tensor:
@@ -128,23 +126,15 @@ class MmFormer(Network):
         present |= ~present.any()
 
         def in_windows(batch: torch.Tensor) -> torch.Tensor:
-            decoded, _ = self(batch, present.expand(len(batch), -1))
-            return region_logits(self.heads[0](decoded[0])).sigmoid_()
+            decoded, _ = self(self._inward(batch), present.expand(len(batch), -1))
+            return region_logits(self.heads[0](decoded[0])).sigmoid_().transpose(2, 4)
 
-        mm, size = self.settings.voxel_mm, self.settings.patch_size
-        grown, kept = padded(images, [size] * 3)
-        grown, even = padded_to_multiple(grown, mm)
-        found = mean_over_windows(in_windows, self._inward(grown[None])[0], [size // mm] * 3).transpose(1, 3)
-        return resize(found, grown.shape[1:])[:, *even][:, *kept]
+        return mean_over_windows(in_windows, images, [self.settings.patch_size // self.voxel_mm] * 3)
 
     def _inward(self, images: torch.Tensor) -> torch.Tensor:
         if self.settings.as_published:
             images = images.masked_fill(images == 0, DARK)
-        return _pooled(images, self.settings.voxel_mm).transpose(2, 4).contiguous()
-
-
-def _pooled(batch: torch.Tensor, side: int) -> torch.Tensor:
-    return batch if side == 1 else F.avg_pool3d(batch.float(), side).to(batch.dtype)
+        return images.transpose(2, 4).contiguous()
 
 
 def _spread(x: torch.Tensor, rows: torch.Tensor, count: int) -> torch.Tensor:
