@@ -1,22 +1,29 @@
 import json
 import shutil
+from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
+from support.scored import made_up_scores
 from support.volumetric import made_up_cohort
 
 from gliomakit.cohort.write import write_table
+from gliomakit.core.errors import GliomaError
 from gliomakit.evaluation.metrics import summarise
 from gliomakit.models.folder import Card, load_model, save_model
+from gliomakit.pipeline.evaluate import metrics_of
 
 
 @pytest.fixture
 def evaluate(glioma, tmp_path):
-    def run(model, cohort=None):
+    def run(model, cohort=None, *options):
         if cohort is not None:
             write_table(cohort, tmp_path / "cohort.csv")
         out = tmp_path / "Müller 患者"
-        status, _, errors = glioma("evaluate", model, *[tmp_path / "cohort.csv"] * (cohort is not None), "--out", out)
+        status, _, errors = glioma(
+            "evaluate", model, *[tmp_path / "cohort.csv"] * (cohort is not None), "--out", out, *options
+        )
         if status:
             assert (status, out.exists()) == (2, False)
             return errors
@@ -33,10 +40,10 @@ def test_the_bundled_model_reports_its_card(evaluate):
         assert text in page
 
 
-def test_a_trained_model_reports_its_stored_predictions(evaluate, glioma, tmp_path):
+def test_a_trained_model_reports_its_stored_predictions(glioma, tmp_path):
     write_table(made_up_cohort(120).drop(columns="enhancing_ml"), tmp_path / "training.csv")
     assert glioma("train", "volumetric", tmp_path / "training.csv", "--out", tmp_path / "mine")[0] == 0
-    metrics, _ = evaluate(tmp_path / "mine")
+    metrics = metrics_of(load_model(tmp_path / "mine"), None)
     assert metrics["source"] == "stored predictions"
     assert metrics.items() >= load_model(tmp_path / "mine").card.validation.items()
 
@@ -55,9 +62,9 @@ def test_training_patients_are_left_out_and_counted(evaluate):
     assert "<b>A" not in page
 
 
-def test_a_model_without_its_patient_list_says_so(evaluate, tmp_path):
+def test_a_model_without_its_patient_list_says_so(tmp_path):
     shutil.copytree(load_model("volumetric").path, tmp_path / "exported", ignore=shutil.ignore_patterns("training"))
-    metrics, _ = evaluate(tmp_path / "exported", made_up_cohort(14).drop(columns=["os_days", "grade4"]))
+    metrics = metrics_of(load_model(tmp_path / "exported"), made_up_cohort(14))
     assert "does not list its training patients" in metrics["warnings"][0]
 
 
@@ -75,3 +82,69 @@ def test_nothing_to_evaluate_is_refused(evaluate, tmp_path):
     assert "no validation figures" in evaluate(save_model(tmp_path / "bare", Card("bare", "segmenter"), {}).path)
     damaged = Card("odd", "segmenter", validation={"dice": {"whole": 0.9}})
     assert "damaged" in evaluate(save_model(tmp_path / "odd", damaged, {}).path)
+
+
+def stored(path, predictions, **tables):
+    return save_model(
+        path, Card(path.name, "volumetric", validation={"method": "folds"}), {}, {"predictions": predictions, **tables}
+    )
+
+
+def test_every_figure_is_a_file_and_those_of_an_earlier_run_go(evaluate, tmp_path):
+    scored = made_up_scores(150, ("idh", "codel_1p19q", "tert"), progression=False)
+    losses = pd.DataFrame(
+        {"stage": ["$a$"] * 4, "member": [0, 0, 1, 1], "loss": 1.0, "validation_loss": [np.nan, 2] * 2}
+    )
+    rival = stored(tmp_path / "<i>rival", scored.assign(id=scored["id"].str.lower(), risk=scored["age"])[::-1][:100])
+    metrics, page = evaluate(stored(tmp_path / "mine", scored, losses=losses).path, None, "--against", rival.path)
+    folder = tmp_path / "Müller 患者/figures"
+    drawn = {file.stem: ElementTree.parse(file).getroot() for file in folder.iterdir()}
+    assert drawn.keys() >= {
+        "idh_roc",
+        "tert_confusion",
+        "idh_calibration",
+        "idh_decision",
+        "types_confusion",
+        "losses_1",
+    }
+    assert drawn.keys() >= {"os_kaplan_meier", "os_roc", "os_calibration", "os_predicted_groups", "os_actual_groups"}
+    assert page.count("<svg") == len(drawn) == len(metrics["figures"])
+    at_risk = metrics["prognosis"]["os"]["kaplan_meier"]["groups"]["high"]["at_risk"]
+    assert " ".join(map(str, at_risk)) in " ".join(
+        text.text for text in drawn["os_kaplan_meier"].iterfind(".//{*}text")
+    )
+    compared = metrics["against"]["outputs"]
+    assert (compared["idh"]["patients"], compared["idh"]["lead"]["high"]) == (100, 0)
+    assert compared["survival"]["lead"]["value"] > 0
+    assert "<i>rival" not in page
+
+    (folder / "my_own.svg").touch()
+    evaluate("volumetric")
+    assert {file.stem for file in folder.iterdir()} & {*drawn, "my_own"} == {"my_own"}
+
+
+def test_two_models_meet_on_the_patients_that_neither_was_trained_on():
+    cohort = made_up_cohort(60)
+    cohort.loc[0, "id"] = load_model("nomogram").training_table("patients")["id"].iloc[-1]
+    metrics = metrics_of(load_model("volumetric"), cohort, against=load_model("nomogram"))
+    assert (metrics["patients"], metrics["against"]["patients"], list(metrics["against"]["outputs"])) == (
+        60,
+        59,
+        ["survival"],
+    )
+    with pytest.raises(GliomaError, match="Give a cohort to compare on"):
+        metrics_of(load_model("volumetric"), None, against=load_model("nomogram"))
+
+
+def test_one_class_or_too_few_events_is_refused_or_for_one_part_stated(evaluate):
+    cohort = made_up_cohort(40).assign(idh=0.0, os_event=[1.0] * 2 + [0.0] * 38)
+    metrics = metrics_of(load_model("volumetric"), cohort)
+    assert (list(metrics["not_evaluated"]), list(metrics["classification"])) == (["idh", "survival"], ["grade4"])
+    message = evaluate("volumetric", cohort.drop(columns=["grade4", "codel_1p19q"]))
+    assert "only one class (0 mutant, 40 wildtype)" in message
+    assert "too few events (2 among 40 patients)" in message
+
+
+def test_features_are_for_learners_on_a_cohort(evaluate):
+    assert "no use for it" in evaluate("volumetric", made_up_cohort(9), "--features", "table.csv")
+    assert "needs a cohort" in evaluate("volumetric", None, "--features", "table.csv")

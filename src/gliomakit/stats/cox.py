@@ -85,7 +85,7 @@ def fit_cox(
     ]
 
     def likelihood(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             values, gradients, informations = zip(*(s.likelihood(beta) for s in sets), strict=True)
         return sum(values), np.sum(gradients, axis=0), np.sum(informations, axis=0)
 
