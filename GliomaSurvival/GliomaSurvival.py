@@ -1,4 +1,4 @@
-"""Slicer module: risk group, median survival and survival curve, for the case that Glioma Genotyper also shows."""
+"""Slicer module: the prognosis of the case that Glioma Genotyper also shows, and survival in a cohort."""
 
 import sys
 from pathlib import Path
@@ -14,9 +14,13 @@ if ((_source := Path(__file__).resolve().parents[1] / "src") / "gliomakit").is_d
 
 from gliomakit.core.names import DISCLAIMER
 from gliomakit.panels import application
+from gliomakit.panels.cohort_survival import CohortSurvival
 from gliomakit.panels.module import CaseWidget
-from gliomakit.panels.survival import Prognosis, show_chart
+from gliomakit.panels.nomogram import Nomogram
+from gliomakit.panels.overlays import Overlays
+from gliomakit.panels.survival import Prognosis, show_charts
 from gliomakit.scene.survival import SurvivalLogic
+from gliomakit.scene.survival_chart import charts_of
 
 
 class GliomaSurvival(ScriptedLoadableModule):
@@ -27,8 +31,9 @@ class GliomaSurvival(ScriptedLoadableModule):
         parent.dependencies = ["Segmentations", "Plots"]
         parent.contributors = ["The GliomaKit contributors"]
         parent.helpText = _(
-            "Predicts the risk group, median survival and survival curve of an adult with a diffuse glioma, from "
-            "pre-operative MRI. It shares its case with Glioma Genotyper, where the segmentation can be corrected."
+            "Predicts the risk group, deep prognosis score and survival curve of an adult with a diffuse glioma from "
+            "pre-operative MRI, marks the patient on a nomogram, and checks a model's survival figures on a cohort. "
+            "It shares its case with Glioma Genotyper, where the segmentation can be corrected."
         )
         parent.acknowledgementText = DISCLAIMER
 
@@ -39,7 +44,10 @@ class GliomaSurvivalWidget(CaseWidget):
         self.logic = GliomaSurvivalLogic()
         self.prognosis = Prognosis(self.findings.ui.numbers)
         self.prognosis.on(self.prognosis.ui.plotButton, "clicked()", self.showCurve)
-        self.parts.append(self.prognosis)
+        self.overlays = Overlays(self.prognosis.ui.overlaySlot, outputs=("dps",))
+        self.nomogram = Nomogram(self.findings.ui.numbers)
+        self.cohort = CohortSurvival(self.ui.cohortSlot, self.status)
+        self.parts += [self.prognosis, self.overlays, self.nomogram, self.cohort]
 
     def enter(self) -> None:
         super().enter()
@@ -50,8 +58,8 @@ class GliomaSurvivalWidget(CaseWidget):
         self.showCurve()
 
     def showCurve(self) -> None:
-        if self.session.shown and self.session.shown.survival:
-            show_chart(self.logic.plot())
+        if names := charts_of(self.session.shown):
+            show_charts([self.logic.plot(name) for name in names])
 
 
 class GliomaSurvivalLogic(SurvivalLogic, ScriptedLoadableModuleLogic):

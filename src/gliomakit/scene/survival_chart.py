@@ -1,69 +1,117 @@
 """The prognosis as plot nodes, which say so themselves when they are out of date."""
 
-import json
-import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from gliomakit.core.results import Result, Survival
+import numpy as np
+
+from gliomakit.core.errors import require_choice
+from gliomakit.core.results import CurvePoint, Opinion, Result, Score, Survival
+from gliomakit.scene import plots
 from gliomakit.scene.case import Case
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.tables import BASIS, linked_or_new, set_columns, stale_suffix
+from gliomakit.scene.plots import BLACK, BLUE, GREY, GROUP_COLOURS, Chart, Line
+from gliomakit.scene.tables import linked_or_new, stale_suffix
 
-CURVE_COLOUR, STALE_COLOUR = (0.0, 0.45, 0.70), (0.7, 0.7, 0.7)
 # A line's column in the curve's table, which is its field in a `CurvePoint`.
 LINES = ("survival", "high", "low")
+# Each chart's role in the parameter node.
+CHARTS = {"survival": "Chart", "groups": "GroupsChart", "score": "ScoreChart"}
+BINS = 14
 
 
-def survival_chart(case: Case) -> Any:
-    """The case's chart, which `mark` keeps true from then on."""
-    chart = linked_or_new(case, "Chart", "vtkMRMLPlotChartNode", _("Predicted survival"))
-    table = linked_or_new(case, "Curve", "vtkMRMLTableNode", _("Predicted survival curve"))
-    titles = (_("Predicted survival"), _("95% interval, upper"), _("95% interval, lower"))
-    _set_curve(table, None)
-    for column, title in zip(LINES, titles, strict=True):
-        series = linked_or_new(case, f"Series.{column}", "vtkMRMLPlotSeriesNode", title)
-        series.SetPlotType(series.PlotTypeScatter)
-        series.SetMarkerStyle(series.MarkerStyleNone)
-        series.SetLineStyle(series.LineStyleSolid if column == "survival" else series.LineStyleDash)
-        series.SetLineWidth(3 if column == "survival" else 1.5)
-        series.SetXColumnName("months")
-        series.SetYColumnName(column)
-        series.SetAndObserveTableNodeID(table.GetID())
-        if not chart.HasPlotSeriesNodeID(series.GetID()):
-            chart.AddAndObservePlotSeriesNodeID(series.GetID())
-    chart.SetXAxisTitle(_("Months"))
-    chart.SetYAxisTitle(_("Probability of being alive"))
-    chart.SetYAxisRangeAuto(False)
-    chart.SetYAxisRange(0, 1)
-    chart.SetXAxisRangeAuto(False)
-    chart.SetTitleFontSize(16)
-    chart.SetAxisTitleFontSize(14)
-    chart.SetLegendFontSize(12)
-    chart.SetEnablePointMoveAlongX(False)
-    chart.SetEnablePointMoveAlongY(False)
+def scoring(result: Result | None) -> Opinion | None:
+    """The opinion whose DPS is the result's."""
+    opinions = [opinion for opinion in result.opinions if opinion.score] if result else []
+    dps = result.survival.dps if result and result.survival else None
+    return next((one for one in opinions if one.score and one.score.value == dps), opinions[0] if opinions else None)
+
+
+def charts_of(result: Result | None) -> list[str]:
+    """Those of `CHARTS` that a result has anything to show in."""
+    return list(CHARTS) if scoring(result) else ["survival"] if result and result.survival else []
+
+
+def survival_chart(case: Case, which: str = "survival") -> Any:
+    """One of the case's `CHARTS`, which `mark` keeps true from then on."""
+    names = {"survival": _("Predicted survival"), "groups": _("Survival by DPS group"), "score": _("DPS")}
+    chart = plots.chart_node(case, CHARTS[require_choice("plot", which, CHARTS)], names[which])
+    if which == "survival":
+        table = linked_or_new(case, "Curve", "vtkMRMLTableNode", _("Predicted survival curve"))
+        titles = (_("Predicted survival"), _("95% interval, upper"), _("95% interval, lower"))
+        _set_curve(table, None)
+        for column, title in zip(LINES, titles, strict=True):
+            line = Line(title, (), (), BLUE, 3 if column == "survival" else 1.5, column != "survival")
+            plots.series_node(case, f"Series.{column}", chart, table, ("months", column), line)
+        chart.SetXAxisTitle(_("Months"))
+        chart.SetYAxisTitle(_("Probability of being alive"))
+        chart.SetYAxisRange(0, 1)
     return chart
+
+
+def mark(case: Case, shown: Result | None, current: bool) -> None:
+    """Bring the case's charts, if it has any, into line with its state. The session calls it after every change."""
+    suffix = "" if current else stale_suffix()
+    opinion = scoring(shown)
+    for which, build in (("groups", _groups), ("score", _distribution)):
+        if case.linked(CHARTS[which]):
+            chart = build(opinion.score) if opinion and opinion.score else Chart(_("No prediction"))
+            if chart.lines and not current:
+                # The last line is the patient's. The others are the training patients', and still hold.
+                lines = [*chart.lines[:-1], replace(chart.lines[-1], colour=GREY)]
+                chart = replace(chart, title=chart.title + suffix, lines=lines)
+            plots.draw(case, CHARTS[which], chart)
+
+    node, table = case.linked(CHARTS["survival"]), case.linked("Curve")
+    if not (node and table):
+        return
+    survival = shown.survival if shown else None
+    _set_curve(table, survival)
+    node.SetTitle(_("Predicted survival") + suffix if survival else _("No prediction"))
+    if survival:
+        node.SetXAxisRange(0, survival.curve[-1].months)
+    for column in LINES:
+        if series := case.linked(f"Series.{column}"):
+            series.SetColor(*(BLUE if current else GREY))
 
 
 def _set_curve(table: Any, survival: Survival | None) -> None:
     points = survival.curve if survival else []
-    columns = {name: [getattr(point, name) for point in points] for name in ("months", *LINES)}
-    key = str(zlib.crc32(json.dumps(columns).encode()))
-    if table.GetAttribute(BASIS) != key:
-        set_columns(table, columns)
-        table.SetAttribute(BASIS, key)
+    plots.put_columns(table, {name: [getattr(point, name) for point in points] for name in ("months", *LINES)})
 
 
-def mark(case: Case, shown: Result | None, current: bool) -> None:
-    """Bring the case's chart, if it has one, into line with its state. The session calls it after every change."""
-    suffix = stale_suffix()
-    chart, table = case.linked("Chart"), case.linked("Curve")
-    if not (chart and table):
-        return
-    survival = shown.survival if shown else None
-    _set_curve(table, survival)
-    chart.SetTitle(_("Predicted survival") + ("" if current else suffix) if survival else _("No prediction"))
-    if survival:
-        chart.SetXAxisRange(0, survival.curve[-1].months)
-    for column in LINES:
-        if series := case.linked(f"Series.{column}"):
-            series.SetColor(*(CURVE_COLOUR if current else STALE_COLOUR))
+def group_title(group: str) -> str:
+    return {"low": _("Low risk"), "high": _("High risk")}.get(group, _("All patients"))
+
+
+def _xy(curve: Sequence[CurvePoint]) -> tuple[list[float], list[float]]:
+    return [point.months for point in curve], [point.survival for point in curve]
+
+
+def _groups(score: Score) -> Chart:
+    lines = [
+        Line(group_title(group), *plots.steps(*_xy(score.group_curves[group])), colour)
+        for group, colour in GROUP_COLOURS.items()
+        if score.group_curves.get(group)
+    ]
+    lines.append(Line(_("This patient"), *_xy(score.curve), BLACK, 3))
+    months = max((point.months for point in score.curve), default=1)
+    return Chart(_("Survival by DPS"), _("Months"), _("Probability of being alive"), lines, (0, months))
+
+
+def _distribution(score: Score) -> Chart:
+    edges = np.linspace(score.training[0], score.training[-1], BINS + 1)
+    shares = np.diff(np.interp(edges, score.training, np.linspace(0, 100, len(score.training))))
+    # The legend lies above the bars.
+    top = 1.5 * max(float(shares.max()), 1)
+    x, y = plots.steps([edges[0], *edges.tolist()], [0, *shares.tolist(), 0])
+    lines = [
+        Line(_("Training patients"), x, y, BLUE),
+        Line(_("High risk from here"), [score.cut_off] * 2, [0, top], GROUP_COLOURS["high"], 1.5, True),
+        Line(_("This patient"), [score.value] * 2, [0, top], BLACK, 3),
+    ]
+    low, high = min(score.training[0], score.value), max(score.training[-1], score.value)
+    margin = 0.05 * (high - low) or 1
+    span = (low - margin, high + margin)
+    return Chart(_("Deep prognosis score"), _("DPS (log hazard)"), _("% of patients"), lines, span, (0, top))

@@ -1,0 +1,94 @@
+"""The survival part of an evaluation, for a cohort."""
+
+from pathlib import Path
+from typing import Any
+
+import ctk
+import qt
+from slicer.i18n import tr as _
+
+from gliomakit.panels.findings import SMALL
+from gliomakit.panels.nomogram import endpoint_titles
+from gliomakit.panels.parts import Part, clear, label, set_font, show_text
+from gliomakit.panels.status import Status
+from gliomakit.panels.survival import fill_form, show_charts
+from gliomakit.scene import cohort_survival
+from gliomakit.scene.survival_chart import group_title
+
+BUNDLED = ("volumetric", "multitask", "nomogram")
+
+
+class CohortSurvival(Part):
+    form = "CohortSurvival"
+
+    def __init__(self, parent: Any, status: Status) -> None:
+        super().__init__(parent)
+        ui, self.status = self.ui, status
+        self._shown = ""
+        set_font(ui.cohortTitleLabel, bold=True)
+        set_font(ui.cohortNoteLabel, scale=SMALL)
+        ui.cohortEdit.filters = ctk.ctkPathLineEdit.Files
+        ui.cohortResults.visible = False
+        for name in BUNDLED:
+            ui.modelBox.addItem(name, name)
+        for endpoint, title in endpoint_titles().items():
+            ui.cohortEndpointBox.addItem(title, endpoint)
+        self.on(ui.cohortEdit, "currentPathChanged(QString)", lambda path: self._keep("Table", path))
+        self.on(ui.modelBox, "activated(int)", lambda index: self._keep("Model", ui.modelBox.itemData(index)))
+        self.on(ui.cohortEndpointBox, "activated(int)", lambda n: self._keep("Endpoint", list(endpoint_titles())[n]))
+        self.on(ui.modelButton, "clicked()", self._ask_model)
+        self.on(ui.evaluateButton, "clicked()", self._evaluate)
+        self.on(ui.cohortPlotButton, "clicked()", self._plot)
+
+    def _keep(self, name: str, value: str) -> None:
+        self.case.node.SetParameter(f"Cohort{name}", value)
+
+    def _kept(self, name: str) -> str:
+        return self.case.node.GetParameter(f"Cohort{name}")
+
+    def _ask_model(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("A model's folder")):
+            self._keep("Model", folder)
+
+    def _evaluate(self) -> None:
+        ui, table = self.ui, self._kept("Table")
+        arguments = (Path(table) if table else None, ui.modelBox.currentData, ui.cohortEndpointBox.currentData, {})
+        self.status.run(lambda: cohort_survival.evaluate(self.session, *arguments), self._evaluated)
+
+    def _evaluated(self, figures: dict[str, Any]) -> None:
+        if figures["kaplan_meier"]:
+            self._plot()
+
+    def _plot(self) -> None:
+        show_charts([cohort_survival.cohort_chart(self.case, which) for which in cohort_survival.CHARTS])
+
+    def update(self) -> None:
+        ui, model = self.ui, self._kept("Model") or BUNDLED[0]
+        if ui.cohortEdit.currentPath != (table := self._kept("Table")):
+            ui.cohortEdit.currentPath = table
+        if ui.modelBox.findData(model) < 0:
+            ui.modelBox.addItem(Path(model).name, model)
+        ui.modelBox.currentIndex = ui.modelBox.findData(model)
+        ui.cohortEndpointBox.currentIndex = ui.cohortEndpointBox.findData(self._kept("Endpoint") or "os")
+        ui.evaluateButton.text = _("Evaluate") if table else _("Show the model's own validation")
+        ui.evaluateButton.enabled = not self.session.job
+        if (text := self.case.node.GetParameter(cohort_survival.PARAMETER)) != self._shown:
+            self._shown, figures = text, cohort_survival.stored(self.case)
+            ui.cohortResults.visible = figures is not None
+            if figures:
+                self._fill(figures)
+
+    def _fill(self, figures: dict[str, Any]) -> None:
+        ui, curves = self.ui, figures["kaplan_meier"]
+        ui.cohortTitleLabel.text = figures["title"]
+        fill_form(ui.cohortFigures, figures["rows"])
+        show_text(ui.cohortNoteLabel, " ".join(figures["warnings"]))
+        grid, ui.cohortPlotButton.visible = clear(ui.atRisk), bool(curves)
+        if not curves:
+            return
+        rows = [[_("At risk at month"), *(f"{months:g}" for months in curves["at_risk_months"])]]
+        rows += [[group_title(name), *map(str, curve["at_risk"])] for name, curve in curves["groups"].items()]
+        for line, row in enumerate(rows):
+            for column, cell in enumerate(row):
+                side = qt.Qt.AlignRight if column else qt.Qt.AlignLeft
+                grid.addWidget(label(cell, bold=line == 0, scale=SMALL), line, column, side)
