@@ -15,7 +15,7 @@ PARAMS = {
     "featureClass": CLASSES,
     "setting": {"normalize": True, "binCount": 9},
 }
-IMAGES = {"t2": volume(texture()), "adc": volume(texture(seed=3, kind=np.float32))}
+IMAGES = {"t2": volume(texture()), "swi": volume(texture(seed=3, kind=np.float32))}
 REGIONS = {"small": volume(blob(size=0.2)), "wide": volume(speckle())}
 PLAIN = Parameters.read({})
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gliomakit.cohort.ids import id_key
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.maps import SUMMARY
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.sequences import recognise, words
 from gliomakit.imaging.file_sequences import sort_files
@@ -53,10 +54,17 @@ def _stem(path: Path) -> str:
 
 def _study(files: list[Path], folder: Path) -> Row:
     """The files by sequence. Where that is in doubt, the folder: reading it then gives the reason."""
+    maps = {}
+    if any((place / SUMMARY).is_file() for place in (folder, folder / "maps")):
+        from gliomakit.imaging.maps import maps_within
+
+        maps = maps_within(folder)
+    files = [path for path in files if path not in maps.values()]
     sequences = sort_files(files, folder)
     named = [(name, str(path)) for path, name in sequences.items() if name]
     settled = named and len(dict(named)) == len(named) and (len(named) == len(SEQUENCES) or all(sequences.values()))
     row = dict(named) if settled else {"study": str(folder)}
+    row |= {name: str(path) for name, path in maps.items()}
     masks = [
         path for path in files if re.search(r"\b(seg|segm|segmentation|tumou?r ?mask)\b", " ".join(words(path.name)))
     ]
@@ -128,6 +136,8 @@ def _tree(root: Path, notes: list[str]) -> list[Row]:
         if len(seen) > MAX_FOLDERS:
             raise GliomaError(f"There are more than {MAX_FOLDERS:,} folders here, which is the limit.")
         names[:] = sorted(name for name in names if not name.startswith((".", "__MACOSX")))
+        if "maps" in names and (folder / "maps" / SUMMARY).is_file():
+            names.remove("maps")
         parts = [name for name in names if folder != root and _is_part(folder / name)]
         images = _images(folder) + [path for name in parts for path in _images(folder / name)]
         if flat := _flat(images, folder, at_root=folder == root):

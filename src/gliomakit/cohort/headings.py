@@ -7,10 +7,11 @@ from pathlib import Path
 
 from gliomakit.cohort.spellings import STATES, is_unknown, parse_flag, words
 from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 
 DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
-IMAGES = (*SEQUENCES, "adc", "cbv", "swi")
+IMAGES = (*SEQUENCES, "adc", "cbv", "swi", *(name for name in MAPS if name not in ("adc", "cbv")))
 PATHS = ("study", *IMAGES, "mask")
 VOLUMES = ("whole_ml", "core_ml", "enhancing_ml", "necrotic_ml", "oedema_ml")
 

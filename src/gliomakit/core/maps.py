@@ -1,6 +1,7 @@
 """The physiological maps: names, units, value ranges and colour scales, and the series that they are made from."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 BINS = 64
 # Lists the maps in a folder that `glioma maps` wrote.
@@ -76,5 +77,11 @@ SERIES = {
     "dsc-se": "spin-echo DSC",
     "dsc-hybrid": "hybrid DSC",
     "gre": "multi-echo gradient-echo",
+    "gre-phase": "gradient-echo phase",
     "se": "multi-echo spin-echo",
 }
+
+
+def shown(value: float | None) -> str:
+    """Three significant digits, without an exponent."""
+    return "" if value is None else format(Decimal(f"{value:.3g}"), "f")

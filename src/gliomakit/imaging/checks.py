@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCE_TITLES, SEQUENCES
 from gliomakit.imaging.image import Image
 
@@ -16,7 +17,7 @@ CT_SHARE = 0.03
 
 
 def title(sequence: str) -> str:
-    return SEQUENCE_TITLES.get(sequence, sequence.upper())
+    return MAPS[sequence].title if sequence in MAPS else SEQUENCE_TITLES.get(sequence, sequence.upper())
 
 
 def check_images(images: Mapping[str, Image], sources: Mapping[str, str]) -> None:

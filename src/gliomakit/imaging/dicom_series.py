@@ -150,7 +150,7 @@ def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Data
     for frame in range(frames):
 
         def numbers(group: str, keyword: str, frame: int = frame) -> tuple[float, ...]:
-            return _numbers(header, frame, group, keyword)
+            return frame_numbers(header, frame, group, keyword)
 
         slope = numbers("PixelValueTransformationSequence", "RescaleSlope") or (1.0,)
         intercept = numbers("PixelValueTransformationSequence", "RescaleIntercept") or (0.0,)
@@ -175,7 +175,7 @@ def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Data
         series.slices.append(one)
 
 
-def _numbers(header: pydicom.Dataset, frame: int, group: str, keyword: str) -> tuple[float, ...]:
+def frame_numbers(header: pydicom.Dataset, frame: int, group: str, keyword: str) -> tuple[float, ...]:
     """A frame's value, which an enhanced file keeps in a functional group and a classic one at the top."""
     groups = [
         *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],

@@ -19,11 +19,17 @@ SAME_POSITION_MM = 0.01
 
 
 def read_series(series: Series) -> Stored:
+    return read_volumes(series, [series.slices])[0]
+
+
+def read_volumes(series: Series, volumes: list[list[Slice]]) -> list[Stored]:
+    """Several stacks of as many slices each. A file is decoded once, however many of them it feeds."""
     if series.damaged:
         raise GliomaError(f"{series.damaged[0]} is truncated or damaged, so its series may lack a slice.")
     rows, columns = series.slices[0].shape
-    require_size((columns, rows, len(series.slices)), series.title)
-    ordered, affine = _stack(series)
+    require_size((columns, rows, sum(map(len, volumes))), series.title)
+    stacks = [_stack(series, slices) for slices in volumes]
+    ordered = [one for slices, _ in stacks for one in slices]
     if series.text("SamplesPerPixel") not in ("", "1"):
         raise GliomaError(f"{series.title} holds colour pictures, not a scan.")
     by_file: dict[Path, list[tuple[int, Slice]]] = defaultdict(list)
@@ -34,11 +40,11 @@ def read_series(series: Series) -> Stored:
         frames = _stored_values(path, (rows, columns), min(members, key=lambda member: member[1].frame)[1].rescale)
         for place, one in members:
             array[place] = frames[one.frame] * np.float32(one.rescale[0]) + np.float32(one.rescale[1])
-    return Stored(array, affine)
+    return [Stored(part, affine) for part, (_, affine) in zip(np.split(array, len(stacks)), stacks, strict=True)]
 
 
-def _stack(series: Series) -> tuple[list[Slice], np.ndarray]:
-    slices, first = series.slices, series.slices[0]
+def _stack(series: Series, slices: list[Slice]) -> tuple[list[Slice], np.ndarray]:
+    first = series.slices[0]
     for one in slices:
         stated = (*one.position, *one.orientation, *one.spacing)
         if (len(one.position), len(one.orientation), len(one.spacing)) != (3, 6, 2) or not np.isfinite(stated).all():

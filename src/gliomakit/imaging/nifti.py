@@ -1,6 +1,7 @@
 """NIfTI files. ITK would refuse a sheared one, and fill a truncated one with zeros without a word."""
 
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import nibabel as nib
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
+from nibabel.nifti1 import Nifti1Extension
 from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
@@ -19,6 +21,8 @@ from gliomakit.imaging.stored import Stored
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # By the low bits of `xyzt_units`. Any other code is taken as mm.
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+# Starts the comment, in a header extension, that says what a map is.
+NOTE_MARK = b"GliomaKit "
 DAMAGE = (OSError, EOFError, ValueError, OverflowError, zlib.error, ImageFileError, HeaderDataError)
 
 
@@ -33,7 +37,18 @@ def count_frames(path: Path) -> int:
     return int(np.prod(_open(path).shape[3:]))
 
 
+def read_note(path: Path) -> str | None:
+    comments = (one.content for one in _open(path).header.extensions)
+    note = next((text for text in comments if text.startswith(NOTE_MARK)), None)
+    return None if note is None else note.removeprefix(NOTE_MARK).rstrip(b"\0").decode(errors="replace")
+
+
 def read_nifti(path: Path, frame: int) -> Stored:
+    volumes = read_volumes(path)
+    return volumes[0] if len(volumes) == 1 else replace(volumes[frame], array=volumes[frame].array.copy())
+
+
+def read_volumes(path: Path) -> list[Stored]:
     nifti = _open(path)
     header, shape, voxels = nifti.header, nifti.shape, nifti.dataobj
     if len(shape) < 3:
@@ -51,15 +66,17 @@ def read_nifti(path: Path, frame: int) -> Stored:
         raise GliomaError(f"{path} is truncated or damaged. Copy or download it again.") from error
     affine = RAS_TO_LPS @ nifti.affine
     affine[:3] *= MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
-    volume = array.reshape((*shape[:3], -1), order="F")[..., frame].T
-    return Stored(volume if volume.size == array.size else volume.copy(), affine)
+    return [Stored(volume, affine) for volume in array.reshape((*shape[:3], -1), order="F").T]
 
 
-def write_nifti(image: Image, path: Path) -> None:
+def write_nifti(image: Image, path: Path, description: str = "", note: str = "") -> None:
     array = image.array.view(np.uint8) if image.array.dtype == bool else image.array
     affine = RAS_TO_LPS @ image.grid.affine
     nifti = nib.Nifti1Image(array.T, affine, dtype=array.dtype)
     nifti.set_qform(affine, "scanner")
     nifti.set_sform(affine, "scanner")
     nifti.header.set_xyzt_units("mm")
+    nifti.header["descrip"] = description.encode()
+    if note:
+        nifti.header.extensions.append(Nifti1Extension("comment", NOTE_MARK + note.encode()))
     nifti.to_filename(path)

@@ -30,7 +30,7 @@ def resample(image: Image, grid: Grid, *, nearest: bool = False, transform: sitk
     array = _rearranged(image, grid, kind) if transform is None else None
     if array is None:
         source = image.to_sitk()
-        moved = sitk.Resample(
+        result = sitk.Resample(
             source,
             grid.size,
             sitk.Transform() if transform is None else transform,
@@ -41,8 +41,26 @@ def resample(image: Image, grid: Grid, *, nearest: bool = False, transform: sitk
             0.0,
             source.GetPixelID() if nearest else sitk.sitkFloat32,
         )
-        array = sitk.GetArrayFromImage(moved).astype(kind, copy=False)
+        array = sitk.GetArrayFromImage(result).astype(kind, copy=False)
     return Image(array, grid)
+
+
+def resample_known(image: Image, grid: Grid, transform: sitk.Transform | None = None) -> Image:
+    """As `resample`, for an image whose NaN voxels have no value. They neither spread nor dilute their neighbours."""
+    known = np.isfinite(image.array)
+    values = resample(Image(np.where(known, image.array, 0), image.grid), grid, transform=transform).array
+    share = resample(Image(known, image.grid), grid, transform=transform).array
+    return Image(np.divide(values, share, out=np.full_like(values, np.nan), where=share > 0.5), grid)
+
+
+def moved(image: Image, rigid: sitk.Transform | None) -> Image:
+    """The same voxels, with a header that puts them where `rigid` starts from."""
+    if rigid is None:
+        return image
+    back, grid = rigid.GetInverse(), image.grid
+    axes = [back.TransformVector(axis, grid.origin) for axis in np.reshape(grid.direction, (3, 3)).T.tolist()]
+    direction = tuple(np.transpose(axes).ravel().tolist())
+    return Image(image.array, replace(grid, origin=back.TransformPoint(grid.origin), direction=direction))
 
 
 def coincide(source: Grid, target: Grid) -> bool:

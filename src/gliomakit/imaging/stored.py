@@ -19,8 +19,11 @@ class Stored:
     affine: np.ndarray
     header: Mapping[str, str] = field(default_factory=dict)
 
-    def to_image(self, source: object, *, nearest: bool = False) -> tuple[Image, tuple[str, ...]]:
-        """The image with finite voxels and square axes, and a warning for each repair."""
+    def to_image(self, source: object, *, nearest: bool = False, masked: bool = False) -> tuple[Image, tuple[str, ...]]:
+        """The image with finite voxels and square axes, and a warning for each repair.
+
+        `masked` is for a map, in which NaN and 0 both mean that a voxel has no value.
+        """
         array, warnings = self.array, []
         if array.dtype.kind not in "iuf":
             raise GliomaError(f"{source} holds colours or complex numbers, not one intensity for each voxel.")
@@ -29,7 +32,8 @@ class Stored:
             if not finite.any():
                 raise GliomaError(f"{source} holds no numbers: every voxel is NaN or infinite.")
             array = np.where(finite, array, 0)
-            warnings.append(f"{finite.size - np.count_nonzero(finite):,} NaN or infinite voxels were read as 0.")
+            if not masked:
+                warnings.append(f"{finite.size - np.count_nonzero(finite):,} NaN or infinite voxels were read as 0.")
         grid, sheared = square_grid(array.shape[::-1], self.affine, source)
         if not sheared:
             return Image(array, grid), tuple(warnings)
@@ -37,4 +41,4 @@ class Stored:
         require_size(square.size, source)
         slanted = Grid(grid.size, grid.spacing, grid.origin, tuple((self.affine[:3, :3] / grid.spacing).flat))
         warnings.append("Its axes are sheared, so it was resampled onto square axes in the same patient space.")
-        return resample(Image(array, slanted), square, nearest=nearest), tuple(warnings)
+        return resample(Image(array, slanted), square, nearest=nearest or masked), tuple(warnings)

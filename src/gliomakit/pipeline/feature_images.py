@@ -4,15 +4,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
-import SimpleITK as sitk
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
 from gliomakit.imaging.checks import title
-from gliomakit.imaging.geometry import upright
+from gliomakit.imaging.geometry import block_around, corners, index_map, upright
 from gliomakit.imaging.image import Grid, Image, bounding_box
-from gliomakit.imaging.resample import coincide, resample, resample_mask
+from gliomakit.imaging.maps import fits_span, in_our_unit, with_gaps
+from gliomakit.imaging.resample import coincide, moved, resample, resample_known, resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.preprocess.outline import as_stripped
 from gliomakit.preprocess.prepare import MIN_STRIPPED_ML, PreparedStudy, PrepareOptions, prepare
@@ -41,8 +42,9 @@ def masks_by_grid(images: Images, mask: TumourMask) -> dict[Grid, TumourMask]:
 def on_one_grid(
     study: Study, mask: TumourMask, zero_is_missing: Collection[str], progress: Progress
 ) -> tuple[Images, TumourMask, list[str]]:
-    """The images, the mask, and warnings. The zeros of the images named in `zero_is_missing` become NaN."""
+    """The images, the mask, and warnings. The zeros of our maps, and of those in `zero_is_missing`, become NaN."""
     images, prepared, warnings = study.images, None, list[str]()
+    gapped = {*MAPS, *zero_is_missing}
     if _shows_a_brain(study):
         # No feature depends on which sequence is which.
         prepared = prepare(study, PrepareOptions(check_order=False), progress=progress)
@@ -53,28 +55,45 @@ def on_one_grid(
         warnings.append("With no whole brain on T1, T1c, T2 or FLAIR, the images were aligned by their headers only.")
     covered = masks_by_grid(images, mask)
     images = {
-        name: Image(np.where(image.array == 0, np.nan, image.array), image.grid) if name in zero_is_missing else image
+        name: with_gaps(in_our_unit(name, image) if name in zero_is_missing else image) if name in gapped else image
         for name, image in images.items()
     }
+    warnings += [
+        f"The {title(name)} map is not in {MAPS[name].unit}, so it was binned over the tumour's own range."
+        for name in zero_is_missing
+        if name in MAPS and not fits_span(name, images[name])
+    ]
 
     grid = upright(images[study.reference].grid, PRESET_SPACING_MM)
     mask = covered.get(grid) or resample_mask(mask, grid)
     if prepared is None or prepared.untouched:
-        return {name: _placed(image, grid) for name, image in images.items()}, mask, warnings
-    return *_brain_and_tumour(images, mask, prepared), warnings
+        return {name: _placed(image, grid, name in gapped) for name, image in images.items()}, mask, warnings
+    return *_brain_and_tumour(images, mask, prepared, gapped), warnings
 
 
-def _placed(image: Image, grid: Grid) -> Image:
-    return Image(image.array, grid) if image.grid.matches(grid) else resample(image, grid)
+def _placed(image: Image, grid: Grid, gapped: bool) -> Image:
+    if image.grid.matches(grid):
+        return Image(image.array, grid)
+    if not gapped:
+        return resample(image, grid)
+    # Most of the grid is air, and a study can have many maps.
+    known = image.grid.crop(bounding_box(np.isfinite(image.array), margin=1))
+    block = block_around(corners(known.size, known.affine), grid)
+    array, start = np.full(grid.shape, np.nan, np.float32), np.rint(index_map(block, grid)[2::-1, 3]).astype(int)
+    if min(block.size):
+        array[tuple(map(slice, start, start + block.shape))] = resample_known(image, block).array
+    return Image(array, grid)
 
 
-def _brain_and_tumour(images: Images, mask: TumourMask, prepared: PreparedStudy) -> tuple[Images, TumourMask]:
+def _brain_and_tumour(
+    images: Images, mask: TumourMask, prepared: PreparedStudy, gapped: Collection[str]
+) -> tuple[Images, TumourMask]:
     """Preparation blanks all but the brain. Tumour beyond it keeps the scan's intensities."""
     brain = resample(prepared.brain, mask.image.grid, nearest=True)
     kept = _framed(Image(brain.array | mask.region("whole"), brain.grid))
     framed = {}
     for name, image in images.items():
-        array = np.where(kept.array, _placed(image, kept.grid).array, 0)
+        array = np.where(kept.array, _placed(image, kept.grid, name in gapped).array, np.nan if name in gapped else 0)
         if name in SEQUENCES:
             inside = resample(prepared.images[name], kept.grid).array
             array = np.where(inside != 0, inside, array)
@@ -99,18 +118,9 @@ def _registered(
     reference, transforms = study.reference, prepared.transforms
     drawn_on = next((n for n in (reference, *images) if coincide(images[n].grid, mask.image.grid)), reference)
     if transforms[drawn_on] is not None:
-        mask = replace(mask, image=_moved(mask.image, transforms[drawn_on]))
+        mask = replace(mask, image=moved(mask.image, transforms[drawn_on]))
         warnings.append(f"The mask is on the grid of the {title(drawn_on)}, and was registered with it.")
-    return {name: _moved(image, transforms[name]) for name, image in images.items()}, mask
-
-
-def _moved(image: Image, rigid: sitk.Transform | None) -> Image:
-    if rigid is None:
-        return image
-    back, grid = rigid.GetInverse(), image.grid
-    axes = [back.TransformVector(axis, grid.origin) for axis in np.reshape(grid.direction, (3, 3)).T.tolist()]
-    direction = tuple(np.transpose(axes).ravel().tolist())
-    return Image(image.array, replace(grid, origin=back.TransformPoint(grid.origin), direction=direction))
+    return {name: moved(image, transforms[name]) for name, image in images.items()}, mask
 
 
 def _framed(region: Image) -> Image:

@@ -17,7 +17,12 @@ MAX_MAP_MOVEMENT_MM = 35.0
 
 
 def align(
-    images: Mapping[str, Image], reference: str, brain: Image, stripped: Collection[str], deformable: bool
+    images: Mapping[str, Image],
+    reference: str,
+    brain: Image,
+    stripped: Collection[str],
+    deformable: bool,
+    follows: Mapping[str, str],
 ) -> dict[str, sitk.Transform | None]:
     """For each image, the transform from positions in the reference to its own, or None if it needs none."""
     transforms: dict[str, sitk.Transform | None] = dict.fromkeys(images)
@@ -28,6 +33,9 @@ def align(
     # A map on the grid of a sequence, or of an earlier map, was made from or resampled to it, and moves with it.
     leaders: dict[str, str] = {}
     for name in (name for name in images if name not in SEQUENCES):
+        if (leader := follows.get(name)) in (reference, *structural, *leaders):
+            leaders[name] = leaders.get(leader, leader)
+            continue
         others = (reference, *structural, *leaders.values(), name)
         leaders[name] = next(other for other in others if images[other].grid.matches(images[name].grid))
     pending += [name for name, leader in leaders.items() if leader == name]

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress, silent
 from gliomakit.imaging.checks import check_images, title
@@ -73,7 +74,7 @@ def prepare(
     check_images(study.images, study.sources)
     brains = {name: as_stripped(image) for name, image in study.images.items() if name in SEQUENCES}
     stripped = {name: image for name, image in brains.items() if image}
-    images = {**study.images, **stripped}
+    images, masked = {**study.images, **stripped}, {*stripped, *MAPS}
 
     transforms: Transforms
     warnings: list[str]
@@ -82,16 +83,16 @@ def prepare(
         outline = Image(images[reference].array != 0, images[reference].grid)
         if np.count_nonzero(outline.array) * outline.grid.voxel_ml < MIN_STRIPPED_ML:
             raise _no_brain(study, reference)
-        transforms = align(images, reference, outline, stripped, options.deformable)
+        transforms = align(images, reference, outline, stripped, options.deformable, study.follows)
         grid = _grid_around([images[name] for name in stripped if transforms[name] is None], outline.grid)
-        placed = {name: _place(images[name], grid, transforms[name], name in stripped) for name in images}
+        placed = {name: _place(images[name], grid, transforms[name], name in masked) for name in images}
         brain = np.logical_or.reduce([placed[name] != 0 for name in stripped])
         steps, warnings = ["Already skull-stripped"], []
     else:
         extracted, transforms, warnings = _extract(study, images, stripped, options, device, progress)
         progress("Resampling to 1 mm", 0.85)
         grid, brain = extracted.grid, extracted.array
-        placed = {name: _place(images[name], grid, transforms[name], name in stripped) for name in images}
+        placed = {name: _place(images[name], grid, transforms[name], name in masked) for name in images}
         steps = ["Brain extracted with deepbet"]
 
     # Results return on the reference's grid, so nothing beyond it may be found.
@@ -137,7 +138,7 @@ def _extract(
     rough = deepbet.likely_brain(coarse[reference])
 
     progress("Aligning the sequences", 0.4)
-    transforms = align(images, reference, rough, stripped, options.deformable)
+    transforms = align(images, reference, rough, stripped, options.deformable, study.follows)
 
     progress("Extracting the brain", 0.7)
     votes = {name: (coarse[name], transforms[name]) for name in voters}
@@ -177,11 +178,11 @@ def _grid_around(images: Collection[Image], reference: Grid) -> Grid:
     return block_around(np.vstack([points - MARGIN_MM, points + MARGIN_MM]), upright(reference, 1.0))
 
 
-def _place(image: Image, grid: Grid, transform: sitk.Transform | None, stripped: bool) -> np.ndarray:
+def _place(image: Image, grid: Grid, transform: sitk.Transform | None, masked: bool) -> np.ndarray:
     values = resample(image, grid, transform=transform).array
-    if not stripped or (transform is None and coincide(image.grid, grid)):
+    if not masked or (transform is None and coincide(image.grid, grid)):
         return values
-    # Interpolating with the empty background would darken the cortex and widen the brain.
+    # Interpolating with the empty background would darken the cortex and widen the brain, or dilute a map.
     inside = resample(Image(image.array != 0, image.grid), grid, transform=transform).array
     return np.divide(values, inside, out=np.zeros_like(values), where=inside > 0.5)
 
@@ -205,7 +206,7 @@ def _check_coverage(images: Mapping[str, Image], brain: Image, reference: str) -
                 f"The {title(name)} covers {share:.0%} of the brain in the {title(reference)}, even after "
                 "registration. Check that both are of the same head, or leave it out."
             )
-        if share < WARN_COVERAGE:
+        if share < (MIN_COVERAGE if name in MAPS else WARN_COVERAGE):  # Maps have gaps by nature.
             warnings.append(f"The {title(name)} covers only {share:.0%} of the brain.")
     return warnings
 

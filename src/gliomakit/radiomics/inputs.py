@@ -8,6 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.maps import anchor_of, with_gaps
 from gliomakit.radiomics.errors import RadiomicsError
 from gliomakit.radiomics.source import Source
 
@@ -22,7 +23,8 @@ def as_source(given: Any, channel: int | None = None) -> Source:
         if is_planar_file(given):
             return _from_sitk(sitk.ReadImage(str(given)), channel, copy=True)
         layered = channel is not None and Path(given).is_file() and (channel > 0 or count_frames(Path(given)) > 1)
-        return Source(read_image(f"{given}#{channel}" if layered else given))
+        image = read_image(f"{given}#{channel}" if layered else given)
+        return Source(with_gaps(image) if channel is None and anchor_of(Path(given)) else image)
     if isinstance(given, sitk.Image):
         return _from_sitk(given, channel, copy=False)
     if not isinstance(given, Image):

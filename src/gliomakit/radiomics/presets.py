@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from gliomakit.core.maps import MAPS
 from gliomakit.core.names import COMPARTMENTS, REGIONS, SEQUENCES
 from gliomakit.radiomics import names
 from gliomakit.radiomics.parameters import Parameters
@@ -20,6 +21,13 @@ _FILTERS = {"Original": {}, "Wavelet": {}, "LoG": {"sigma": [1.0, 2.0, 3.0]}, "G
 
 
 @dataclass(frozen=True)
+class SpanParameters(Parameters):
+    """Fixed bins over a map's usual span. `otherwise` is for a map that proves to be in some other unit."""
+
+    otherwise: Parameters | None = None
+
+
+@dataclass(frozen=True)
 class Preset:
     """`weighted` and `maps` are the settings for those two kinds of image."""
 
@@ -29,19 +37,21 @@ class Preset:
     image_types: Mapping[str, Any] = field(default_factory=lambda: {"Original": {}})
     features: Mapping[str, list[str]] = field(default_factory=_USUAL.copy)
     shape_once: bool = False
-    # A voxel of a map that is exactly 0 was masked out, rather than measured.
+    # A voxel of any map that is exactly 0 was masked out, rather than measured. Our own maps get their fixed spans.
     zero_is_missing: bool = False
 
     def parameters(self, images: Iterable[str]) -> dict[str, Parameters]:
         shapeless = {name: asked for name, asked in self.features.items() if name != "shape"}
-        return {
-            image: Parameters.checked(
-                self.weighted if image in WEIGHTED else self.maps,
-                self.image_types,
-                shapeless if self.shape_once and n else self.features,
-            )
-            for n, image in enumerate(images)
-        }
+        found = {}
+        for n, image in enumerate(images):
+            features = shapeless if self.shape_once and n else self.features
+            settings = self.weighted if image in WEIGHTED else self.maps
+            found[image] = Parameters.checked(settings, self.image_types, features)
+            if self.zero_is_missing and image in MAPS:
+                settings = {"binWidth": MAPS[image].bin_width, "resegmentRange": list(MAPS[image].span)}
+                fixed = Parameters.checked(settings, self.image_types, features)
+                found[image] = SpanParameters(**vars(fixed), otherwise=found[image])
+        return found
 
 
 def _without(feature_class: str, *dropped: str) -> list[str]:

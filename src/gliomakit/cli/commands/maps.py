@@ -1,0 +1,102 @@
+"""glioma maps"""
+
+import sys
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gliomakit.cli import study_options as given
+from gliomakit.core.maps import MAPS, shown
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def command(
+    out: Annotated[Path, _option("DIR", "The folder for the maps.")],
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY_DIR]", help="The patient's scans, to register the maps to.")
+    ] = None,
+    dwi: Annotated[list[Path] | None, _option("FILE", "Diffusion: a 4-D file or DICOM.")] = None,
+    dsc_ge: Annotated[list[Path] | None, _option("FILE", "Gradient-echo DSC perfusion.")] = None,
+    dsc_se: Annotated[list[Path] | None, _option("FILE", "Spin-echo DSC perfusion.")] = None,
+    dsc_hybrid: Annotated[list[Path] | None, _option("FILE", "Both echoes of one injection.")] = None,
+    gre: Annotated[list[Path] | None, _option("FILE", "Multi-echo gradient echo, for R2*.")] = None,
+    gre_phase: Annotated[list[Path] | None, _option("FILE", "Its phase, for the background field.")] = None,
+    se: Annotated[list[Path] | None, _option("FILE", "Multi-echo spin echo, for R2.")] = None,
+    adc: Annotated[Path | None, _option("FILE", "The scanner's ADC map, in place of --dwi.")] = None,
+    bval: Annotated[str | None, _option("FILE|LIST", "b-values in s/mm², such as 0,1000.")] = None,
+    bvec: Annotated[Path | None, _option("FILE", "Diffusion directions, as FSL writes them.")] = None,
+    te: Annotated[list[str] | None, _option("SERIES=TIMES", "Echo times: dsc-ge=30ms, se=15,30,45ms.")] = None,
+    tr: Annotated[list[str] | None, _option("[SERIES=]TIME", "The time between DSC volumes: 1.5s.")] = None,
+    field_strength: Annotated[str | None, _option("TESLA", "For the oxygen maps.")] = None,
+    aif: Annotated[Path | None, _option("FILE", "An artery's mask, or a CSV of its curve.")] = None,
+    aif_se: Annotated[Path | None, _option("FILE", "The same for spin-echo DSC.")] = None,
+    white_matter: Annotated[Path | None, _option("FILE", "A mask of normal white matter, to scale by.")] = None,
+    t1: given.T1 = None,
+    t1c: given.T1c = None,
+    t2: given.T2 = None,
+    flair: given.Flair = None,
+    mask: Annotated[Path | None, _option("FILE", "A tumour mask, for each compartment's values.")] = None,
+    labels: Annotated[str | None, _option("NAME", "The mask's convention.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting: haematocrit=0.38, leakage=no.")
+    ] = None,
+) -> None:
+    """Diffusion, perfusion, oxygen and vessel maps from scanner series.
+
+    Repeat a series' option to give it as several files. Times and b-values come from sidecars or DICOM headers.
+    """
+    from gliomakit.cli import console
+    from gliomakit.core.training import TrainOptions
+    from gliomakit.pipeline.maps import DEFAULTS, DSC, compute_maps
+
+    files = {"dwi": dwi, "dsc-ge": dsc_ge, "dsc-se": dsc_se, "dsc-hybrid": dsc_hybrid}
+    files |= {"gre": gre, "gre-phase": gre_phase, "se": se}
+    series = {name: paths for name, paths in files.items() if paths}
+    timed = [name for name in series if name not in ("dwi", "gre-phase")]
+    echoes = [text if "=" in text or len(timed) != 1 else f"{timed[0]}={text}" for text in te or ()]
+    repetitions = [f"{name}={text}" for text in tr or () if "=" not in text for name in DSC]
+    scans = {"t1": t1, "t1c": t1c, "t2": t2, "flair": flair}
+    study = given.load_study(folder, None, **scans) if folder or any(scans.values()) else None
+    with ExitStack() as stack:
+        # A bar would write over the questions, which all come before the work is first reported on.
+        bar = cache(lambda: stack.enter_context(console.progress_bar()))
+        found = compute_maps(
+            series,
+            echo_times=given.pairs("te", echoes),
+            repetition_time=given.pairs("tr", repetitions + [text for text in tr or () if "=" in text]),
+            field_strength=field_strength,
+            bval=bval,
+            bvec=bvec,
+            adc=adc,
+            aif=aif,
+            aif_se=aif_se,
+            white_matter=white_matter,
+            study=study,
+            mask=mask,
+            labels=labels,
+            settings=TrainOptions(settings=given.pairs("set", settings)).apply(DEFAULTS),
+            out=out,
+            ask=_ask if sys.stdin.isatty() else None,
+            progress=lambda text, done: bar()(text, done) if done else None,
+        )
+    console.out.print("\n".join(found.steps), end="\n\n")
+    rows = [
+        (name, shown(one.median), MAPS[name].unit, f"{one.invalid:,} of {one.voxels:,}")
+        for name, one in found.maps.items()
+    ]
+    console.print_table(rows, ("Map", "Median", "Unit", "Invalid voxels"))
+    for warning in found.warnings:
+        console.err.print(warning)
+    console.out.print(f"\nMaps: {out}" + (f"\nCheck the arterial input: {out / 'aif.svg'}" if found.arteries else ""))
+
+
+def _ask(question: str) -> str:
+    from gliomakit.cli.console import err
+
+    return err.input(f"{question} ", markup=False)

@@ -1,0 +1,107 @@
+"""From DSC signals to concentration curves: the bolus's timing, leakage, and the arterial input."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gliomakit.core.errors import GliomaError
+
+MIN_BASELINE, MIN_AFTER_PEAK, MIN_TAIL = 3, 4, 5
+MIN_DROP = 0.015
+# Arteries fill this long before the brain as a whole.
+ARTERIAL_LEAD_S = 2.0
+# The first pass is taken to end this far down from its peak to the level that recirculation keeps up.
+FIRST_PASS_END = 0.3
+MIN_SIGNAL_TO_NOISE = 5.0
+ARTERIAL_VOXELS = 12
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In frames, which are `interval` seconds apart. `tail` is empty if the series ends too soon."""
+
+    interval: float
+    baseline: range
+    first_pass: range
+    tail: range
+
+    @classmethod
+    def of(cls, signal: np.ndarray, interval: float, title: str) -> Self:
+        """From the mean signal. Leading frames that are brighter than the steady state are left out."""
+        peak = int(signal.argmin())
+        before = signal[:peak]
+        level = np.median(before[before >= (np.median(before) + signal[peak]) / 2]) if peak else signal[0]
+        drop = 1 - signal / level
+        if drop[peak] < MIN_DROP:
+            raise GliomaError(f"No bolus shows in the {title} series: the brain's signal falls by {drop[peak]:.1%}.")
+        quiet = np.flatnonzero(drop[:peak] < 0.04 * drop[peak])
+        arrival = max(int(quiet[-1]) + 1 - round(ARTERIAL_LEAD_S / interval), 0)
+        first = next((n for n in range(arrival) if drop[n] > -0.005), arrival)
+        if arrival - first < MIN_BASELINE:
+            raise GliomaError(f"The {title} series has under {MIN_BASELINE} steady volumes before the bolus arrives.")
+        if len(signal) - peak <= MIN_AFTER_PEAK:
+            raise GliomaError(f"The {title} series ends before the bolus has passed.")
+        if drop[peak] < MIN_SIGNAL_TO_NOISE * drop[first:arrival].std():
+            raise GliomaError(f"No bolus shows in the {title} series: its signal wanders as much beforehand.")
+        late = min(max(float(np.median(drop[peak + MIN_AFTER_PEAK :])), 0), drop[peak] / 2)
+        fallen = np.flatnonzero(drop[peak:] < late + FIRST_PASS_END * (drop[peak] - late))
+        end = peak + max(int(fallen[0]) if fallen.size else len(signal) - peak - 1, 2) + 1
+        settled = max(end + (end - peak), len(signal) - (len(signal) - arrival) // 3)
+        tail = range(settled, len(signal)) if len(signal) - settled >= MIN_TAIL else range(0)
+        return cls(interval, range(first, arrival), range(arrival - 1, end), tail)
+
+    @property
+    def arrival(self) -> int:
+        return self.baseline.stop
+
+
+def concentration(signal: np.ndarray, echo_time: float, timing: Timing) -> tuple[np.ndarray, np.ndarray]:
+    """The change in relaxation rate in 1/s, with time on the first axis, and its noise: infinite in dark voxels."""
+    level = signal[timing.baseline].mean(axis=0)
+    # A few frames say little about one voxel's noise, and the noise is much the same everywhere.
+    noise = np.median(signal[timing.baseline].std(axis=0, ddof=1))
+    bright = level > MIN_SIGNAL_TO_NOISE * noise
+    level = np.where(bright, level, 1)
+    curves = np.log(np.maximum(signal / level, 1e-3))
+    curves *= bright * np.float32(-1 / echo_time)
+    curves[: timing.baseline.start] = 0
+    return curves, np.where(bright, noise / level / echo_time, np.inf).astype(np.float32)
+
+
+def intact_reference(curves: np.ndarray, timing: Timing) -> np.ndarray:
+    """The mean curve of the voxels that end as most do, and so do not leak."""
+    peaks = curves[timing.first_pass].max(axis=0)
+    ending = curves[timing.tail].mean(axis=0) / np.where(peaks > 0, peaks, np.nan)
+    low, high = np.nanpercentile(ending, [15, 85])
+    usual = (low <= ending) & (ending <= high)
+    return curves @ (usual / usual.sum()).astype(curves.dtype)
+
+
+def without_leakage(curves: np.ndarray, reference: np.ndarray, timing: Timing, spin_echo: bool) -> np.ndarray:
+    """Boxerman's model, curve = K1 reference - K2 (its integral), for leakage of either sign.
+
+    K1 and K2 come from each curve's area and final level. Least squares would take a slow transit for a leak.
+    """
+    # What leaks is the concentration, and a spin echo's rate follows only its power of 2/3.
+    blood = reference.clip(0) ** 1.5 if spin_echo else reference
+    leaked = np.cumsum(blood) - blood / 2
+    moments = np.zeros((2, len(reference)))
+    moments[0, timing.arrival :], moments[1, timing.tail] = 1, 1
+    to_leak = np.linalg.solve(moments @ np.column_stack([reference, leaked]), moments)[1]
+    return curves - np.outer(leaked.astype(curves.dtype), to_leak.astype(curves.dtype) @ curves)
+
+
+def arterial_voxels(curves: np.ndarray, noise: np.ndarray, echo_time: float, timing: Timing) -> np.ndarray:
+    """Of the voxels with the most contrast agent, the earliest; of those, the tallest and narrowest."""
+    passing = curves[timing.first_pass].clip(0)
+    area, peak = passing.sum(axis=0), passing.max(axis=0)
+    # A signal that sinks into the noise has its peak cut off.
+    usable = np.flatnonzero((np.exp(-peak * echo_time) > 3 * noise * echo_time) & (area > 0))
+    if not usable.size:
+        raise GliomaError("No voxel has a curve that could be an artery's. Give one with --aif.")
+    chosen = usable[np.argsort(-peak[usable])[: max(len(usable) // 50, 4 * ARTERIAL_VOXELS)]]
+    centre = np.arange(len(passing)) @ passing[:, chosen] / area[chosen]
+    chosen = chosen[np.argsort(centre)[: max(len(chosen) // 4, ARTERIAL_VOXELS)]]
+    chosen = chosen[np.argsort(-(peak[chosen] ** 2) / area[chosen])[:ARTERIAL_VOXELS]]
+    return np.isin(np.arange(len(area)), chosen)
