@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from support.processes import alive, until
 from support.scenes import add_scan, add_tumour, nested_labels, new_scene, stroke, turned
+from support.sessions import GRID, MORE
 
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
-from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
@@ -22,9 +23,7 @@ from gliomakit.scene.client import Interpreter, Worker
 from gliomakit.scene.session import Session
 from gliomakit.scene.worklist_logic import WorklistLogic
 
-GRID = Grid((28, 24, 20), (2.0, 2.0, 3.0), (-20.0, 11.0, 4.0), (1, 0, 0, 0, 0.8, -0.6, 0, 0.6, 0.8))
 IDS = ("007", "=Müller/患者", "1e5")
-MORE = np.s_[15:17, 8:16, 9:19]
 
 
 def labels_of(number, edited=False):
@@ -99,7 +98,7 @@ def test_accepted_masks_make_a_table_for_training_with_the_next_case_made_ready_
     (out.parent / "masks/1.nii.gz").rename(out.parent / "masks/read already")
     assert logic.openCase() == IDS[1]
     assert logic.session.worker.pid == spare
-    assert logic.predict().provenance["age"] == 51
+    assert logic.session.case.facts.age == 51
     logic.acceptCase()
     assert logic.openCase() == IDS[2]
     logic.rejectCase()
@@ -235,6 +234,22 @@ def test_an_emptied_mask_is_kept_but_not_accepted(logic, out):
     assert not any(array.any() for array in logic.session.require_drawing().arrays)
     paint(logic)
     logic.acceptCase()
+
+
+def test_a_segmentation_without_segments_holds_nothing_up(logic, out):
+    logic.segmentationNode().GetSegmentation().RemoveAllSegments()
+    with pytest.raises(GliomaError, match="no segments"):
+        logic.acceptCase()
+    assert logic.openCase() == IDS[1]
+
+
+def test_a_damaged_draft_is_named_and_left_alone(logic, out):
+    paint(logic)
+    logic.openCase()
+    (out / "cases/007/draft.seg.nrrd").write_text("cut off")
+    with pytest.raises(GliomaError, match=r"draft\.seg\.nrrd is damaged"):
+        logic.openCase("007")
+    assert not logic.volumeNodes() and (out / "cases/007/draft.seg.nrrd").read_text() == "cut off"
 
 
 def test_refusals(logic, cohort, tmp_path):

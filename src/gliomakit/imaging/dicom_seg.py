@@ -127,7 +127,7 @@ def _grid(series: Series) -> Grid:
 
 def _headers(series: Series, grid: Grid) -> list[pydicom.Dataset]:
     """In the order of `series.slices`."""
-    headers = []
+    headers: list[pydicom.Dataset] = []
     for file in dict.fromkeys(one.path for one in series.slices):
         header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         for keyword in MAY_BE_EMPTY:

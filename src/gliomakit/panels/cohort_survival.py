@@ -52,8 +52,8 @@ class CohortSurvival(Part):
 
     def _evaluate(self) -> None:
         ui, table = self.ui, self._kept("Table")
-        arguments = (Path(table) if table else None, ui.modelBox.currentData, ui.cohortEndpointBox.currentData, {})
-        self.status.run(lambda: cohort_survival.evaluate(self.session, *arguments), self._evaluated)
+        arguments = (Path(table) if table else None, ui.modelBox.currentData, ui.cohortEndpointBox.currentData)
+        self.status.run(lambda: cohort_survival.evaluate(self.session, *arguments, {}), self._evaluated)
 
     def _evaluated(self, figures: dict[str, Any]) -> None:
         if figures["kaplan_meier"]:

@@ -47,7 +47,7 @@ class Worklist(Part):
         self.on(ui.previousButton, "clicked()", lambda: self._step(-1))
         self.on(ui.nextButton, "clicked()", lambda: self._step(1))
         self.on(ui.acceptButton, "clicked()", lambda: self.status.run(self.list.accept, self._move_on))
-        self.on(ui.rejectButton, "clicked()", lambda: self._attempt(self.list.reject) and self._move_on())
+        self.on(ui.rejectButton, "clicked()", self._reject)
         self.on(ui.closeListButton, "clicked()", lambda: self._attempt(self.list.finish))
         self.on(ui.caseList, "activated(QModelIndex)", lambda index: self._go(index.row()))
 
@@ -61,6 +61,10 @@ class Worklist(Part):
             self.session.fail(error)
             return False
         return True
+
+    def _reject(self) -> None:
+        if self._attempt(self.list.reject):
+            self._move_on()
 
     def _open(self) -> None:
         table, folder = (edit.currentPath for edit in self._paths.values())

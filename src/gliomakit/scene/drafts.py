@@ -96,8 +96,10 @@ class Draft:
         self.due = None
 
     def _write(self, always: bool = False) -> None:
-        key = segments.read_drawing(self.node).key() if self.node else None
-        if key is None or (key == self._saved and not always):
+        if not (self.node and segments.segments_of(self.node)):
+            return  # Slicer cannot write a node without segments, and there is nothing in it to lose.
+        key = segments.read_drawing(self.node).key()
+        if key == self._saved and not always:
             return
         source = self._source if self._saved in (None, key) else SOURCES["user"]
         # The record comes first, so that no draft is ever without the checksums of its scans.
@@ -109,9 +111,10 @@ class Draft:
         """Save what is shown, and return it, if it is beyond doubt this patient's mask on this patient's files."""
         if not self.showing or scans.scans_key(self.volumes) != self._scans:
             raise GliomaError(_("The scans shown are not this case's as they were loaded. Open it again in the list."))
-        if not (self.rival() or (self.node and self.case.segmentation is self.node)):
+        chosen = self.case.segmentation
+        if not (chosen and (chosen is self.node or self.rival())):
             raise GliomaError(_("Choose a segmentation of this case."))
-        if self.case.segmentation.GetParentTransformNode():
+        if chosen.GetParentTransformNode():
             raise GliomaError(_("The segmentation lies under a transform. Harden it, or remove it."))
         self.save(asked=True, always=True)
         return segments.read_drawing(self.node)

@@ -101,7 +101,7 @@ class Worklist:
     def _request(self, index: int) -> dict[str, Any]:
         reviews, case = self.require_reviews(), self.session.case
         entry, drafted = reviews.entries[index], reviews.path(index, DRAFT).exists()
-        facts = {"age": entry.age, "known": {}, "models": case.facts.models}
+        facts: dict[str, Any] = {"age": entry.age, "known": {}, "models": case.facts.models}
         return {"inputs": entry.inputs, "drafted": drafted, **facts, **asdict(case.options), "trust_order": False}
 
     def _show(self, index: int, answer: dict[str, Any]) -> Iterator[None]:
@@ -121,7 +121,11 @@ class Worklist:
             case.segmentation = node
         elif run := answer.get("run"):
             session.take_run(run)
-        draft.begin()
+        try:
+            draft.begin()
+        except GliomaError:
+            self._unload()
+            raise
         self._look_ahead()
 
     def _look_ahead(self) -> None:

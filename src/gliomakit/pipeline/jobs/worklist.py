@@ -97,7 +97,7 @@ def _load(progress: Progress, inputs: Fields, drafted: bool, age: float | None, 
     if not (inputs["study"] or inputs["images"]):
         raise GliomaError("This row names no scans.")
     study = read_study(inputs["study"] or {}, overrides=inputs["images"])
-    answer = pack_study(study) | {
+    answer: Fields = pack_study(study) | {
         "age": study.age if age is None else age,
         "grid": asdict(study.images[study.reference].grid),
         "reference": study.reference,
