@@ -7,7 +7,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.segmentation.architecture import OUTPUTS, Architecture, Network, Settings
 from gliomakit.segmentation.windows import mean_over_windows
 
-INPUT_ORDER = ("t1c", "t1", "t2", "flair")
+_INPUT_ORDER = ("t1c", "t1", "t2", "flair")
 _OUTPUT_ORDER = ("core", "whole", "enhancing")
 # In x, y, z. Group norm counts the background too, so a brain cropped more closely would get another answer.
 WINDOW = (240, 240, 160)
@@ -15,6 +15,8 @@ WINDOW = (240, 240, 160)
 
 class BundleNetwork(Network):
     stride = 8
+    # In channels-last order, the CPU's group norm is some per cent out over a window this large.
+    layout = torch.contiguous_format
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -26,7 +28,7 @@ class BundleNetwork(Network):
         def in_windows(batch: torch.Tensor) -> torch.Tensor:
             return self.body(batch.contiguous(memory_format=self.layout)).float().sigmoid_()
 
-        images = images[[SEQUENCES.index(name) for name in INPUT_ORDER]].transpose(1, 3)
+        images = images[[SEQUENCES.index(name) for name in _INPUT_ORDER]].transpose(1, 3)
         found = mean_over_windows(in_windows, images, WINDOW)
         return found[[_OUTPUT_ORDER.index(region) for region in OUTPUTS]].transpose(1, 3)
 
