@@ -5,7 +5,7 @@ import torch
 from gliomakit.core.errors import GliomaError
 from gliomakit.training import loop
 from gliomakit.training.devices import choose_device
-from gliomakit.training.loop import Schedule, fit
+from gliomakit.training.loop import Schedule, Stopping, fit
 
 
 class Interrupted(Exception):
@@ -51,3 +51,20 @@ def test_a_diverged_run_leaves_no_checkpoint(tmp_path):
 def test_a_device_that_is_not_there_is_named(name, message):
     with pytest.raises(GliomaError, match=message):
         choose_device(name)
+
+
+def test_early_stopping_keeps_the_best_weights_also_when_resumed(tmp_path):
+    for expected_calls in (10, 0):
+        network, calls = torch.nn.Linear(1, 1, bias=False), []
+        torch.nn.init.zeros_(network.weight)
+
+        def batch_loss(random, network=network, calls=calls):
+            calls.append(1)
+            return -network.weight.sum()
+
+        # Each step adds about 0.1, and the patients kept aside are best served by 0.55.
+        stopping = Stopping(lambda network=network: abs(network.weight.item() - 0.55), checks=30, patience=2)
+        losses = fit(network, batch_loss, Schedule(60, 0, 0.1, 0), tmp_path / "checkpoint", stopping=stopping)
+        assert (len(calls), len(losses)) == (expected_calls, 10)
+        assert abs(network.weight.item() - 0.55) == pytest.approx(np.nanmin(stopping.history), abs=1e-6)
+        assert np.nanargmin(stopping.history) == 5

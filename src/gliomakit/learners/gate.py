@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gliomakit.core.names import SURVIVAL
 from gliomakit.core.results import Performance
-from gliomakit.evaluation.figures import Figures
+from gliomakit.evaluation.figures import Figures, column, sites
 from gliomakit.evaluation.markers import JUDGED_ACROSS_IDH, marker_verdict
 from gliomakit.evaluation.survival import survival_verdict
 from gliomakit.stats.calibration import calibration_line
@@ -22,8 +23,8 @@ def failure(scored: pd.DataFrame, output: str, method: str) -> str | None:
     verdict = survival_verdict(scored) if output == SURVIVAL else marker_verdict(scored, output)
     within = "" if output in (*JUDGED_ACROSS_IDH, SURVIVAL) else " within IDH groups"
     if verdict["within_sites"] is None:
-        labelled = scored["site"][scored["os_event" if output == SURVIVAL else output].notna()]
-        if method == BY_SITE and labelled.nunique() == 1:
+        labelled = sites(scored)[~np.isnan(column(scored, "os_event" if output == SURVIVAL else output))]
+        if method == BY_SITE and len(set(labelled)) == 1:
             return "only one site has results, so it cannot be tested on another"
         return f"too few patients have a result to test it{within} on {method}"
     value, low, high = interval(verdict)

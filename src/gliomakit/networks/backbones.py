@@ -7,6 +7,9 @@ from torch import nn
 
 from gliomakit.networks.settings import Settings
 
+# Every backbone begins with the same convolution, norm and activation.
+STEM_LAYERS, STEM_STRIDE = 3, 2
+
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv3d:
     conv = nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
@@ -81,4 +84,8 @@ def backbone(settings: Settings) -> tuple[nn.Sequential, int]:
 
 def reduction(settings: Settings) -> int:
     """Voxels of the field to one of the last feature maps, along each side."""
-    return 4 * (math.prod(settings.strides) if settings.network == "resnet" else 2 ** (len(settings.blocks) - 1))
+    return (
+        2
+        * STEM_STRIDE
+        * (math.prod(settings.strides) if settings.network == "resnet" else 2 ** (len(settings.blocks) - 1))
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.names import SURVIVAL
+from gliomakit.core.names import SEQUENCE_TITLES, SURVIVAL
 from gliomakit.evaluation.figures import Figures
 from gliomakit.evaluation.metrics import summarise
 from gliomakit.learners.gate import failure, interval, performance_of
@@ -60,8 +60,8 @@ def describe(
 
 def _description(s: Settings, members: int) -> str:
     networks = f"A {_NETWORKS[s.network]}" if members == 1 else f"{members} networks, each a {_NETWORKS[s.network]},"
-    inputs = [*s.sequences, *["the whole and enhancing tumour masks"] * s.mask, *["the age"] * s.age]
-    text = f"{networks} of width {s.width}, on {', '.join(inputs)}."
+    inputs = [*(SEQUENCE_TITLES.get(name, name) for name in s.sequences), *["the tumour's mask"] * s.mask]
+    text = f"{networks} of width {s.width}, on {', '.join(inputs)}{' and the age' * s.age}."
     if not s.sequences:
         text += " It does not see the scans."
     if s.distil:

@@ -54,7 +54,7 @@ class Network(nn.Module):
         # The log of the weight that the loss gave each marker's altered class, against the other.
         self.balance = nn.Buffer(torch.zeros(len(self.markers)))
 
-    def maps(self, volumes: torch.Tensor) -> torch.Tensor:
+    def _maps(self, volumes: torch.Tensor) -> torch.Tensor:
         """Training may use bfloat16. Predictions never do, so that they are the same on every machine."""
         # On maps of two voxels a side, bfloat16 gradients on the CPU are not reliable.
         roomy = volumes.is_cuda or math.ceil(min(self.settings.size) / reduction(self.settings)) > 2
@@ -78,7 +78,7 @@ class Network(nn.Module):
         return Outputs(logits, *(self.prognosis(shared, logits) if self.prognosis else ()))
 
     def features(self, volumes: torch.Tensor, ages: torch.Tensor) -> torch.Tensor:
-        return self.shared(self.maps(volumes), volumes, ages)
+        return self.shared(self._maps(volumes), volumes, ages)
 
     def forward(self, volumes: torch.Tensor, ages: torch.Tensor) -> Outputs:
         return self.read(self.features(volumes, ages))

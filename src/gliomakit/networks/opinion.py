@@ -5,9 +5,11 @@ import torch
 
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.results import MarkerResult, Opinion, Performance, Score
+from gliomakit.genotype.calls import NON_ENHANCING_ML
 from gliomakit.genotype.who import SURE, who_type
 from gliomakit.imaging.image import Image
 from gliomakit.learners.volumetric.features import CHILD, INPUTS, doubts
+from gliomakit.learners.volumetric.predict import MIMIC
 from gliomakit.models.folder import Model
 from gliomakit.networks.crops import cut, lacking
 from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble, Scores
@@ -45,6 +47,8 @@ def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[
         notes.append(f"{doubt} No call is made, and the numbers shown are not to be relied on.")
     if ensemble.settings.age and evidence.age is None:
         notes.append("Predicted without the age, which is weaker than the validation figures say.")
+    if towards.get("idh") and (volumes.enhancing or 0) < NON_ENHANCING_ML:
+        notes.append(MIMIC)
     proven = [marker for marker, result in markers.items() if result.performance]
     who = None
     if "idh" in proven:

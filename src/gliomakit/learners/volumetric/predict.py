@@ -18,7 +18,7 @@ from gliomakit.survival.summary import survival_of
 
 ASSUMPTION = "Predictions assume an untreated adult diffuse glioma. They cannot tell one from any other lesion."
 NO_TUMOUR = "No tumour was found, so nothing is predicted."
-_MIMIC = (
+MIMIC = (
     "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and the validated specificity does not hold "
     "for such tumours. Only tissue tells them apart."
 )
@@ -73,7 +73,7 @@ def predict_case(
     if doubt:
         warnings.append(f"{doubt} No call is made, and the numbers shown are not to be relied on.")
     if called.get("idh") and "idh" not in known and (volumes.enhancing or 0) < NON_ENHANCING_ML:
-        warnings.append(_MIMIC)
+        warnings.append(MIMIC)
     if lacking := [INPUT_TITLES[column] for column in model.card.inputs if column not in predictor.inputs]:
         warnings.append(f"Predicted without the {' or the '.join(lacking)}, by a weaker variant of the model.")
     if known and own - set(known):

@@ -1,0 +1,62 @@
+"""Small cohorts with a planted signal, for the networks."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.study import TumourMask
+from gliomakit.imaging.write import write_image
+from gliomakit.networks.patients import Patients
+
+TINY = {"sequences": "", "mask": "yes", "size": "16,16,16", "spacing": 3, "width": 4, "strides": "1,1,1,1"}
+TINY |= {"learning_rate": 0.02, "stop_share": 0}
+
+
+def as_options(settings):
+    return [part for name, value in settings.items() for part in ("--set", f"{name}={value}")]
+
+
+def planted_mask(enhancing, seed=0, side=None):
+    """A ball of oedema. The cue is a small enhancing ball towards one `side` of it."""
+    random = np.random.default_rng(seed)
+    points = np.indices((24, 24, 24)).transpose(1, 2, 3, 0) - 11.5
+    labels = 2 * (np.linalg.norm(points, axis=-1) < random.uniform(8.5, 10.5)).astype(np.uint8)
+    side = random.normal(size=3) if side is None else np.array(side)
+    if enhancing:
+        labels[np.linalg.norm(points - 5 * side / np.linalg.norm(side), axis=-1) < 3.5] = 3
+    return TumourMask(Image(labels, Grid((24, 24, 24), (2.0, 2.0, 2.0), (-10.0, 20.0, 5.0))))
+
+
+def planted_cohort(folder, count=48):
+    """Tumours with the cue are IDH-wildtype, and their patients die sooner. Grade is noise; three are codeleted."""
+    random, rows = np.random.default_rng(0), []
+    for i in range(count):
+        cue = i % 2
+        write_image(planted_mask(cue, i).image, folder / f"{i}.nii")
+        rows.append(
+            {
+                "id": f"p{i:02}",
+                "fold": i // 2 % 2,
+                "age": random.integers(30, 70),
+                "idh": "" if i == 5 else 1 - cue,
+                "codel_1p19q": int(i in (0, 2, 4)),
+                "grade": random.choice([2, 4]),
+                "os_days": 30 * round(random.uniform(4, 14) if cue else random.uniform(20, 60)),
+                "os_event": int(random.random() < 0.8),
+                "mask": f"{i}.nii",
+                "labels": "brats2023",
+            }
+        )
+    pd.DataFrame(rows).to_csv(folder / "cohort.csv", index=False)
+    return folder / "cohort.csv"
+
+
+def planted_volumes(count, channels, seed):
+    """Noise, with a bright cube in the first channel of every IDH-mutant patient."""
+    random, mutant = np.random.default_rng(seed), np.arange(count) % 3 == 0
+    volumes = random.normal(0, 0.5, (count, channels, 16, 16, 16))
+    for volume in (volumes[row] for row in np.flatnonzero(mutant)):
+        volume[0, *(slice(start, start + 6) for start in random.integers(2, 9, 3))] += 3
+    table = {"id": [f"{seed}-{i}" for i in range(count)], "idh": mutant * 1.0, "whole_ml": 20.0, "spacing": 3.0}
+    return Patients(pd.DataFrame(table), list(torch.tensor(volumes).half()))
