@@ -24,6 +24,7 @@ from gliomakit.learners.estimators.mlp import fit_mlp
 from gliomakit.learners.estimators.oversampling import balanced
 from gliomakit.learners.estimators.trees import ForestShape, boost_trees, grow_forest
 from gliomakit.learners.selection.best_first import Subset, best_first
+from gliomakit.learners.selection.filters import uncorrelated
 from gliomakit.learners.selection.relief import relief
 from gliomakit.learners.tabular.settings import Learner
 
@@ -31,6 +32,7 @@ LEARNERS = {"adaboost": "AdaBoost", "mlp": "MLP", "forest": "Random forest", "cn
 BOOSTING_ROUNDS = 10
 # A subset must be this much more accurate to count as better.
 MARGIN = 0.01
+TWINS = 0.9
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,7 @@ class Physio(Learner):
         "search_trees": 100,
         "mlp_steps": 500,
         "epochs": 300,
-        "batch": 28,
-        "rate": 0.001,
+        "lstm_batch": 28,
     }
 
     markers: tuple[str, ...] = ("idh",)
@@ -63,12 +64,13 @@ class Physio(Learner):
     search_trees: int = 15
     mlp_steps: int = 30
     epochs: int = 15
-    batch: int = 128
-    rate: float = 0.005
+    cnn_batch: int = 28
+    # A step of the LSTM takes about as long for any batch.
+    lstm_batch: int = 128
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_shares("relief_share", "rate")
+        self.require_shares("relief_share")
         for learner in self.learners:
             require_choice("learner", learner, LEARNERS)
 
@@ -94,7 +96,7 @@ class Physio(Learner):
         if learner in ("cnn", "lstm"):
             from gliomakit.learners.estimators.deep import Network
 
-            return Network(learner, sources, self.epochs, self.batch, self.rate)
+            return Network(learner, sources, self.epochs, self.cnn_batch if learner == "cnn" else self.lstm_batch)
         return Wrapped(learner, sources, self)
 
     def fit(self, sample: Sample) -> Fit:
@@ -125,7 +127,10 @@ class Wrapped:
         if not len(columns := sample.columns(*self.sources)):
             return uninformed(sample)
         ranked = columns[np.argsort(-relief(x[:, columns], y), kind="stable")]
-        candidates = ranked[: min(math.ceil(s.relief_share * len(ranked)), s.candidates)]
+        candidates = ranked[: math.ceil(s.relief_share * len(ranked))]
+        if len(candidates) > s.candidates:
+            # The first few of a ranking are often one feature under several names.
+            candidates = candidates[uncorrelated(x[:, candidates], TWINS)[: s.candidates]]
         parts = [rows for rows, _ in inner_folds(y, s.rankings, seed)] if s.rankings > 1 else [np.arange(len(y))]
         chosen = np.unique(np.concatenate([self._search(x[rows], y[rows], candidates, seed) for rows in parts]))
 

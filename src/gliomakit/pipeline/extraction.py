@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import SEQUENCES
 from gliomakit.imaging.geometry import upright
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.learners.volumetric.features import VARIANTS, features
 from gliomakit.pipeline.feature_images import PRESET_SPACING_MM
 from gliomakit.pipeline.features import study_features
 from gliomakit.radiomics import names
@@ -20,32 +22,40 @@ from gliomakit.radiomics.presets import PRESETS
 from gliomakit.radiomics.region import Region
 from gliomakit.radiomics.shape import shape_features
 
-# The whole tumour's shape, which needs no scan.
-SHAPE = "shape"
+# These need no scan: the whole tumour's shape, and that with the terms of `volumetric` in the two volumes.
+MASK_ONLY = ("shape", "mask")
+_SHAPE = [f"original_shape_{name}" for name in names.usual("shape")]
+VOLUME_TERMS = {
+    "log_whole_volume": "shape",
+    "log_enhancing_volume": "enhancement",
+    "root_enhancing_share": "enhancement",
+    "size_where_not_enhancing": "enhancement",
+}
 
 Extraction = Mapping[str, Any]
 
 
 def describe(preset: str, images: Sequence[str]) -> dict[str, Any]:
     """Plain JSON: the preset, the images, and the settings that the preset has for each."""
-    if require_choice("extraction", preset, [*PRESETS, SHAPE]) == SHAPE:
-        return {"preset": SHAPE, "images": [], "regions": ["whole"], "settings": {}}
+    if require_choice("extraction", preset, [*PRESETS, *MASK_ONLY]) in MASK_ONLY:
+        return {"preset": preset, "images": [], "regions": ["whole"], "settings": {}}
     order = [*(name for name in SEQUENCES if name in images), *sorted(set(images) - set(SEQUENCES))]
     settings = {image: dict(own.settings) for image, own in PRESETS[preset].parameters(order).items()}
     found = {"preset": preset, "images": order, "regions": PRESETS[preset].regions, "settings": settings}
     return dict(json.loads(json.dumps(found)))
 
 
-def columns_of(extraction: Extraction) -> list[str]:
-    if extraction["preset"] == SHAPE:
-        return [f"original_shape_{name}" for name in names.usual("shape")]
+def columns_of(extraction: Extraction) -> dict[str, str]:
+    """Each column, and its source."""
+    if extraction["preset"] in MASK_ONLY:
+        return dict.fromkeys(_SHAPE, "shape") | (VOLUME_TERMS if extraction["preset"] == "mask" else {})
     parameters = PRESETS[extraction["preset"]].parameters(extraction["images"])
-    return [
-        f"{image}_{region}_{feature}"
+    return {
+        f"{image}_{region}_{feature}": image
         for image, own in parameters.items()
         for region in extraction["regions"]
         for feature in feature_names(own, False)
-    ]
+    }
 
 
 def require_current(extraction: Extraction) -> None:
@@ -62,12 +72,25 @@ def extract(extraction: Extraction, study: Study | None, mask: TumourMask) -> di
     """`study` has every image that `extraction` names. Its others are not read, so they cannot change a value."""
     if not mask.image.array.any():
         return {}
-    if extraction["preset"] == SHAPE:
-        region = Region.of(resample_mask(mask, upright(mask.image.grid, PRESET_SPACING_MM)).image.array)
-        with np.errstate(all="ignore"):
-            values = shape_features(region.mask, np.full(3, PRESET_SPACING_MM))
-        found = {f"original_shape_{name}": float(value) for name, value in zip(names.SHAPE, values, strict=True)}
-        return {name: found[name] if np.isfinite(found[name]) else None for name in columns_of(extraction)}
+    if extraction["preset"] in MASK_ONLY:
+        found = _mask_features(mask)
+        return {name: float(found[name]) if np.isfinite(found[name]) else None for name in columns_of(extraction)}
     assert study is not None
     own = replace(study, images={name: study.images[name] for name in extraction["images"]})
     return study_features(own, mask, preset=extraction["preset"]).values
+
+
+def volume_terms(whole_ml: ArrayLike, enhancing_ml: ArrayLike) -> dict[str, np.ndarray]:
+    volumes = {"whole_ml": np.array(whole_ml, float, ndmin=1), "enhancing_ml": np.array(enhancing_ml, float, ndmin=1)}
+    return dict(zip(VOLUME_TERMS, features(volumes, VARIANTS["no_age"]).T, strict=True))
+
+
+def _mask_features(mask: TumourMask) -> dict[str, float]:
+    labels, volumes = resample_mask(mask, upright(mask.image.grid, PRESET_SPACING_MM)).image.array, mask.volumes()
+    if not labels.any():
+        return dict.fromkeys([*_SHAPE, *VOLUME_TERMS], np.nan)
+    with np.errstate(all="ignore"):
+        shape = shape_features(Region.of(labels).mask, np.full(3, PRESET_SPACING_MM))
+        terms = volume_terms(volumes.whole, np.nan if volumes.enhancing is None else volumes.enhancing)
+    found = {f"original_shape_{name}": value for name, value in zip(names.SHAPE, shape, strict=True)}
+    return found | {name: values[0] for name, values in terms.items()}

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gliomakit.cohort.feature_names import source_of
 from gliomakit.cohort.features import Features
 from gliomakit.cohort.headings import IMAGES
 from gliomakit.core.errors import GliomaError
@@ -61,9 +60,7 @@ def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, progress: Progr
         except GliomaError as error:
             raise GliomaError(f"Patient {row['id']}: {error}") from error
         values.append([found.get(name) for name in columns])
-    return Features(
-        pd.DataFrame(np.array(values, float), cohort.index, columns), {c: source_of(c) for c in columns}, []
-    )
+    return Features(pd.DataFrame(np.array(values, float), cohort.index, list(columns)), columns, [])
 
 
 def _rows(cohort: pd.DataFrame) -> list[Row]:

@@ -35,7 +35,7 @@ def train(kind: "type[Learner]", cohort: "DataFrame", out: Path, options: TrainO
     learner = kind.chosen(options)
     check_destination(out)
     cohort = labelled(learner, cohort)
-    features, extraction = cohort_features(cohort, options.features, getattr(options, "reading", None)), None
+    features, extraction = cohort_features(cohort, options.features, options.reading), None
     if not features.sources:
         features, extraction = _extracted(learner, cohort, portion(progress, 0, 0.5))
         progress = portion(progress, 0.5, 1)
@@ -46,10 +46,10 @@ def train(kind: "type[Learner]", cohort: "DataFrame", out: Path, options: TrainO
 
 def _extracted(learner: "Learner", cohort: "DataFrame", progress: Progress) -> tuple["Features", dict[str, Any]]:
     from gliomakit.learners.tabular.inputs import chosen_images
-    from gliomakit.pipeline.extraction import SHAPE, describe
+    from gliomakit.pipeline.extraction import MASK_ONLY, describe
     from gliomakit.pipeline.extraction_cache import extract_cohort, image_shares
 
-    shape = learner.extraction == SHAPE
+    shape = learner.extraction in MASK_ONLY
     shares = {} if shape else image_shares(cohort)
     if "mask" not in cohort or not (shape or shares):
         raise GliomaError(
@@ -64,18 +64,18 @@ def _extracted(learner: "Learner", cohort: "DataFrame", progress: Progress) -> t
 
 def _declared(learner: "Learner", features: "Features") -> tuple["Features", dict[str, Any]]:
     """The user has said that a table holds what an extraction of ours gives, so the model can run on images."""
-    from gliomakit.cohort.features import keeping
     from gliomakit.learners.tabular.inputs import chosen_images
     from gliomakit.pipeline.extraction import columns_of, describe
 
     present = list(dict.fromkeys(features.sources.values()))
     extraction = describe(learner.extraction, chosen_images(learner, present, present))
-    if absent := [name for name in columns_of(extraction) if name not in features.sources]:
+    columns = columns_of(extraction)
+    if absent := [name for name in columns if name not in features.sources]:
         raise GliomaError(
             f"extraction={learner.extraction} says that the features are that preset's, but there is no {absent[0]}. "
             "Leave the setting out for another tool's table."
         )
-    return keeping(features, columns_of(extraction)), extraction
+    return replace(features, values=features.values[list(columns)], sources=columns), extraction
 
 
 def score(

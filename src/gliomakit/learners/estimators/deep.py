@@ -15,6 +15,8 @@ from gliomakit.learners.estimators.oversampling import balanced
 
 DROPOUT = 0.2
 VALIDATED = 0.2
+# The paper's, for its batch of 28. A larger batch takes fewer steps, and so longer ones.
+RATE = 0.001
 FILTERS = (1, 8, 16, 16)
 DENSE = 16
 UNITS = 4
@@ -31,9 +33,8 @@ class Network:
 
     kind: str
     images: tuple[str, ...] = ()
-    epochs: int = 20
-    batch: int = 128
-    rate: float = 0.005
+    epochs: int = 15
+    batch: int = 28
 
     def fit(self, sample: Sample) -> Fit:
         if not len(columns := sample.columns(*self.images)):
@@ -46,7 +47,7 @@ class Network:
         )
         random = torch.Generator().manual_seed(sample.seed)
         weights, forward = start(self.kind, sample.sources[columns], random)
-        optimiser = torch.optim.Adam([w for w in weights.values() if w.requires_grad], self.rate)
+        optimiser = torch.optim.Adam([w for w in weights.values() if w.requires_grad], RATE * min(self.batch, 128) / 28)
 
         def drop(values: torch.Tensor) -> torch.Tensor:
             return values * (torch.rand(values.shape, generator=random) >= DROPOUT) / (1 - DROPOUT)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gliomakit.learners.estimators.fitted import Fitted, constant, regression
-from gliomakit.stats.logistic import fit_logistic
+from gliomakit.stats.logistic import expit, fit_logistic
 
 # The source of age, sex and the like, as against an image's name.
 CLINICAL = "clinical"
@@ -93,6 +93,5 @@ def calibrated(model: Fitted, held_out: np.ndarray, y: np.ndarray) -> Fit:
     # A sliver of slope keeps the model's ranking, so that its validated AUC is its own.
     slope = max(slope, 0.01) / scale
     line = np.array([intercept - slope * centre, slope])
-    return Fit(
-        regression("logistic", line, parts=[model]), regression("logistic", line, [0]).predict(held_out[:, None])
-    )
+    probability = np.where(known, expit(line[0] + slope * np.nan_to_num(held_out)), np.nan)
+    return Fit(regression("logistic", line, parts=[model]), probability)

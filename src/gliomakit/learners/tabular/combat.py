@@ -3,7 +3,7 @@
 import numpy as np
 
 FEWEST_IN_BATCH = 5
-_SETTLED = 1e-6
+_SETTLED = 1e-4
 _STEPS = 1000
 
 
@@ -34,10 +34,12 @@ def _shrunk(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n, means, variances = len(z), z.mean(axis=0), z.var(axis=0, ddof=1)
     between, usual, spread = means.var(ddof=1), variances.mean(), max(variances.var(ddof=1), 1e-12)
     shape, scale = 2 + usual**2 / spread, usual + usual**3 / spread
-    variance = variances
+    location, variance = means, variances
     for _ in range(_STEPS):
+        before = np.r_[location, variance]
         location = (n * between * means + variance * means.mean()) / (n * between + variance)
-        before, variance = variance, (((z - location) ** 2).sum(axis=0) / 2 + scale) / (n / 2 + shape - 1)
-        if np.abs(variance / before - 1).max() < _SETTLED:
+        variance = (((z - location) ** 2).sum(axis=0) / 2 + scale) / (n / 2 + shape - 1)
+        # The rule by which R's sva stops, so that the numbers are the same.
+        if (np.abs(np.r_[location, variance] - before) <= _SETTLED * before)[before > 0].all():
             break
     return location, variance

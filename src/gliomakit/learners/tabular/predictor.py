@@ -13,6 +13,7 @@ from gliomakit.learners.tabular.preparation import LIMIT_SD, Preparation
 from gliomakit.learners.volumetric.features import ADULT_AGE, CHILD
 
 CODEL = "codel_1p19q"
+NO_FEATURES = "There are no features: no row in the table, or no tumour, mask or image."
 NO_AGE = "This model needs the patient's age."
 UNLIKE = "Many features are far outside the range of the training patients. Check the images, units and mask."
 GAPS = "Most of the features that this model reads are empty."
@@ -64,7 +65,12 @@ class Predictor:
         x, used = self.prepared(patients), self.used()
         age, clinical = patients.columns["age"], patients.sources[used] == CLINICAL
         empty, extreme = np.isnan(patients.x[:, used[~clinical]]), np.abs(x[:, used[~clinical]]) == LIMIT_SD
-        refused = {CHILD: age < ADULT_AGE, NO_AGE: np.isnan(age) & ("age" in patients.names[used[clinical]])}
+        refused = {CHILD: age < ADULT_AGE}
+        read = np.unique(patients.sources[used[~clinical]])
+        lacking = {source: np.isnan(patients.x[:, patients.sources == source]).all(axis=1) for source in read}
+        refused[NO_FEATURES] = np.all([np.full(len(x), bool(lacking)), *lacking.values()], axis=0)
+        refused |= {f"There are no features of {source}, which this model needs.": v for source, v in lacking.items()}
+        refused[NO_AGE] = np.isnan(age) & ("age" in patients.names[used[clinical]])
         doubted = {
             GAPS: empty.sum(axis=1) > empty.shape[1] / 2,
             UNLIKE: extreme.sum(axis=1) > extreme.shape[1] * _MOST_EXTREME,

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from gliomakit.cohort.feature_names import OTHER
 from gliomakit.cohort.features import Features
 from gliomakit.evaluation.figures import column
 from gliomakit.learners.tabular.clinical import VARIABLES
@@ -37,10 +36,6 @@ def score_features(learnt: Learnt, cohort: pd.DataFrame, features: Features) -> 
     scores = pd.concat(
         [pd.DataFrame(learnt.predictor.score(patients.rows(rows))) for rows in chunks], ignore_index=True
     )
-    for image in np.unique(learnt.sources[np.isin(learnt.names, learnt.needed())]):
-        lacking = np.isnan(patients.x[:, learnt.sources == image]).all(axis=1)
-        scores.loc[lacking, scores.columns != "note"] = np.nan
-        scores.loc[lacking, "note"] = "No features." if image == OTHER else f"No features of {image}."
     if not learnt.predictor.models:
         scores["note"] = "Nothing is predictable."
     return pd.concat([cohort[["id"]].reset_index(drop=True), scores], axis=1)

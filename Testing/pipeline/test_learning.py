@@ -1,0 +1,121 @@
+"""The recipes on features, from images and from the command line."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.imaging import nested_balls, reoriented
+from support.learners import feature_cohort
+
+from gliomakit.cohort.features import cohort_features
+from gliomakit.cohort.read import read_cohort
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.progress import silent
+from gliomakit.core.training import TrainOptions
+from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.study import TumourMask
+from gliomakit.imaging.write import write_image
+from gliomakit.models.folder import load_model
+from gliomakit.pipeline import extraction_cache, learning, recipes
+from gliomakit.pipeline.extraction import describe, require_current
+from gliomakit.preprocess.evidence import Evidence
+
+GRID = Grid((12, 12, 12), (1.0, 1.0, 1.0), (-5.5, -5.5, -5.5))
+SETTINGS = {"learners": "forest", "candidates": 2, "inner_folds": 2, "trees": 8, "search_trees": 3, "folds": 2}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(extraction_cache.CACHE_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module")
+def imaged(tmp_path_factory):
+    """A model of maps in which mutant tumours have the higher ADC, and its cohort."""
+    folder, random, rows = tmp_path_factory.mktemp("maps"), np.random.default_rng(0), []
+    write_image(nested_balls(GRID, radii=(5, 3, 2)).image, folder / "mask.nii")
+    for n in range(36):
+        adc = random.normal(1e-3 + 5e-4 * (n % 2), 1e-4, GRID.shape).astype(np.float32)
+        write_image(Image(adc, GRID), folder / f"{n}.nii")
+        rows.append(f"P{n:02},{n % 2},{n}.nii,mask.nii,brats2023\n")
+    (folder / "cohort.csv").write_text("id,idh,adc,mask,labels\n" + "".join(rows))
+    cohort = read_cohort(folder / "cohort.csv")
+    return recipes.train("physio", cohort, folder / "model", TrainOptions(settings=SETTINGS)), cohort
+
+
+def test_one_case_gets_the_numbers_that_its_row_gets(imaged):
+    model, cohort = imaged
+    assert model.card.inputs == ("mask", "adc") and model.card.settings["extraction"]["preset"] == "physiology"
+    scores = learning.score(model, cohort)
+    for row, call in ((0, "wildtype"), (1, "mutant")):
+        evidence = Evidence(read_mask(cohort["mask"][row], "brats2023"), study=read_study({"adc": cohort["adc"][row]}))
+        idh = learning.opine(model, evidence)[0].markers["idh"]
+        assert (idh.call, idh.probability) == (call, pytest.approx(scores["pred_idh"][row]))
+    with pytest.raises(GliomaError, match="Not given: adc"):
+        learning.opine(model, replace(evidence, study=None))
+
+
+def test_features_are_extracted_again_only_when_a_file_changes(imaged, tmp_path, monkeypatch):
+    (model, cohort), calls, extract = imaged, [], extraction_cache.extract
+    monkeypatch.setattr(extraction_cache, "extract", lambda *given: calls.append(1) or extract(*given))
+    cohort = cohort[:3].assign(adc=[cohort["adc"][0], str(tmp_path / "new.nii"), None])
+    for value, expected in ((1e-3, 1), (1e-3, 1), (1.5e-3, 2)):
+        write_image(Image(np.random.default_rng(0).normal(value, 1e-4, GRID.shape), GRID), tmp_path / "new.nii")
+        scores = learning.score(model, cohort)
+        assert len(calls) == expected and scores["call_idh"][1] == (value > 1e-3)
+    assert np.isnan(scores["pred_idh"][2]) and "no features" in scores["note"][2]
+    (tmp_path / "new.nii").unlink()
+    with pytest.raises(GliomaError, match="Patient P01"):
+        learning.score(model, cohort)
+
+
+def test_features_extracted_with_other_settings_are_refused():
+    extraction = describe("standard", ["t1c"])
+    require_current(extraction)
+    extraction["settings"]["t1c"]["binWidth"] += 1
+    with pytest.raises(GliomaError, match="another binWidth"):
+        require_current(extraction)
+
+
+def test_another_tools_table_trains_predicts_and_evaluates_but_cannot_run_on_images(tmp_path, glioma):
+    cohort, table, model = feature_cohort(160), tmp_path / "features.csv", tmp_path / "model"
+    cohort.filter(regex=r"^id$|_f\d").to_csv(table, index=False)
+    for name, rows in (("old", cohort[:100]), ("new", cohort[100:])):
+        rows[["id", "age", "idh"]].to_csv(tmp_path / f"{name}.csv", index=False)
+    status, out, err = glioma("train", "radiomics", tmp_path / "old.csv", "--features", table, "--out", model)
+    assert status == 0 and "cannot run on images" in " ".join((out + err).split())
+    assert glioma("predict", model, tmp_path / "new.csv", "--features", table, "--out", tmp_path / "p.csv")[0] == 0
+    assert ((pd.read_csv(tmp_path / "p.csv")["idh"] > 0.5) == cohort["idh"][100:].to_numpy()).mean() > 0.8
+    assert glioma("evaluate", model, tmp_path / "new.csv", "--features", table, "--out", tmp_path / "e")[0] == 0
+    assert json.loads((tmp_path / "e/metrics.json").read_bytes())["markers"]["idh"]["pooled"]["patients"] == 60
+    assert glioma("predict", model, tmp_path / "new.csv", "--out", tmp_path / "p.csv")[0] == 2
+    with pytest.raises(GliomaError, match="cannot run on images"):
+        learning.opine(load_model(model), Evidence(nested_balls(GRID)))
+
+
+def test_the_bundled_model_reads_a_mask_however_it_is_stored_and_guesses_no_input():
+    model, grid = load_model("radiomics"), Grid((60, 60, 60), (1.0, 1.0, 1.0), (-27, -29, -31))
+    mask = nested_balls(grid, radii=(25, 16, 12))
+
+    def idh(mask, age):
+        return learning.opine(model, Evidence(mask, age))[0].markers["idh"]
+
+    assert idh(mask, 70).call == "wildtype" and idh(mask, 70).performance.method == "masks from other sites"
+    assert idh(TumourMask(reoriented(mask.image, "SRA")), 70).probability == pytest.approx(idh(mask, 70).probability)
+    assert idh(nested_balls(grid, radii=(25, 0, 0)), 30).call == "mutant"
+    assert idh(mask, None).probability is idh(mask, 12).probability is None
+    assert idh(TumourMask(Image((mask.image.array > 0) * np.uint8(2), grid), False), 70).probability is None
+    assert "UCSF-PDGM" in model.card.terms and model.training_table("predictions") is None
+
+
+def test_our_shape_features_are_those_that_the_bundled_model_was_fitted_to(data):
+    masks = read_cohort(data / "masks.csv").query("site == 'UCSF'")[:2]
+    ours = extraction_cache.extract_cohort(masks, describe("shape", []), silent).values
+    theirs = cohort_features(masks, [data / "features/ucsf_t1c_pyradiomics.csv.gz"]).values
+    assert ours.to_numpy() == pytest.approx(theirs[ours.columns].to_numpy(), rel=1e-9)
