@@ -21,10 +21,14 @@ from gliomakit.panels.editor import Editor
 from gliomakit.panels.exports import Radiomics
 from gliomakit.panels.findings import Headline
 from gliomakit.panels.genotype import Genotype
+from gliomakit.panels.maps import Maps
 from gliomakit.panels.measure import Measure
 from gliomakit.panels.module import CaseWidget, register_demo
 from gliomakit.panels.overlays import Annotation, Overlays
+from gliomakit.panels.worklist import Worklist
 from gliomakit.scene.logic import GenotyperLogic
+from gliomakit.scene.maps import MapsLogic
+from gliomakit.scene.worklist_logic import WorklistLogic
 
 
 class GliomaGenotyper(ScriptedLoadableModule):
@@ -56,8 +60,10 @@ class GliomaGenotyperWidget(CaseWidget):
         self.overlays = Overlays(ui.overlaySlot)
         self.annotation = Annotation(ui.overlaySlot)
         self.radiomics = Radiomics(ui.radiomicsSlot, self.status)
-        self.parts += [self.headline, self.check, self.editor, self.measure]
-        self.parts += [self.genotype, self.overlays, self.annotation, self.radiomics]
+        self.maps = Maps(ui.mapsSlot, self.status)
+        self.worklist = Worklist(ui.worklistSlot, self.status, lambda: self.onAnalysed(None))
+        self.parts += [self.worklist, self.headline, self.check, self.editor, self.measure]
+        self.parts += [self.genotype, self.overlays, self.annotation, self.radiomics, self.maps]
 
     def enter(self) -> None:
         super().enter()
@@ -72,7 +78,7 @@ class GliomaGenotyperWidget(CaseWidget):
         self.check.begin()
 
 
-class GliomaGenotyperLogic(GenotyperLogic, ScriptedLoadableModuleLogic):
+class GliomaGenotyperLogic(GenotyperLogic, WorklistLogic, MapsLogic, ScriptedLoadableModuleLogic):
     """Blocking calls that need no widget.
 
     >>> logic = GliomaGenotyperLogic()

@@ -166,3 +166,12 @@ def test_a_skull_stripped_scan_is_windowed_on_the_brain(session):
     low, high = scans.brain_window(add_scan(session.scene, "stripped", array))
     assert 450 < low < 510 and 680 < high < 700
     assert scans.brain_window(add_scan(session.scene, "whole head")) is None
+
+
+def test_a_map_leaves_with_the_scan_that_it_belongs_to(session):
+    case, scene = session.case, session.scene
+    case.start({name: add_scan(scene, name) for name in ("t1c", "flair", "adc")})
+    case.set_volume("flair", add_scan(scene, "a better flair"))
+    assert "adc" in case.volumes
+    case.set_volume("t1c", add_scan(scene, "the next patient"))
+    assert list(case.volumes) == ["t1c", "flair"]

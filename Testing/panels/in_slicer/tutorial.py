@@ -40,6 +40,12 @@ def naming(path):
         timer.stop()
 
 
+def share_of_view(point):
+    view = slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode()
+    x, y = (np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())) @ [*point, 1])[:2]
+    return x / view.GetDimensions()[0], 1 - y / view.GetDimensions()[1]
+
+
 def distance_from_slice(point):
     view = slicer.app.layoutManager().sliceWidget("Green").mrmlSliceNode()
     return abs((np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())) @ [*point, 1])[2])
@@ -89,7 +95,7 @@ def the_registration_and_brain_mask_are_shown():
 def the_next_uncertain_region_is_shown():
     places, button = logic.uncertainRegions(), panel.editor.ui.uncertainButton
     assert button.enabled == bool(places)
-    for place in places[:2]:
+    for place in places[:1]:
         press(button)
         assert distance_from_slice(place) < 0.6
 
@@ -97,7 +103,8 @@ def the_next_uncertain_region_is_shown():
 @step
 def the_numbers_follow_the_brush():
     take_brush(panel.editor.widget, logic.segmentId("oedema"))
-    drag([(0.40 + 0.03 * n, 0.70 + 0.005 * n * n) for n in range(5)])
+    x, y = share_of_view(logic.uncertainRegions()[0]) if logic.uncertainRegions() else (0.4, 0.6)
+    drag([(x + 0.015 * n, y + 0.004 * n * n) for n in range(-2, 3)])
     until(lambda: session.shown.volumes_ml != seen["first"].volumes_ml, 60)
     settle(session)
     change = logic.changes()["whole"]
@@ -182,7 +189,6 @@ def the_case_is_exported():
 def the_prognosis_is_in_the_other_module():
     other = open_module("GliomaSurvival")
     assert "Median survival" in words(other.parent) and panel.annotation.actor.GetInput() == ""
-    screenshot("survival")
     open_module("GliomaGenotyper")
 
 

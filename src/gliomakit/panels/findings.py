@@ -94,5 +94,9 @@ def type_line(result: Result) -> str:
 
 
 def call_lines(result: Result) -> list[str]:
-    rows = summary.marker_rows(result)
-    return [f"{title}: {call}" + (f" ({chance})" if chance else "") for title, call, chance, *_rest in rows]
+    """Such as "IDH wildtype (3% mutant)" and "grade 4 (98%)"."""
+    lines = []
+    for title, call, chance, *_rest in summary.marker_rows(result):
+        line = call if call.startswith(title.lower()) else f"{title} {call}"
+        lines.append(f"{line} ({chance.removesuffix(f' {call}')})" if chance else line)
+    return lines

@@ -69,10 +69,16 @@ class Inputs(Part):
         self.on(ui.demoButton, "clicked()", self._load_demo)
         self.on(ui.segmentButton, "clicked()", self._segment)
         self.on(ui.predictButton, "clicked()", self._predict)
-        self._observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, self._node_added)
+        scene = slicer.mrmlScene
+        self._observers = [
+            scene.AddObserver(scene.NodeAddedEvent, self._node_added),
+            # The next scene gives the same ids to other volumes.
+            scene.AddObserver(scene.StartCloseEvent, lambda *event: self._hide([])),
+        ]
 
     def cleanup(self) -> None:
-        slicer.mrmlScene.RemoveObserver(self._observer)
+        for tag in self._observers:
+            slicer.mrmlScene.RemoveObserver(tag)
         super().cleanup()
 
     def _chosen(self, sequence: str | None, node: Any) -> None:
@@ -209,7 +215,8 @@ class Inputs(Part):
         ui, volumes, facts = self.ui, self.case.volumes, self.case.facts
         self._updating = True
         try:
-            self._hide_derived()
+            in_scene = nodes_of(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
+            self._hide([node.GetID() for node in in_scene if node.GetAttribute(DERIVED)])
             for name, selector in self.selectors.items():
                 selector.setCurrentNode(volumes.get(name))
             ui.segmentationSelector.setCurrentNode(self.case.segmentation)
@@ -217,13 +224,15 @@ class Inputs(Part):
             self._updating = False
         if _years(ui.ageEdit.text) != facts.age:
             ui.ageEdit.text = "" if facts.age is None else f"{facts.age:g}"
+        others = ", ".join(node.GetName() for name, node in volumes.items() if name not in SEQUENCES)
+        show_text(ui.othersLabel, others and _("Further images: {names}").format(names=others))
         self._update_title()
         self._update_roles()
         self._update_buttons()
 
-    def _hide_derived(self) -> None:
-        volumes = nodes_of(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
-        if (derived := [node.GetID() for node in volumes if node.GetAttribute(DERIVED)]) != self._derived:
+    def _hide(self, derived: list[str]) -> None:
+        """Keep overlays and the like out of the sequences' lists."""
+        if derived != self._derived:
             self._derived = derived
             for selector in self.selectors.values():
                 selector.sortFilterProxyModel().hiddenNodeIDs = derived

@@ -16,6 +16,8 @@ LAYOUTS = slicer.vtkMRMLLayoutNode
 # With the plane that each shows when there is no sequence left for it.
 SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", "Slice4": "Axial"}
 MARGIN_MM = 8
+# Its first label is green, which no compartment is.
+BRAIN_COLOURS = "vtkMRMLColorTableNodeFileGenericAnatomyColors.txt"
 PLOT_LAYOUTS = (LAYOUTS.SlicerLayoutFourUpPlotView, LAYOUTS.SlicerLayoutThreeOverThreePlotView)
 
 
@@ -66,6 +68,8 @@ def show_layers(case: Case) -> None:
     chosen = {name: prepared.get(name, node) if view.registered else node for name, node in case.volumes.items()}
     volumes = [volume for volume in in_display_order(chosen) if volume.GetImageData()]
     brain = prepared.get(BRAIN) if view.brain else None
+    if brain and brain.GetDisplayNode():
+        brain.GetDisplayNode().SetAndObserveColorNodeID(BRAIN_COLOURS)
     for volume in volumes:
         _window(volume)
     for number, logic in enumerate(_slice_logics(case) if volumes else ()):

@@ -9,7 +9,7 @@ from typing import Any
 import slicer
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import SEQUENCE_TITLES
+from gliomakit.core.names import SEQUENCE_TITLES, SEQUENCES
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.derived import Derived
 from gliomakit.scene.i18n import tr as _
@@ -165,7 +165,17 @@ class Case:
 
     def set_volume(self, sequence: str, node: Any | None) -> None:
         with self.changing():
-            stated = scans.stated_age(self.volumes)
+            before = self.volumes
+            stated = scans.stated_age(before)
+            # Maps have no field in the form, so they leave with the scan that they belong to.
+            if (
+                sequence in SEQUENCES
+                and before
+                and sequence == scans.reference_of(before)
+                and node is not before[sequence]
+            ):
+                for name in before.keys() - set(SEQUENCES):
+                    self.link(VOLUME_ROLE + name, None)
             self._set("Sequences", list(dict.fromkeys([*self._get("Sequences", []), sequence])))
             self.link(VOLUME_ROLE + sequence, node)
             analysed = [
