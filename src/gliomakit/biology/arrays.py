@@ -11,8 +11,8 @@ from gliomakit.biology.options import Options
 from gliomakit.biology.section import (
     RANK_EFFECT,
     SHARE_EFFECT,
+    Family,
     Section,
-    Tests,
     by_patient,
     count_differential,
     mark_differential,
@@ -69,8 +69,8 @@ def methylation(betas: pd.DataFrame, patients: pd.DataFrame, options: Options) -
             ("Mean beta value of each patient.", figures.distributions(level, patients, levels)),
         ],
         {
-            "methylation_sites": Tests(table, "Moderated t-test. The effect is the difference in mean beta value."),
-            "methylation_level_difference": Tests(levels, f"Wilcoxon's test. {RANK_EFFECT}"),
+            "methylation_sites": Family(table, "Moderated t-test. The effect is the difference in mean beta value."),
+            "methylation_level_difference": Family(levels, f"Wilcoxon's test. {RANK_EFFECT}"),
         },
         {"methylation_levels": by_patient(level, patients)},
     )
@@ -127,7 +127,7 @@ def cluster_enrichment(betas: pd.DataFrame | None, patients: pd.DataFrame) -> Se
         list(clusters.index),
         [origin],
         [("Share of each group in each cluster.", figures.shares(table.sort_index()))],
-        {"cluster_enrichment": Tests(table, f"Fisher's test of each cluster against the rest. {SHARE_EFFECT}")},
+        {"cluster_enrichment": Family(table, f"Fisher's test of each cluster against the rest. {SHARE_EFFECT}")},
         {"methylation_clusters": by_patient(clusters.to_frame("cluster").T, patients)},
     )
 
@@ -140,5 +140,5 @@ def proteins(levels: pd.DataFrame, patients: pd.DataFrame, options: Options) -> 
         list(levels.columns),
         [count_differential(table, "proteins", options.fdr, options.protein_fold)],
         [(caption, figures.heat_map(clearest, patients))],
-        {"proteins": Tests(table, "Moderated t-test. The effect is the log2 fold change.")},
+        {"proteins": Family(table, "Moderated t-test. The effect is the log2 fold change.")},
     )

@@ -9,7 +9,7 @@ from gliomakit.biology import genome_figures
 from gliomakit.biology.compare import compare, exact, false_discovery, rank_sum
 from gliomakit.biology.genome import STEP, Genome
 from gliomakit.biology.options import Options
-from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Section, Tests, by_patient, count_differential
+from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Family, Section, by_patient, count_differential
 from gliomakit.biology.segments import Profiles
 
 SIGNS = {"gain": 1, "loss": -1}
@@ -123,8 +123,8 @@ def copy_number(profiles: Profiles, patients: pd.DataFrame, options: Options) ->
         ],
         [("Share of patients with a gain (up) or a loss (down).", genome_figures.along_genome(genome, along, "share"))],
         {
-            "arm_differences": Tests(events, f"Fisher's test. {SHARE_EFFECT}"),
-            "gene_copy_differences": Tests(
+            "arm_differences": Family(events, f"Fisher's test. {SHARE_EFFECT}"),
+            "gene_copy_differences": Family(
                 compare(rank_sum, profiles.genes, patients), f"Log2 ratios at landmark genes. {RANK_EFFECT}", 5
             ),
         },
@@ -146,7 +146,7 @@ def copy_number(profiles: Profiles, patients: pd.DataFrame, options: Options) ->
     table = pd.DataFrame(regions, columns=columns).sort_values(["p", "effect"], ascending=[True, False], kind="stable")
     caption = "Focal G-scores, of what is left after each arm's median. Landmark genes in recurrent regions are named."
     section.figures.append((caption, genome_figures.along_genome(genome, along, "g_focal", table)))
-    section.tests["recurrent_regions"] = Tests(
+    section.tests["recurrent_regions"] = Family(
         table.set_index(columns[:3]),
         f"Recurrent regions within each group, by {options.permutations:,} rotations of each patient's genome. "
         "The effect is the G-score at the peak.",

@@ -13,7 +13,7 @@ from gliomakit.biology.expression import by_symbol, strongest
 from gliomakit.biology.gene_sets import in_capitals
 from gliomakit.biology.matrices import SYMBOL, number_columns, read_numbers
 from gliomakit.biology.options import Options
-from gliomakit.biology.section import RANK_EFFECT, Section, Tests, by_patient, count_differential
+from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient, count_differential
 from gliomakit.core.errors import GliomaError
 
 MIN_GENES, MIN_LINES = 20, 20
@@ -118,6 +118,6 @@ def drug_sensitivity(
             count_differential(table, "drugs", options.fdr),
         ],
         [("Predicted ln IC50 of the clearest drugs.", figures.distributions(predicted, patients, table.head(6)))],
-        {"drug_differences": Tests(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        {"drug_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
         {"drug_predictions": by_patient(predicted, patients), "drug_models": models},
     )

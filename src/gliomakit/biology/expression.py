@@ -70,7 +70,7 @@ def _scale(values: pd.DataFrame, options: Options) -> str:
     least, most = np.nanmin(array), np.nanmax(array)
     lower, upper = values.median(axis=1).quantile([0.25, 0.75])
     # Genes differ from each other far more than from patient to patient, unless each was centred.
-    if np.mean(array < 0) > 0.1 and upper - lower < values.std(axis=1).median():
+    if np.mean(array < 0) > 0.1 and upper - lower < max(1.5, values.std(axis=1).median()):
         raise GliomaError(
             "These are z-scores, or other values centred on each gene, and not counts. They have lost the level of "
             "expression, which fold changes, ssGSEA and ESTIMATE need. Give counts, TPM or their logarithms."

@@ -12,7 +12,7 @@ from gliomakit.biology import figures
 from gliomakit.biology.compare import MIN_GROUP, Design, NotRun, compare, rank_sum
 from gliomakit.biology.expression import SCALES, Expression
 from gliomakit.biology.options import Options
-from gliomakit.biology.section import Section, Tests, count_differential, mark_differential
+from gliomakit.biology.section import Family, Section, count_differential, mark_differential
 from gliomakit.core.extras import optional
 from gliomakit.core.progress import Progress, silent
 
@@ -37,7 +37,7 @@ def differential_genes(rna: Expression, patients: pd.DataFrame, options: Options
         list(rna.log.columns),
         [f"The file holds {SCALES[rna.scale]}. " + count_differential(table, "genes", options.fdr, options.gene_fold)],
         [("Differential genes are coloured.", figures.volcano(table, "log2 fold change, high against low"))],
-        {"genes": Tests(table, f"{method}. The effect is the log2 fold change.")},
+        {"genes": Family(table, f"{method}. The effect is the log2 fold change.")},
     )
 
 

@@ -48,7 +48,7 @@ def interactions(table: pd.DataFrame, genes: Mapping[str, Sequence[str]], fdr: f
         across, down = (pd.Index(names).get_indexer(pairs.index.get_level_values(level)) for level in (0, 1))
         grid = np.full((len(names), len(names)), np.nan)
         grid[down, across] = np.sign(pairs["effect"].fillna(0)) * -np.log10(pairs["p"].clip(lower=1e-300))
-        image = axes.imshow(grid[1:, :-1], "BrBG", vmin=-3, vmax=3, interpolation="none")
+        image = axes.imshow(grid[1:, :-1], "BrBG", vmin=-3, vmax=3, aspect="auto", interpolation="none")
         significant = (pairs["fdr"] < fdr).to_numpy()
         axes.plot(across[significant], down[significant] - 1, "*", color="white", mec=INK, mew=0.4, ms=8)
         axes.set_xticks(range(len(names) - 1), list(map(label, names[:-1])), rotation=90, size=7.5)

@@ -13,7 +13,7 @@ from gliomakit.biology.compare import compare, rank_sum
 from gliomakit.biology.gdc import naming
 from gliomakit.biology.matrices import Measured
 from gliomakit.biology.samples import Sample, match, patient_ids
-from gliomakit.biology.section import RANK_EFFECT, Section, Tests, by_patient
+from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, silent
 
@@ -88,6 +88,6 @@ def tissue_ratios(areas: pd.DataFrame, patients: pd.DataFrame) -> Section:
         list(areas.columns),
         ["Each ratio is the area of neoplastic nuclei over that of connective, inflammatory or dead nuclei."],
         [(caption, figures.distributions(shares, patients, table.loc[ratios.index]))],
-        {"tissue_differences": Tests(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        {"tissue_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
         {"tissue_ratios": by_patient(pd.concat([ratios, areas.rename(index="{}_area".format)]), patients)},
     )

@@ -21,7 +21,7 @@ SYMBOL = r"hugo symbol|gene ?symbols?|(external )?gene ?name|(hgnc )?symbol"
 # Columns that describe a row, whether it is a feature or a sample.
 _ANNOTATION = re.compile(
     rf"{SYMBOL}|(entrez|ensembl)?( ?gene)?( ?id)?|gene (type|title)|name|description|transcript id|chr(om(osome)?)?"
-    r"|start|end|strand|length|genomic coordinate|cytoband|(cancer|sample) type|set ?id|batch|unnamed \d+|index"
+    r"|start|end|strand|length|genomic coordinate|cytoband|(cancer|sample) type|set ?id|batch|site|age|sex|unnamed \d+|index"
 )
 
 
@@ -34,10 +34,12 @@ class Assay:
     value: str
     # GDC's methylation files have none.
     headings: tuple[str, ...] = ()
+    # Single precision halves the memory of the one assay that needs much.
+    kind: str = "float64"
 
 
 RNA = Assay(SYMBOL, "Gene Expression Quantification", "unstranded")
-METHYLATION = Assay(r"probe( id)?|entity stable id", "Methylation Beta Value", "beta", ("probe", "beta"))
+METHYLATION = Assay(r"probe( id)?|entity stable id", "Methylation Beta Value", "beta", ("probe", "beta"), "float32")
 PROTEIN = Assay("peptide target", "Protein Expression Quantification", "protein expression")
 
 
@@ -70,7 +72,7 @@ def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Prog
     named = [place for place, heading in enumerate(table.headings) if place != label and names_samples([heading])]
     places = sorted({*number_columns(table, label), *named})
     matching = match([Sample.named(table.headings[place]) for place in places], patients)
-    values = read_numbers(table, label, [places[place] for place in matching.chosen.values()], progress)
+    values = read_numbers(table, label, [places[place] for place in matching.chosen.values()], assay.kind, progress)
     values.columns = pd.Index(list(matching.chosen), dtype=object)
     return Measured(values, matching)
 
@@ -89,11 +91,13 @@ def number_columns(table: Table, label: int) -> list[int]:
     ]
 
 
-def read_numbers(table: Table, label: int, places: Sequence[int], progress: Progress = silent) -> pd.DataFrame:
-    """The columns at `places`, in single precision, indexed by the column at `label`."""
+def read_numbers(
+    table: Table, label: int, places: Sequence[int], kind: str = "float64", progress: Progress = silent
+) -> pd.DataFrame:
+    """The columns at `places`, indexed by the column at `label`."""
     names: list[str] = []
     blocks = []
-    for block in table.blocks([label], places, "float32") if places else ():
+    for block in table.blocks([label], places, kind) if places else ():
         names += list(block[label])
         _limit(len(names) * len(places))
         blocks.append(block[list(places)].to_numpy())
@@ -103,7 +107,7 @@ def read_numbers(table: Table, label: int, places: Sequence[int], progress: Prog
         progress(f"Reading {table.path.name}", len(blocks) / (len(blocks) + 30))
     if places and not names:
         raise GliomaError("The table has headings but no rows.")
-    values = np.concatenate(blocks) if blocks else np.empty((0, 0), "float32")
+    values = np.concatenate(blocks) if blocks else np.empty((0, 0))
     return pd.DataFrame(values, pd.Index(names, dtype=object), [table.headings[at] for at in places], copy=False)
 
 
@@ -122,11 +126,11 @@ def _read_download(path: Path, assay: Assay, patients: pd.DataFrame, progress: P
         with gdc.naming(file):
             table = open_table(file, assay.headings)
             label, value = table.require(assay.label, "of names"), table.require(assay.value, repr(assay.value))
-            column = read_numbers(table, label, [value]).iloc[:, 0]
+            column = read_numbers(table, label, [value], assay.kind).iloc[:, 0]
         if not column.index.equals(shared):
             shared = column.index
         columns[patient] = column.set_axis(shared)
         _limit(len(shared) * len(files))
     if any(not column.index.equals(shared) for column in columns.values()):
         columns = {patient: column.groupby(level=0).sum(min_count=1) for patient, column in columns.items()}
-    return Measured(pd.DataFrame(columns, dtype="float32"), matching)
+    return Measured(pd.DataFrame(columns, dtype=assay.kind), matching)

@@ -10,7 +10,7 @@ from gliomakit.biology import figures, genome_figures
 from gliomakit.biology.compare import Design, compare, correlate, exact, false_discovery, rank_sum, strata_of
 from gliomakit.biology.options import Options
 from gliomakit.biology.records import Form, Records
-from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Section, Tests, by_patient, count_differential
+from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Family, Section, by_patient, count_differential
 from gliomakit.core.errors import GliomaError
 
 MAF = Form(
@@ -75,17 +75,22 @@ def burden(mutations: Mutations, patients: pd.DataFrame, options: Options) -> Se
         [f"Mutations that change a protein, over an exome of {options.exome_mb:g} Mb."],
         [("Mutational burden.", figures.distributions(rates, patients, table, logarithmic=True))],
         {
-            "burden_difference": Tests(table, f"Wilcoxon's test. {RANK_EFFECT}"),
-            "burden_correlation": Tests(linked, "The effect is Spearman's correlation with the score."),
+            "burden_difference": Family(table, f"Wilcoxon's test. {RANK_EFFECT}"),
+            "burden_correlation": Family(linked, "The effect is Spearman's correlation with the score."),
         },
         {"burden": by_patient(pd.DataFrame({"mutations": counts, "per_mb": counts / options.exome_mb}).T, patients)},
     )
 
 
-def mutated_genes(mutations: Mutations, patients: pd.DataFrame, options: Options) -> Section:
+def gene_hits(mutations: Mutations) -> pd.DataFrame:
+    """One row for each `gene` and `id`, with the number (`size`) and `kind` of its mutations."""
     rows = mutations.rows[~mutations.rows["gene"].isin(["", "Unknown", "."])]
-    hits = rows.groupby(["gene", "id"])["kind"].agg(["first", "size"]).reset_index()
-    hits["kind"] = hits["first"].where(hits["size"] == 1, "Several")
+    hits = rows.groupby(["gene", "id"])["kind"].agg(kind="first", size="size").reset_index()
+    return hits.assign(kind=hits["kind"].where(hits["size"] == 1, "Several"))
+
+
+def mutated_genes(mutations: Mutations, patients: pd.DataFrame, options: Options) -> Section:
+    hits = gene_hits(mutations)
     hits["group"] = hits["id"].map(patients["high"]).map({False: "low", True: "high"})
     summary = hits.groupby("gene")["size"].agg(mutations="sum", patients="size")
     summary = summary.join(pd.crosstab(hits["gene"], hits["group"]).reindex(columns=["low", "high"], fill_value=0))
@@ -100,7 +105,7 @@ def mutated_genes(mutations: Mutations, patients: pd.DataFrame, options: Options
     if len(frequent):
         table = compare(exact, kinds(frequent, mutations.patients).notna(), patients)
         section.text.append(count_differential(table, f"genes mutated in {_MIN_MUTATED} or more patients", options.fdr))
-        section.tests["mutation_differences"] = Tests(table, f"Fisher's test. {SHARE_EFFECT}")
+        section.tests["mutation_differences"] = Family(table, f"Fisher's test. {SHARE_EFFECT}")
     pairs, tops = {}, {}
     for group in ("low", "high"):
         ids = [name for name in mutations.patients if patients.at[name, "high"] == (group == "high")]
@@ -120,7 +125,7 @@ def mutated_genes(mutations: Mutations, patients: pd.DataFrame, options: Options
             )
         caption = "Co-occurrence and exclusivity of those genes. A star marks a significant pair."
         section.figures.append((caption, genome_figures.interactions(table, tops, options.fdr)))
-        section.tests["mutation_interactions"] = Tests(
+        section.tests["mutation_interactions"] = Family(
             table,
             "Fisher's test of each pair within a group. The effect is the share with the second gene mutated, among "
             "patients with the first less those without: below zero, they exclude each other.",

@@ -65,7 +65,7 @@ class Options:
     # The least absolute log2 fold change that counts as differential.
     gene_fold: float = 2.0
     protein_fold: float = 0.4
-    copy_threshold: float = 0.1
+    copy_threshold: float = 0.2
     exome_mb: float = 50.0
     permutations: int = 1000
     seed: int = 0

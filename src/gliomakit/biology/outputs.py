@@ -16,7 +16,7 @@ from gliomakit.biology.findings import HEADINGS, NOT_TESTED, Finding
 from gliomakit.biology.inputs import ASSAYS, Inputs
 from gliomakit.biology.options import Options
 from gliomakit.biology.samples import OUTCOMES
-from gliomakit.biology.section import Section, Tests, by_patient
+from gliomakit.biology.section import Family, Section, by_patient
 from gliomakit.cohort.write import write_table
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_json, write_text
@@ -103,7 +103,7 @@ def _who(patients: pd.DataFrame) -> str:
     return text
 
 
-def _shown(name: str, tests: Tests) -> dict[str, Any]:
+def _shown(name: str, tests: Family) -> dict[str, Any]:
     table = tests.table.head(tests.shown).reset_index()
     hidden = [*_NOT_SHOWN, *(f"adjusted_{column}" for column in (*_NOT_SHOWN, "p"))]
     columns = [column for column in table if column not in hidden]

@@ -10,7 +10,7 @@ from gliomakit.biology.compare import NotRun, compare, correlate, false_discover
 from gliomakit.biology.gene_sets import GeneSets, in_capitals, measured
 from gliomakit.biology.options import Options
 from gliomakit.biology.patients import deep_features
-from gliomakit.biology.section import RANK_EFFECT, Section, Tests, by_patient, count_differential, mark_differential
+from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient, count_differential, mark_differential
 from gliomakit.core.extras import optional
 
 # clusterProfiler's limits on a set's size.
@@ -72,7 +72,7 @@ def enrichment(
             ("The most enriched sets. Pale bars are not significant.", figures.enrichment_bars(table)),
             ("Running enrichment scores.", figures.running_scores(rankings[""], strongest)),
         ],
-        {"gsea": Tests(table, "Genes are ranked by their test statistic. The effect is the normalised score.")},
+        {"gsea": Family(table, "Genes are ranked by their test statistic. The effect is the normalised score.")},
     )
 
 
@@ -81,7 +81,7 @@ def set_differences(scores: pd.DataFrame, patients: pd.DataFrame, options: Optio
     return Section(
         list(scores.columns),
         [count_differential(table, f"sets' {METHODS[options.set_scores]} scores", options.fdr)],
-        tests={"set_differences": Tests(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        tests={"set_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
         values={"set_scores": by_patient(scores, patients)},
     )
 
@@ -104,5 +104,5 @@ def feature_correlations(scores: pd.DataFrame, patients: pd.DataFrame, options: 
         list(features.index),
         [text],
         [(caption, figures.bubbles(table, list(features), options.fdr))],
-        {"deep_feature_correlations": Tests(table, "The effect is Pearson's r; adjusted, the partial correlation.")},
+        {"deep_feature_correlations": Family(table, "The effect is Pearson's r; adjusted, the partial correlation.")},
     )

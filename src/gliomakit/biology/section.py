@@ -9,7 +9,7 @@ SHARE_EFFECT = "The effect is the difference between the groups' shares."
 
 
 @dataclass(frozen=True)
-class Tests:
+class Family:
     """One family of tests. The report shows the first `shown` rows of `table`."""
 
     table: pd.DataFrame
@@ -24,7 +24,7 @@ class Section:
     patients: list[str]
     text: list[str] = field(default_factory=list)
     figures: list[tuple[str, str]] = field(default_factory=list)
-    tests: dict[str, Tests] = field(default_factory=dict)
+    tests: dict[str, Family] = field(default_factory=dict)
     values: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 

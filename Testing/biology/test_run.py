@@ -1,0 +1,135 @@
+"""The whole analysis on a synthetic cohort, through the worker's job and the command."""
+
+import json
+
+import pandas as pd
+import pytest
+from support.omics import PLANTED, write_cohort
+
+from gliomakit.biology.run import analyze_biology
+from gliomakit.core.errors import GliomaError
+from gliomakit.pipeline.worker import find_job
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return write_cohort(tmp_path_factory.mktemp("omics"))
+
+
+@pytest.fixture(scope="module")
+def answer(cohort, tmp_path_factory):
+    scores, files = cohort
+    steps = []
+    answer = find_job("biology.run")(
+        progress=lambda _, done: steps.append(done),
+        scores=str(scores),
+        out=str(tmp_path_factory.mktemp("out")),
+        files={name: str(path) for name, path in files.items()},
+        options={"permutations": 200},
+    )
+    assert steps == sorted(steps)
+    assert steps[-1] == 1
+    return json.loads(json.dumps(answer))
+
+
+def table(answer, name, index=0):
+    return pd.read_csv(answer["tables"][name], index_col=index)
+
+
+def test_every_analysis_runs(answer):
+    assert (len(answer["ran"]), answer["not_run"]) == (14, {})
+    verdicts = {claim: (plain.split(" (")[0], adjusted.split(" (")[0]) for claim, plain, adjusted in answer["findings"]}
+    for claim in ("Chromosome 7 gain is more frequent", "Mutational burden is higher", "EGFR protein is higher"):
+        assert verdicts[claim] == ("recurs", "recurs")
+    assert verdicts["Chromosome 10 loss is more frequent"][0] == "not significant"
+    assert verdicts["Hypoxia is enriched"][0] == "not tested"
+
+
+@pytest.mark.parametrize(
+    ("name", "feature", "sign"),
+    [
+        ("gsea", "UP", 1),
+        ("set_differences", "UP", 1),
+        ("estimate_differences", "purity", -1),
+        ("estimate_correlations", "stromal", 1),
+        ("immune_differences", "Macrophage", 1),
+        ("mutation_differences", "PTEN", 1),
+        ("burden_correlation", "mutations per Mb", 1),
+        ("gene_copy_differences", "EGFR", 1),
+        ("methylation_level_difference", "mean beta", -1),
+        ("cluster_enrichment", "M1", -1),
+        ("drug_differences", "Drug_0", -1),
+        ("tissue_differences", "tumour-stroma", -1),
+    ],
+)
+def test_what_was_planted_is_found(answer, name, feature, sign):
+    row = table(answer, name).loc[feature]
+    for prefix in ("", "adjusted_"):
+        assert sign * row[f"{prefix}effect"] > 0
+        assert row[f"{prefix}fdr"] < 0.01
+
+
+def test_only_the_planted_genes_sites_and_proteins_are_differential(answer):
+    genes, sites, proteins = (table(answer, name) for name in ("genes", "methylation_sites", "proteins"))
+    assert set(genes.index[genes["adjusted_differential"]]) == {f"G{number}" for number in range(PLANTED)}
+    assert genes.at["CONFOUNDED", "fdr"] < 0.05 < genes.at["CONFOUNDED", "adjusted_fdr"]
+    assert set(sites.index[:20]) == {f"cg{number:08}" for number in range(20)}
+    assert sites["differential"].sum() <= 23
+    assert list(proteins.index[proteins["differential"]]) == ["EGFR"]
+
+
+def test_interactions_regions_and_deep_features(answer):
+    pairs = table(answer, "mutation_interactions")
+    assert {*pairs.iloc[0][["gene", "second_gene"]]} == {"IDH1", "EGFR"}
+    assert pairs["effect"].iloc[0] == -1
+    regions = table(answer, "recurrent_regions", [0, 1, 2]).sort_index()
+    focal, whole = (regions.loc[[("high", "gain", scale)]].iloc[0] for scale in ("focal", "all"))
+    assert list(focal[["chromosome", "start_mb", "end_mb", "landmarks"]]) == [7, 54.8, 55.5, "EGFR"]
+    assert whole["end_mb"] - whole["start_mb"] > 150
+    correlations = table(answer, "deep_feature_correlations", [0, 1])
+    assert correlations.index[0] == ("UP", "deep_01")
+    assert correlations.xs("deep_16", level=1)["p"].isna().all()
+
+
+def test_the_command_lists_what_it_did_not_run_and_keeps_text_as_text(cohort, glioma, tmp_path):
+    scores, files = cohort
+    protein = tmp_path / "Müller 患者.csv"
+    protein.write_text(files["protein"].read_text().replace("EGFR", "=<script>$x$"), "utf-8")
+    out = tmp_path / "out"
+    status, printed, _ = glioma("biology", scores, "--protein", protein, "--out", out)
+    page = (out / "report.html").read_text("utf-8")
+    assert status == 0
+    assert "Not run: Copy number. Needs --segments." in printed
+    assert "Needs --segments." in page
+    assert "Nothing is adjusted" in page
+    assert "<script>" not in page
+    assert page.count("=&lt;script&gt;$x$") == 2
+    assert (out / "proteins.csv").read_text().splitlines()[1].startswith("'=<script>")
+    # A second run leaves no table of the first behind, and no one else's is touched.
+    (out / "mine.csv").touch()
+    assert glioma("biology", scores, "--out", out)[0] == 0
+    assert {path.name for path in out.glob("*.csv")} == {"matched_patients.csv", "mine.csv"}
+
+
+def test_too_few_patients_is_a_reason_and_not_a_result(cohort, tmp_path):
+    scores, files = cohort
+    pd.read_csv(scores).head(5).to_csv(tmp_path / "few.csv", index=False)
+    done = analyze_biology(tmp_path / "few.csv", tmp_path, **files)
+    assert done.ran == []
+    assert all("3 low and 2 high" in reason for reason in done.not_run.values())
+
+
+def test_refusals(cohort, glioma, tmp_path):
+    scores, files = cohort
+    status, _, errors = glioma("biology", scores, "--methylation", files["rna"], "--out", tmp_path / "out")
+    assert (status, "beta values" in errors, (tmp_path / "out").exists()) == (2, True, False)
+    (given := tmp_path / "proteins.csv").write_bytes(files["protein"].read_bytes())
+    for arguments, cause in (
+        ({"protein": given}, "would replace the input"),
+        ({"mutations": "x"}, "Unknown option 'mutations'"),
+        ({"fdr": 5}, "--fdr takes a number"),
+        ({"maf": "absent.maf"}, "--maf: there is no file"),
+    ):
+        with pytest.raises(GliomaError, match=cause):
+            analyze_biology(scores, tmp_path, **arguments)
+    assert given.read_bytes() == files["protein"].read_bytes()
