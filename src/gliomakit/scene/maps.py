@@ -1,0 +1,241 @@
+"""A case's physiological maps as nodes: coloured volumes, the arterial input, and a table by compartment."""
+
+import json
+from collections.abc import Generator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.maps import COLOUR_SCALES, MAPS, SERIES, shown
+from gliomakit.core.names import SEQUENCES
+from gliomakit.core.progress import Progress, silent
+from gliomakit.scene import map_inputs, plots, segments, voxels
+from gliomakit.scene import volumes as scans
+from gliomakit.scene.case import Case
+from gliomakit.scene.client import Job
+from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.session import Session
+from gliomakit.scene.tables import BASIS, VALUES, linked_or_new, set_columns
+
+RECORD, MAP, CHART, POINTS, TABLE = "Maps", "Map.", "Maps.Artery", "Maps.ArteryPoints", "Maps.Values"
+IMAGE_OPTIONS = ("adc", "aif", "aif_se", "white_matter")
+STATED_OPTIONS = ("echo_times", "repetition_time", "field_strength", "bval", "bvec", "out")
+COLOURS = 256
+
+
+def reference(case: Case) -> dict[str, Any]:
+    """The one scan that maps are registered to, in the worker's order of choice."""
+    volumes = case.volumes
+    return next(({name: volumes[name]} for name in ("t1c", "t1", "flair", "t2") if name in volumes), {})
+
+
+def record(case: Case) -> dict[str, Any] | None:
+    """The last run's `summary`, `steps` and `warnings`, for as long as the case has the scan that it was made for."""
+    stored = json.loads(case.node.GetParameter(RECORD) or "null")
+    return stored if stored and stored["scan"] == scans.scans_key(reference(case)) else None
+
+
+def map_nodes(case: Case) -> dict[str, Any]:
+    names = (record(case) or {}).get("summary", ())
+    return {name: node for name in names if (node := case.linked(MAP + name))}
+
+
+def compute(
+    session: Session, series: Mapping[str, Any], settings: Mapping[str, Any] | None = None, **given: Any
+) -> Job:
+    """The job's value is the new volumes by name."""
+    case, scan = session.case, reference(session.case)
+    given = {
+        require_choice("option", k, (*IMAGE_OPTIONS, *STATED_OPTIONS)): v for k, v in given.items() if v is not None
+    }
+    for name in ("bval", "bvec", "out"):
+        if isinstance(text := given.get(name), str) and (name != "bval" or Path(text).is_file()):
+            given[name] = Path(text)
+    asked = scans.scans_key(scan)
+    arguments = {
+        "series": {name: map_inputs.series_request(source) for name, source in series.items()},
+        "study": {name: scans.request(node) for name, node in scan.items()},
+        "settings": dict(settings or {}),
+        "images": {name: map_inputs.image_request(given.pop(name)) for name in IMAGE_OPTIONS if name in given},
+    }
+
+    def arrived(answer: dict[str, Any]) -> Generator[None, None, dict[str, Any]]:
+        if scans.scans_key(reference(case)) != asked:
+            raise GliomaError(_("The scans were changed during the run, so its maps were dropped. Run again."))
+        # An earlier run on this scan is replaced. Those of other patients stay in the scene.
+        earlier, used = map_nodes(case), bool(maps_in_case(case))
+        if not earlier:
+            for role in (TABLE, POINTS):
+                case.link(role, None)
+        nodes = {}
+        for name, content in answer["maps"].items():
+            yield
+            nodes[name] = _add_map(case.scene, name, content, answer["anchor"], earlier.get(name))
+        with case.changing():
+            for name in earlier.keys() - nodes.keys():
+                case.scene.RemoveNode(earlier[name])
+            for name, node in nodes.items():
+                case.link(MAP + name, node)
+            kept = {key: answer[key] for key in ("summary", "steps", "warnings")}
+            case.node.SetParameter(RECORD, json.dumps(kept | {"scan": asked, "artery": bool(answer["arteries"])}))
+            _show_arteries(case, answer["arteries"])
+            if used:
+                add_to_case(case)
+        return nodes
+
+    return session.start("maps.compute", arguments | given, arrived)
+
+
+def _add_map(scene: Any, name: str, content: Any, anchor: dict[str, Any], node: Any | None) -> Any:
+    kind, origin = MAPS[name], {"anchor": anchor, "sequence": name}
+    if node:
+        scans.set_content(node, content)
+        node.SetAttribute(scans.ORIGIN, json.dumps(origin))
+        return node
+    node = scans.add_volume(scene, kind.title, content, origin)
+    unit = slicer.vtkCodedEntry()
+    unit.SetValueSchemeMeaning(kind.unit, "99GLIOMAKIT", kind.unit)
+    node.SetVoxelValueUnits(unit)
+    if not node.GetDisplayNode():
+        node.SetAndObserveDisplayNodeID(scene.AddNewNodeByClass("vtkMRMLScalarVolumeDisplayNode").GetID())
+    display = node.GetDisplayNode()
+    display.SetAndObserveColorNodeID(_colours(scene, kind.colours).GetID())
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(*kind.window)
+    # NaN fails any threshold, and so stays clear. Interpolation would spread it.
+    display.SetThreshold(*kind.valid)
+    display.SetApplyThreshold(True)
+    display.SetInterpolate(False)
+    return node
+
+
+def _colours(scene: Any, scale: str) -> Any:
+    name = f"GliomaKit {scale}"
+    if node := next((one for one in scans.nodes_of(scene, "vtkMRMLColorTableNode") if one.GetName() == name), None):
+        return node
+    node, stops = slicer.vtkMRMLColorTableNode(), np.array(COLOUR_SCALES[scale]) / 255
+    node.SetName(name)
+    node.SetTypeToUser()
+    node.SetNumberOfColors(COLOURS)
+    for n, place in enumerate(np.linspace(0, len(stops) - 1, COLOURS)):
+        node.SetColor(n, str(n), *(float(np.interp(place, range(len(stops)), channel)) for channel in stops.T), 1.0)
+    return scene.AddNode(node)
+
+
+def _show_arteries(case: Case, arteries: Mapping[str, Any]) -> None:
+    if not arteries:
+        return
+    lines = []
+    for (series, one), colour in zip(arteries.items(), (plots.VERMILION, plots.BLUE), strict=False):
+        text = _("Automatic artery, {series}") if one["automatic"] else _("Given artery, {series}")
+        lines.append(plots.Line(text.format(series=SERIES[series]), one["times"], one["curve"], colour))
+    first, values = next(iter(arteries.values())), [y for line in lines for y in line.y]
+    lines.append(plots.Line(_("Mean of the brain"), first["times"], first["brain"], plots.GREY, dashed=True))
+    plots.chart_node(case, CHART, _("Arterial input"))
+    ranges = (0, first["times"][-1]), (min(values), 1.05 * max(values))
+    plots.draw(case, CHART, plots.Chart(_("Arterial input"), _("Time (s)"), _("Change in rate (1/s)"), lines, *ranges))
+    if first["points"]:
+        # Points that the user has moved are theirs.
+        old = case.linked(POINTS)
+        if old and old.GetAttribute(BASIS) != json.dumps(map_inputs.image_request(old)):
+            case.link(POINTS, None)
+        node = linked_or_new(case, POINTS, "vtkMRMLMarkupsFiducialNode", _("Artery"))
+        node.RemoveAllControlPoints()
+        for point in first["points"]:
+            node.AddControlPoint(*(voxels.RAS_TO_LPS[:3, :3] @ point).tolist(), " ")
+        node.SetAttribute(BASIS, json.dumps(map_inputs.image_request(node)))
+        node.CreateDefaultDisplayNodes()
+
+
+def _values_basis(case: Case) -> str:
+    drawing = case.segmentation and segments.read_drawing(case.segmentation)
+    return f"{scans.scans_key(map_nodes(case))} {drawing.key() if drawing else ''}"
+
+
+def measure(session: Session) -> Job:
+    """The job's value is a table node: a row for each map, and a column for each compartment."""
+    case, drawing = session.case, session.require_drawing()
+    if not (nodes := map_nodes(case)):
+        raise GliomaError(_("There are no maps for these scans. Compute them first."))
+    asked = _values_basis(case)
+
+    def arrived(answer: dict[str, Any]) -> Any:
+        columns: dict[str, list[str]] = {_("Map"): [MAPS[name].label for name in nodes]}
+        for row in answer["rows"]:
+            columns.setdefault(row["compartment"], []).append(_cell(row))
+        table = linked_or_new(case, TABLE, "vtkMRMLTableNode", _("Maps by compartment"))
+        set_columns(table, columns, list(columns))
+        table.SetUseColumnTitleAsColumnHeader(True)
+        table.SetDescription(_("Median (quartiles), and the share of the compartment that has a value."))
+        table.SetAttribute(BASIS, asked)
+        table.SetAttribute(VALUES, json.dumps(answer["rows"]))
+        table_is_current(case)
+        return table
+
+    arguments = {"maps": {name: scans.read_volume(node) for name, node in nodes.items()}, "drawing": drawing.request()}
+    return session.start("maps.values", arguments, arrived)
+
+
+def _cell(row: Mapping[str, Any]) -> str:
+    if row["median"] is None:
+        return _("no valid voxel")
+    median, low, high = (shown(row[key]) for key in ("median", "lower_quartile", "upper_quartile"))
+    return _("{median} ({low} to {high}), {share:.0%} valid").format(
+        median=median, low=low, high=high, share=row["valid_share"]
+    )
+
+
+def table_is_current(case: Case) -> bool:
+    """Whether the table, if there is one, is of the maps and the segmentation as they are. Its name says so too."""
+    if not (table := case.linked(TABLE)):
+        return False
+    current, suffix = table.GetAttribute(BASIS) == _values_basis(case), " " + _("(out of date)")
+    table.SetName(table.GetName().removesuffix(suffix) + ("" if current else suffix))
+    return bool(current)
+
+
+def maps_in_case(case: Case) -> list[str]:
+    volumes = case.volumes
+    return [name for name, node in map_nodes(case).items() if volumes.get(name) is node]
+
+
+def add_to_case(case: Case, wanted: bool = True) -> None:
+    """Make the maps named images of the case, which radiomics and models then read, or take them out again."""
+    nodes = map_nodes(case)
+    if wanted and not (nodes and case.volumes.keys() & SEQUENCES):
+        raise GliomaError(_("Choose the scans, and compute the maps, first."))
+    with case.changing():
+        for name in nodes if wanted else maps_in_case(case):
+            case.set_volume(name, nodes[name] if wanted else None)
+
+
+class MapsLogic:
+    session: Session
+
+    def computeMaps(
+        self,
+        series: Mapping[str, Any],
+        *,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress = silent,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Volume nodes by name, as `glioma maps` makes them, registered to the case's scans if it has any.
+
+        A series is a file, a DICOM folder or a sequence node. `options` are those of `gliomakit.compute_maps`.
+        `adc` and `white_matter` may be volume nodes, and `aif` and `aif_se` also point lists.
+        """
+        return self.session.wait(compute(self.session, series, settings, **options), progress)
+
+    def mapNodes(self) -> dict[str, Any]:
+        return map_nodes(self.session.case)
+
+    def mapValues(self) -> list[dict[str, Any]]:
+        """The rows of `compartments.csv`, for the segmentation as it is now. They also fill a table node."""
+        return json.loads(self.session.wait(measure(self.session)).GetAttribute(VALUES))
+
+    def addMapsToCase(self, wanted: bool = True) -> None:
+        add_to_case(self.session.case, wanted)
