@@ -55,8 +55,10 @@ def _pictures(images: Mapping[str, Image], mask: TumourMask, overlays: Mapping[s
         levels = np.unique(np.quantile(heights, np.linspace(0.03, 0.97, _LEVELS), method="nearest")).tolist()
         pictures = [slice_picture(background, mask, level, pixels=260, frame=frame, fill=0.45) for level in levels]
         rows.append([(f"{level:.0f} mm", data_uri(picture)) for level, picture in zip(levels, pictures, strict=True)])
+    # The compartments' colours would be taken for the overlay's.
+    outline = TumourMask(Image(mask.region("whole") * np.uint8(COMPARTMENTS["oedema"].label), mask.image.grid))
     heats = {
-        name: data_uri(slice_picture(background, mask, _warmest(heat) or widest, pixels=300, frame=frame, heat=heat))
+        name: data_uri(slice_picture(background, outline, _warmest(heat) or widest, pixels=300, frame=frame, heat=heat))
         for name, heat in overlays.items()
     }
     return {"pictures": rows, "overlays": heats}
