@@ -140,3 +140,11 @@ def test_refusals_name_the_cause(fit, tmp_path, change, settings, message):
     with pytest.raises(GliomaError, match=message):
         fit(change(made_up_cohort(60)), **settings)
     assert not (tmp_path / "model").exists()
+
+
+def test_one_of_two_overlapping_terms_stays_unless_the_papers_rule_is_asked_for(fit):
+    cohort = made_up_cohort(300).assign(kps=np.resize([60.0, 90.0], 300))
+    cohort["os_days"] *= cohort["kps"] / 60 * np.where(cohort["kps"] > 60, 2, 1)
+    cohort["grade4"] = 1 - cohort["idh"]
+    kept = [fit(cohort, candidates="kps,idh,grade4", preset=preset).card.inputs for preset in ("default", "paper")]
+    assert [len(inputs) for inputs in kept] == [2, 1]

@@ -45,7 +45,7 @@ def _each(model: Model) -> Iterator[tuple[str, str, str, Nomogram, Figures]]:
 def _caption(title: str, cox: Figures) -> str:
     together, final, overall = cox["multivariate"], cox["final"], cox["proportional_hazards"]["global"]
     sentences = [
-        f"{title}: hazard ratios, with Wald's P for each term. The multivariate fit has {together['patients']} "
+        f"{title}: hazard ratios. P is Wald's, for the whole term. The multivariate fit has {together['patients']} "
         f"patients, and the nomogram {final['patients']}, with {final['events']} events.",
         f"Proportional hazards, all terms together: {p_text(overall, named=True)}.",
     ]
@@ -62,12 +62,16 @@ def _rows(cox: Figures) -> list[Row]:
     for alone in cox["univariate"]:
         ((name, own),) = alone["terms"].items()
         steps = {"Univariate": alone, "Multivariate": cox["multivariate"], "Nomogram": cox["final"]}
-        for index, label in enumerate(own["hazard_ratios"]):
-            row = {"": f"{title_of(name)}\n{label}", "Patients": str(alone["patients"])}
-            for heading, regression in steps.items():
-                term = regression["terms"].get(name)
-                between = "\n" if index else f", {p_text(term, named=True)}\n"
-                row[heading] = number(term["hazard_ratios"][label], ".2f", between) if term else NONE
-            drift = None if index else cox["proportional_hazards"]["terms"].get(name)
-            rows.append(row | {"Proportional hazards P": p_text(drift)})
+        found = {heading: fit["terms"][name] for heading, fit in steps.items() if name in fit["terms"]}
+        first, *others = own["hazard_ratios"]
+        row = {"": title_of(name) if others else f"{title_of(name)}\n{first}", "Patients": str(alone["patients"])}
+        row |= dict.fromkeys(steps, NONE)
+        for heading, term in found.items():
+            p = p_text(term, named=True)
+            row[heading] = p if others else number(term["hazard_ratios"][first], ".2f", f", {p}\n")
+        rows.append(row | {"Proportional hazards P": p_text(cox["proportional_hazards"]["terms"].get(name))})
+        # P belongs to the whole category, so its levels have rows of their own.
+        for label in own["hazard_ratios"] if others else ():
+            ratios = {heading: number(term["hazard_ratios"][label], ".2f") for heading, term in found.items()}
+            rows.append(dict.fromkeys(rows[-1], "") | {"": f"\n{label}"} | ratios)
     return rows

@@ -32,6 +32,8 @@ class Rules:
     alpha: float = 0.05
     # The share of patients for whom a candidate must be known, since a fit drops everyone who lacks one of its terms.
     coverage: float = 0.75
+    # The paper drops all weak terms at once, and so can lose both of two that overlap, as IDH and grade do.
+    stepwise: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,9 @@ def fit_nomogram(
         entered.remove(sparsest)
         left_out[sparsest.name] = "too few patients have it together with the other terms"
     together = regress(entered)
-    final = regress(passing(entered, together.p_values()))
+    final = together if rules.stepwise else regress(passing(entered, together.p_values()))
+    while rules.stepwise and len(final.terms) > 1 and max(p_values := final.p_values()) >= rules.alpha:
+        final = regress([term for index, term in enumerate(final.terms) if index != np.argmax(p_values)])
 
     hazard = Hazard.fit(final.x, final.days, final.died, final.ridge)
     each = positions(final.terms)

@@ -78,7 +78,8 @@ def _has(values: np.ndarray) -> np.ndarray:
 
 def pack(nomograms: Nomograms) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
     """A card's thresholds and settings, and the weights."""
-    thresholds, settings, weights = {}, {}, {}
+    thresholds, settings = {}, {}
+    weights: dict[str, np.ndarray] = {}
     for variant, endpoints in nomograms.items():
         thresholds[variant] = {name: {"high_risk_over": found.risk_cut} for name, found in endpoints.items()}
         settings[variant] = {

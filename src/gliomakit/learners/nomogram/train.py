@@ -62,7 +62,7 @@ def build(
 ) -> tuple[Card, dict[str, np.ndarray], dict[str, pd.DataFrame]]:
     """The parts of the model folder."""
     options.refuse(RECIPE, *NETWORK_OPTIONS, "features")
-    settings = options.apply(Settings())
+    settings = options.apply(Settings(stepwise=options.settings.get("preset") != "paper"))
     candidates = _candidates(cohort, settings)
     check_destination(out)
     given, fold = len(cohort), options.holdout_fold
