@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,11 @@ from gliomakit.survival.time import ENDPOINTS, LANDMARK_MONTHS
 MASK_TITLES = {"dice": "Dice", "hd95": "95% Hausdorff distance, mm"}
 
 _DIAGONAL = Line("", (0, 1), (0, 1), RULE, dashed=True)
-_SQUARE = {"xlim": (-0.01, 1.01), "ylim": (-0.01, 1.01)}
+_SQUARE: dict[str, Any] = {"xlim": (-0.01, 1.01), "ylim": (-0.01, 1.01)}
 _ROC_TITLES = ("1 \N{MINUS SIGN} specificity", "Sensitivity")
 _LANDMARK_COLOURS = dict(zip(LANDMARK_MONTHS, COLOURS, strict=False))
 _GROUP_COLOURS = dict(zip(GROUPS, COLOURS, strict=False))
-_LOSS_POINTS = 200
+_LOSS_POINTS = 100
 
 
 def marker_pictures(summary: Figures, name: str) -> list[Picture]:
@@ -110,7 +111,7 @@ def loss_pictures(losses: pd.DataFrame) -> list[Picture]:
                     line = Line(label, [run.mean() + 1 for run in runs], [values[run].mean() for run in runs], colour)
                     lines.append(replace(line, label="") if any(other.label == label for other in lines) else line)
         if lines:
-            title = "Loss in training" + ("" if pd.isna(stage) else f", stage {stage}")
+            title = "Loss in training" + ("" if pd.isna(stage) else f": {stage}")
             stem = "losses" + ("" if pd.isna(stage) else f"_{index + 1}")
             drawn.append(Picture(stem, title, line_chart(lines, "Step", "Loss", "upper right")))
     return drawn

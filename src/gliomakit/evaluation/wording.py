@@ -16,6 +16,7 @@ Row = dict[str, str]
 class Table:
     rows: list[Row]
     caption: str = ""
+    title: str = ""
 
     @property
     def headings(self) -> list[str]:

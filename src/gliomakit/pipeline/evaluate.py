@@ -13,7 +13,7 @@ from jinja2 import UndefinedError
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import among, first_studies, patient_keys
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import write_json, write_text
+from gliomakit.core.files import METRICS, REPORT, RESULT, write_json, write_text
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.evaluation.comparison import compare
 from gliomakit.evaluation.details import details, not_evaluated
@@ -23,7 +23,6 @@ from gliomakit.evaluation.pictures import loss_pictures, mask_pictures
 from gliomakit.evaluation.tables import outcomes, overview, sections
 from gliomakit.evaluation.wording import Picture, Section, Table, title_of
 from gliomakit.models.folder import Model
-from gliomakit.pipeline.outputs import METRICS, REPORT, RESULT
 from gliomakit.pipeline.recipes import RECIPES, recipe_named
 from gliomakit.report.page import render
 
@@ -114,7 +113,14 @@ def _measure(
 
     def scores(of: Model, patients: pd.DataFrame, bar: Progress) -> pd.DataFrame:
         tables = {"features": tuple(features), "reading": reading} if features and _takes_features(of) else {}
-        scored = with_truth(recipe_named(of.card.recipe).score(of, patients, device, bar, **tables), patients)
+        try:
+            scored = with_truth(recipe_named(of.card.recipe).score(of, patients, device, bar, **tables), patients)
+        except GliomaError as error:
+            if tables and cohort is not None and (gone := len(cohort) - len(patients)):
+                raise GliomaError(
+                    f"{error} Training patients and later studies, {gone} rows, were left out."
+                ) from error
+            raise
         return scored[scored.filter(regex=_SCORES).notna().any(axis=1)]
 
     if cohort is None:
@@ -212,12 +218,15 @@ def _against(model: Model, scored: pd.DataFrame, against: Model, rival: pd.DataF
 def _of_training(model: Model) -> list[Section]:
     """The recipe's own tables and pictures, and the losses. A model from a later release may have an unknown recipe."""
     recipe = recipe_named(model.card.recipe) if model.card.recipe in RECIPES else None
-    own_tables, own_pictures = (getattr(recipe, name, lambda _: {})(model) for name in ("tables", "figures"))
-    tables = [
-        Table([{heading: str(cell) for heading, cell in row.items()} for row in rows], title)
-        for title, rows in own_tables.items()
-        if rows
-    ]
+    own_tables, own_pictures = (
+        getattr(recipe, name)(model) if hasattr(recipe, name) else {} for name in ("tables", "figures")
+    )
+    tables = []
+    for text, rows in own_tables.items():
+        title, _, caption = text.partition(". ")
+        tables += [Table([{name: str(cell) for name, cell in row.items()} for row in rows], caption, title)] * bool(
+            rows
+        )
     pictures = [
         Picture("model_" + re.sub(r"\W", "_", stem), title.rstrip("."), svg, wide=_is_wide(svg))
         for stem, (title, svg) in own_pictures.items()

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -13,10 +13,10 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 RISK_COLOURS = {"low": COLOURS[0], "high": COLOURS[1]}
 
 # Text stays text, and the same figure gives the same bytes.
-_SAVING = {"svg.fonttype": "none", "svg.hashsalt": "gliomakit", "text.parse_math": False}
+_SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "gliomakit", "text.parse_math": False}
 
 
-def new_figure(width: float, height: float, layout: str | None = "constrained") -> "Figure":
+def new_figure(width: float, height: float, layout: Literal["constrained"] | None = "constrained") -> "Figure":
     """In inches; a report's column is 9.8 wide. Axes take the house style as they are added.
 
     With `layout=None` the caller places the axes, and the figure is drawn in half the time.

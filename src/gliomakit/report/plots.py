@@ -34,11 +34,11 @@ class Line:
     high: Numbers | None = None
 
 
-def line_chart(lines: Sequence[Line], x_title: str, y_title: str, legend: str = "lower right", **settings: Any) -> str:
+def line_chart(lines: Sequence[Line], x_title: str, y_title: str, legend: Any = "lower right", **settings: Any) -> str:
     """`settings` are properties of the axes, such as `xlim`."""
     figure, axes = _frame(0.68, 0.52)
     for layer, line in enumerate(lines):
-        style = {"color": line.colour, "linewidth": 1.0 if line.dashed else 1.5, "zorder": 100 - layer}
+        style: dict[str, Any] = {"color": line.colour, "linewidth": 1.0 if line.dashed else 1.5, "zorder": 100 - layer}
         if line.low is not None and line.high is not None:
             axes.vlines(line.x, line.low, line.high, color=line.colour, linewidth=0.8, zorder=100 - layer)
             style |= {"marker": "o", "markersize": 3.5, "linewidth": 1.0, "clip_on": False}
@@ -60,7 +60,7 @@ def matrix_chart(counts: Sequence[Sequence[int]], rows: Sequence[str], columns: 
         text = f"{counts[row][column]}" + f"\n{share:.0%}" * (len(rows) < 4)
         colour = "white" if share > 0.6 else INK
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", fontsize=9.5, color=colour)
-    slanted = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **slanted)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.invert_yaxis()
@@ -83,7 +83,7 @@ def survival_chart(
     table = _ROW * (len(groups) + 1) + 0.05
     figure, axes = _frame(max(0.68, 0.3 + _LETTER * max(map(len, groups))), 0.52 + table, _HEIGHT + table - 0.3)
     inches = figure.dpi_scale_trans
-    below = {"xycoords": ("data", inches), "ha": "center", "fontsize": _SMALL, "annotation_clip": False}
+    below: dict[str, Any] = {"xycoords": ("data", inches), "ha": "center", "fontsize": _SMALL, "annotation_clip": False}
     figure.text(0.05, table - _ROW + 0.04, "At risk", transform=inches, fontsize=_SMALL, color=MUTED)
     for row, ((name, group), colour) in enumerate(zip(groups.items(), colours, strict=False)):
         months, alive, censored = (np.asarray(group[key]) for key in ("months", "survival", "censored_months"))
@@ -137,12 +137,12 @@ def _frame(left: float, bottom: float, height: float = _HEIGHT) -> tuple["Figure
 def _titled(figure: "Figure", axes: "Axes", x_title: str, y_title: str, raised: float = 0.0) -> str:
     """Placing the titles saves measuring every tick label."""
     (left, bottom), (right, top) = axes.get_position().get_points() * figure.get_size_inches()
-    for axis, title, place in (
+    for axis, title, (x, y) in (
         (axes.xaxis, x_title, ((left + right) / 2, raised + 0.22)),
         (axes.yaxis, y_title, (0.2, (bottom + top) / 2)),
     ):
         axis.set_label_text(title, fontsize=9.5, color=INK)
-        axis.set_label_coords(*place, transform=figure.dpi_scale_trans)
+        axis.set_label_coords(x, y, transform=figure.dpi_scale_trans)
     axes.set_title("", y=1)
     return svg(figure)
 
