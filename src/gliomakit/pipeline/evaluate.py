@@ -218,18 +218,18 @@ def _against(model: Model, scored: pd.DataFrame, against: Model, rival: pd.DataF
 def _of_training(model: Model) -> list[Section]:
     """The recipe's own tables and pictures, and the losses. A model from a later release may have an unknown recipe."""
     recipe = recipe_named(model.card.recipe) if model.card.recipe in RECIPES else None
-    own_tables, own_pictures = (
-        getattr(recipe, name)(model) if hasattr(recipe, name) else {} for name in ("tables", "figures")
-    )
+
+    def own(name: str) -> Figures:
+        return getattr(recipe, name)(model) if hasattr(recipe, name) else {}
+
     tables = []
-    for text, rows in own_tables.items():
-        title, _, caption = text.partition(". ")
-        tables += [Table([{name: str(cell) for name, cell in row.items()} for row in rows], caption, title)] * bool(
-            rows
-        )
+    for text, rows in own("tables").items():
+        if rows:
+            title, _, caption = text.partition(". ")
+            tables.append(Table([{name: str(cell) for name, cell in row.items()} for row in rows], caption, title))
     pictures = [
         Picture("model_" + re.sub(r"\W", "_", stem), title.rstrip("."), svg, wide=_is_wide(svg))
-        for stem, (title, svg) in own_pictures.items()
+        for stem, (title, svg) in own("figures").items()
     ]
     if (losses := model.training_table("losses")) is not None:
         pictures += loss_pictures(losses)
