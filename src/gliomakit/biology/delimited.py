@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median_high
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.numbers import readings, shown_marks
@@ -23,7 +24,7 @@ MAX_BYTES = 50_000_000_000
 MAX_LINE = 10_000_000
 MISSING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A", "n/a", "na", "-", ".", "[Not Available]")
 _HEAD = 60
-_BLOCK = 16_000_000
+_BLOCK = 64_000_000
 
 Line = tuple[int, str]
 
@@ -117,7 +118,7 @@ class Table:
         return text.getvalue()
 
     def _parse(self, block: list[Line], texts: Sequence[int], numbers: Sequence[int], kind: str) -> pd.DataFrame:
-        kinds = dict.fromkeys(texts, "object") | dict.fromkeys(numbers, kind)
+        kinds = dict.fromkeys(texts, np.dtype(object)) | dict.fromkeys(numbers, np.dtype(kind))
         if not block:
             return pd.DataFrame(columns=list(kinds)).astype(kinds)
         try:

@@ -156,7 +156,7 @@ def bubbles(table: pd.DataFrame, features: Sequence[str], fdr: float) -> str:
         vmin=-1,
         vmax=1,
         edgecolors=INK,
-        linewidths=np.where(table["fdr"] < fdr, 0.8, 0),
+        linewidths=list(0.8 * (table["fdr"] < fdr)),
     )
     axes.set(xlim=(-0.6, len(features) - 0.4), ylim=(len(sets) - 0.3, -0.7))
     axes.set_xticks(range(len(features)), [name.removeprefix("deep_") for name in features])

@@ -21,7 +21,8 @@ SYMBOL = r"hugo symbol|gene ?symbols?|(external )?gene ?name|(hgnc )?symbol"
 # Columns that describe a row, whether it is a feature or a sample.
 _ANNOTATION = re.compile(
     rf"{SYMBOL}|(entrez|ensembl)?( ?gene)?( ?id)?|gene (type|title)|name|description|transcript id|chr(om(osome)?)?"
-    r"|start|end|strand|length|genomic coordinate|cytoband|(cancer|sample) type|set ?id|batch|site|age|sex|unnamed \d+|index"
+    r"|start|end|strand|length|genomic coordinate|cytoband|(cancer|sample) type|set ?id|batch"
+    r"|site|age|sex|unnamed \d+|index"
 )
 
 
@@ -104,7 +105,7 @@ def read_numbers(
         if np.isinf(blocks[-1]).any():
             raise GliomaError("The table holds infinite values. Was a logarithm taken of zero?")
         # The length of a packed file is not known, so the bar only nears its end.
-        progress(f"Reading {table.path.name}", len(blocks) / (len(blocks) + 30))
+        progress(f"Reading {table.path.name}", len(blocks) / (len(blocks) + 8))
     if places and not names:
         raise GliomaError("The table has headings but no rows.")
     values = np.concatenate(blocks) if blocks else np.empty((0, 0))

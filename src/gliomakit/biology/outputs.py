@@ -19,7 +19,7 @@ from gliomakit.biology.samples import OUTCOMES
 from gliomakit.biology.section import Family, Section, by_patient
 from gliomakit.cohort.write import write_table
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import write_json, write_text
+from gliomakit.core.files import REPORT, write_json, write_text
 from gliomakit.core.version import __version__
 from gliomakit.report.page import render
 
@@ -147,7 +147,7 @@ def write_outputs(
     earlier = _earlier_tables(out)
     for name, table in tables.items():
         write_table(table.reset_index(allow_duplicates=True), paths[name])
-    write_text(out / "report.html", page)
+    write_text(out / REPORT, page)
     for path in earlier:
         if path not in paths.values() and path.resolve() not in given:
             path.unlink()

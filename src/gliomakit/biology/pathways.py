@@ -24,7 +24,8 @@ def gsea(ranking: pd.Series, sets: GeneSets, options: Options) -> pd.DataFrame:
     gseapy = optional("gseapy", "biology")
     # GSEApy would break ties at random and say so. This keeps their order.
     ranking = ranking - np.arange(len(ranking)) * 1e-12
-    rows, waiting = {}, iter(sets.items())
+    rows: dict[str, tuple[object, ...]] = {}
+    waiting = iter(sets.items())
     # GSEApy holds each set's whole running sum as a list, so many sets at once would fill the memory.
     while batch := dict(islice(waiting, _BATCH)):
         found = gseapy.prerank(

@@ -75,7 +75,8 @@ def _read(path: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
     predicted = [name for name in ("idh", "grade4") if _is_predicted(name, cells) and name not in reading.columns]
     unread = [name for name in headings.COLUMNS if name not in ("id", "patient", *FACTS)] + predicted
     understood = understand(path, replace(reading, columns={**dict.fromkeys(unread, ""), **reading.columns}))
-    notes += [f"{path.name}: {remark}" for remark in understood.remarks()]
+    # A model's own pred_idh is not to be offered as the true IDH.
+    notes += [f"{path.name}: {remark}" for remark in understood.remarks() if "'pred_" not in remark]
     table = understood.frame
     for name in predicted:
         notes.append(f"{path.name}: {name} is a prediction, and is not adjusted for.")

@@ -19,6 +19,7 @@ from gliomakit.biology.outputs import all_tables, report_page, write_outputs
 from gliomakit.biology.patients import read_patients
 from gliomakit.biology.section import Section
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import REPORT
 from gliomakit.core.progress import Progress, portion, silent
 
 _GENES = "Differential expression"
@@ -57,7 +58,7 @@ def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress =
     sources = {"scores": scores, **files.given()}
     written = write_outputs(out, page, tables, sources, options, not_run, findings)
     progress("Writing the tables and the report", 1)
-    return Biology(out / "report.html", written, list(sections), not_run, findings, notes)
+    return Biology(out / REPORT, written, list(sections), not_run, findings, notes)
 
 
 def _analyse(inputs: Inputs, options: Options, progress: Progress) -> tuple[dict[str, Section], dict[str, str]]:
