@@ -32,7 +32,7 @@ def test_the_demo_finds_the_phantoms_tumour_without_a_network(glioma, tmp_path, 
     assert result["markers"].keys() == MARKERS.keys()
     assert result["markers"]["idh"]["call"] == "wildtype"
     assert sum(result["who_type"]["probabilities"].values()) == pytest.approx(1, abs=1e-3)
-    assert result["survival"]["dps"] is None
+    assert result["survival"]["dps"] == result["opinions"][0]["score"]["value"]
 
     assert glioma("segment", out / "synthetic-study", "--out", tmp_path / "mask.nrrd")[0] == 0
     assert read_mask(tmp_path / "mask.nrrd", "brats2023").volumes().whole == result["volumes_ml"]["whole"]

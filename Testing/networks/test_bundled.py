@@ -25,13 +25,13 @@ def test_the_stored_weights_tell_idh_from_real_masks(data):
     assert predictions["codel_1p19q"].isna().all()
 
 
-def test_a_default_analysis_has_a_dps_and_overlays_that_lie_on_the_tumour(data):
+def test_a_default_analysis_has_a_dps_and_overlays_that_lean_to_enhancement(data):
     row = read_cohort(data / "cohort.csv").query("collection == 'TCGA-GBM'").iloc[0]
     mask = read_mask(row["mask"], row["labels"])
     result, overlays = assess(mask, age=60)
     (opinion,) = result.opinions
     assert set(overlays) == {"multitask_idh", "multitask_grade4", "multitask_dps"}
-    assert all(shares["outside"] < 0.5 for shares in opinion.overlays.values())
+    assert opinion.overlays["idh"]["enhancing"] > 2 * result.volumes_ml.enhancing / result.volumes_ml.whole
     assert result.survival.dps == opinion.score.value
     assert {result.survival.model, result.markers["idh"].model} == {"volumetric"}
     assert predict(mask, age=30).survival.dps < result.survival.dps

@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING, Any
 from gliomakit.core.version import __version__
 
 if TYPE_CHECKING:
+    from gliomakit.biology.run import analyze_biology
     from gliomakit.pipeline.case import analyze
+    from gliomakit.pipeline.maps import compute_maps
 
-__all__ = ["__version__", "analyze"]
+__all__ = ["__version__", "analyze", "analyze_biology", "compute_maps"]
 
 # Lazy, because Slicer imports this package before any dependency is installed.
-_HOMES = {"analyze": "gliomakit.pipeline.case"}
+_HOMES = {
+    "analyze": "gliomakit.pipeline.case",
+    "analyze_biology": "gliomakit.biology.run",
+    "compute_maps": "gliomakit.pipeline.maps",
+}
 
 
 def __getattr__(name: str) -> Any:

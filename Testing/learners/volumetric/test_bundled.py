@@ -41,7 +41,9 @@ def test_retraining_reproduces_it(retrained):
     for name, array in retrained.weights().items():
         np.testing.assert_allclose(array, BUNDLED.weights()[name], rtol=1e-6, atol=1e-9)
     for part in ("thresholds", "settings", "validation"):
-        assert leaves(getattr(retrained.card, part)) == pytest.approx(leaves(getattr(BUNDLED.card, part)), abs=1e-3)
+        # The bundled card also holds the curves, which a trained model draws from its stored predictions.
+        fresh, stored = getattr(retrained.card, part), getattr(BUNDLED.card, part)
+        assert leaves(fresh) == pytest.approx(leaves({name: stored[name] for name in fresh}), abs=1e-3)
 
 
 @pytest.mark.parametrize(("outcome", "site", "baseline", "age"), BASELINES)

@@ -133,7 +133,7 @@ class Opinion:
     score: Score | None = None
     # The probability of each of the fusion paper's molecular groups.
     groups: dict[str, float] = field(default_factory=dict)
-    # For each output (a marker, or `dps`) that has an overlay, the share of it in each compartment and `outside`.
+    # For each output (a marker, or `dps`) that has an overlay, the share of it in each compartment or `outside`.
     overlays: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

@@ -63,7 +63,7 @@ def calibrated(ensemble: Ensemble, patients: Patients) -> Ensemble:
     days, died = patients.column("os_days"), patients.column("os_event")
     followed = ~np.isnan(days + died)
     mean = round(float(outputs["dps"][followed].mean()), 5)
-    branch.centre += mean
+    branch.centre.add_(mean)
     try:
         reference = Reference.fit((outputs["dps"][followed] - mean).round(5), days[followed], died[followed] == 1)
     except GliomaError as error:

@@ -65,7 +65,8 @@ class Network(nn.Module):
     def shared(self, maps: torch.Tensor, volumes: torch.Tensor, ages: torch.Tensor) -> torch.Tensor:
         """The features that the tasks share. An unknown age is NaN."""
         if self.settings.pooling == "tumour":
-            weight = F.adaptive_avg_pool3d(volumes[:, -2:-1].float(), maps.shape[2:]) + 1e-9
+            depth, height, width = maps.shape[2:]
+            weight = F.adaptive_avg_pool3d(volumes[:, -2:-1].float(), (depth, height, width)) + 1e-9
             features = (maps * weight).sum((2, 3, 4)) / weight.sum((2, 3, 4))
         else:
             features = maps.mean((2, 3, 4))

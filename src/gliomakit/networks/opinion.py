@@ -13,7 +13,7 @@ from gliomakit.learners.volumetric.predict import MIMIC
 from gliomakit.models.folder import Model
 from gliomakit.networks.crops import cut, lacking
 from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble, Scores
-from gliomakit.networks.overlays import compartments, evidence_maps, overlay, shares
+from gliomakit.networks.overlays import evidence_maps, heat_map, overlays
 from gliomakit.networks.stored import load_ensemble
 from gliomakit.preprocess.evidence import Evidence
 
@@ -39,8 +39,8 @@ def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[
 
     towards = {m: result.probability >= 0.5 for m, result in markers.items() if result.probability is not None}
     towards |= {"dps": score.group == "high"} if score else {}
-    heats = {name: overlay([m[name] for m in maps if name in m], side, field) for name, side in towards.items()}
-    parts = compartments(evidence.mask, next(iter(heats.values())).grid) if heats else {}
+    heats = {name: heat_map([m[name] for m in maps if name in m], side, field) for name, side in towards.items()}
+    heats, shares = overlays(heats, evidence.mask, ensemble.settings.surroundings)
 
     notes = [card.description]
     if doubt:
@@ -54,8 +54,7 @@ def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[
     if "idh" in proven:
         calls = {m: result.call == MARKERS[m].altered for m, result in markers.items() if result.call}
         who = who_type(ensemble.joint(scores, proven), calls, proven, 1.0 if doubt else SURE)
-    found = {name: shares(heat, parts) for name, heat in heats.items()}
-    return Opinion(card.name, card.recipe, markers, who, score, overlays=found, notes=notes), heats
+    return Opinion(card.name, card.recipe, markers, who, score, overlays=shares, notes=notes), heats
 
 
 def _marker(marker: str, model: Model, ensemble: Ensemble, scores: Scores) -> MarkerResult:

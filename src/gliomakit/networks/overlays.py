@@ -4,10 +4,9 @@ It is taken at the stem's feature maps, because each cell of the last ones has s
 gradient differs from place to place, and it is not averaged (the HiResCAM form of Draelos and Carin, 2020).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 from torch.nn import functional as F
@@ -41,8 +40,8 @@ def evidence_maps(member: Network, volume: torch.Tensor, age: torch.Tensor) -> t
     return outputs, {name: (slope * seen).sum(1) for name, slope in slopes.items()}
 
 
-def overlay(maps: Sequence[torch.Tensor], towards: bool, field: Grid) -> Image:
-    """The members' mean evidence for the altered state or the higher score, or else against it, from 0 to 1."""
+def heat_map(maps: Sequence[torch.Tensor], towards: bool, field: Grid) -> Image:
+    """The members' mean evidence for the altered state or the higher score, or else against it."""
     cells, cell_mm = torch.stack(list(maps)).mean(0) * (1 if towards else -1), field.spacing[0] * STEM_STRIDE
     sigma = max(_SMOOTHING_MM / cell_mm, 0.8)
     cells = torch.from_numpy(gaussian_filter(cells[0].cpu().numpy(), sigma, mode="constant"))[None]
@@ -50,20 +49,28 @@ def overlay(maps: Sequence[torch.Tensor], towards: bool, field: Grid) -> Image:
     cells, finer = F.pad(cells.relu(), (0, 1) * 3), max(round(cell_mm / _VOXEL_MM), 1)
     heat = resize(cells, [(side - 1) * finer + 1 for side in cells.shape[1:]], corners=True)[0]
     grid = replace(field, size=tuple(heat.shape[::-1]), spacing=(cell_mm / finer,) * 3)
-    return Image((heat / heat.max().clamp(min=1e-30)).numpy(), grid)
+    return Image(heat.numpy(), grid)
 
 
-def compartments(mask: TumourMask, grid: Grid) -> dict[str, np.ndarray]:
-    """The share of each voxel that each compartment fills, and that lies `outside` the tumour."""
-    tumour = tumour_box(mask)
+def overlays(
+    heats: Mapping[str, Image], mask: TumourMask, surroundings: bool
+) -> tuple[dict[str, Image], dict[str, dict[str, float]]]:
+    """Each from 0 to 1, and its share in each compartment, of which an empty one has none.
+
+    Where the network was shown no `surroundings`, whatever lies outside the tumour is only the blur of its cells.
+    """
+    if not heats:
+        return {}, {}
+    tumour, grid = tumour_box(mask), next(iter(heats.values())).grid
     whole = filled(tumour, "whole", grid)
-    if not mask.compartments:
-        return {WHOLE: whole, "outside": 1 - whole}
-    core, enhancing = (filled(tumour, region, grid) for region in ("core", "enhancing"))
-    return {"enhancing": enhancing, "necrotic": core - enhancing, "oedema": whole - core, "outside": 1 - whole}
-
-
-def shares(heat: Image, parts: dict[str, np.ndarray]) -> dict[str, float]:
-    """Empty where the overlay is."""
-    total = float(heat.array.sum())
-    return {name: round(abs(float((heat.array * part).sum())) / total, 3) for name, part in parts.items() if total}
+    parts = {WHOLE: whole}
+    if mask.compartments:
+        core, enhancing = (filled(tumour, region, grid) for region in ("core", "enhancing"))
+        parts = {"enhancing": enhancing, "necrotic": core - enhancing, "oedema": whole - core}
+    parts |= {"outside": 1 - whole} if surroundings else {}
+    images, shares = {}, {}
+    for name, heat in heats.items():
+        seen = heat.array if surroundings else heat.array * whole
+        images[name], total = Image(seen / (seen.max() or 1), grid), float(seen.sum())
+        shares[name] = {at: round(abs(float((heat.array * p).sum())) / total, 3) for at, p in parts.items() if total}
+    return images, shares

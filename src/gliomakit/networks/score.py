@@ -20,7 +20,8 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
     """What `evaluation.metrics.summarise` reads, the DPS with its 16 features, and a `note`."""
     if "mask" not in cohort:
         raise GliomaError(f"{model.card.name} needs a mask column. `glioma batch` segments studies as it predicts.")
-    ensemble, tables, notes = load_ensemble(model, device), [], {}
+    ensemble, tables = load_ensemble(model, device), []
+    notes: dict[str, str] = {}
     for start in range(0, len(cohort), _CHUNK):
         part = portion(progress, start / len(cohort), min((start + _CHUNK) / len(cohort), 1))
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as store:

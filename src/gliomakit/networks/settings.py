@@ -45,8 +45,7 @@ class Settings:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        stored = model.card.settings["network"]
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+        return TrainOptions(settings=model.card.settings["network"]).apply(cls())
 
     @property
     def channels(self) -> int:
@@ -95,7 +94,8 @@ PRESETS = {
         "small": replace(_PDNET, **_SMALL, blocks=(2, 3)),
     },
 }
-_LIMITS = {"size": (16, 256), "spacing": (0.5, 8), "width": (4, 256), "strides": (1, 2), "blocks": (1, 64)}
+_LIMITS: dict[str, tuple[float, float]] = {"size": (16, 256), "spacing": (0.5, 8)}
+_LIMITS |= {"width": (4, 256), "strides": (1, 2), "blocks": (1, 64)}
 _LIMITS |= {"focal": (0, 5), "learning_rate": (1e-6, 1), "folds": (1, 20), "stop_share": (0, 0.5)}
 _FINE_TUNING_RATE = 2e-4
 

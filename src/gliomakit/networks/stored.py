@@ -45,7 +45,7 @@ def pack(ensemble: Ensemble) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
 def load_ensemble(model: Model, device: str) -> Ensemble:
     """The models last used stay loaded, so that a worker builds each once."""
     key = (model.checksum, device)
-    _loaded[key] = _loaded.pop(key, None) or unpack(model, choose_device(device))
+    _loaded[key] = _loaded.pop(key) if key in _loaded else unpack(model, choose_device(device))
     if len(_loaded) > _MOST_LOADED:
         del _loaded[next(iter(_loaded))]
     return _loaded[key]

@@ -57,7 +57,7 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
             [settings, sizes, schedule, parent and parent.checksum, prints, volumes.filter(_LEARNT_FROM).to_csv()]
         )
         stem = work / f"checkpoint-{hashlib.sha256(run.encode()).hexdigest()[:16]}"
-        start = parent and unpack(parent, device)
+        start = unpack(parent, device) if parent else None
         trainer = Trainer(settings, tasks, schedule, sizes["batch_size"], device, stem, volumes, start)
 
         separate, predictions, method = recipe == "pdnet", None, ""
@@ -106,7 +106,8 @@ def _split(cohort: pd.DataFrame, fold: int | None) -> tuple[pd.DataFrame, pd.Dat
 
 
 def _labelled(cohort: pd.DataFrame, settings: Settings) -> np.ndarray:
-    return ~np.isnan([column(cohort, "os_event" if task == SURVIVAL else task) for task in settings.tasks]).all(axis=0)
+    labels = np.array([column(cohort, "os_event" if task == SURVIVAL else task) for task in settings.tasks])
+    return np.isfinite(labels).sum(axis=0) > 0
 
 
 def _tasks(patients: Patients, settings: Settings, unread: dict[str, str]) -> tuple[list[str], dict[str, str]]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
 from gliomakit.core.results import Result
@@ -51,9 +50,14 @@ def assessed(
     # First, so that a bad age is refused before a network is loaded.
     result = predict_case(used["volumetric"], volumes, age, results)
 
-    evidence, scans = Evidence(mask, age, study), cache(lambda: prepared or (study and prepare(study, options)))
-    evidence = replace(evidence, prepared=scans) if study else evidence  # type: ignore[arg-type]
-    voices, overlays = [], {}
+    def scans() -> PreparedStudy:
+        nonlocal prepared
+        assert study
+        prepared = prepared or prepare(study, options)
+        return prepared
+
+    evidence, voices = Evidence(mask, age, study, scans) if study else Evidence(mask, age), []
+    overlays: dict[str, Image] = {}
     for part, model in used.items():
         if volumes.whole and part not in OWN_ROLES and (not brief or part in chosen or earned(model)):
             voice, heats = consult(model, part in chosen, evidence, device)
@@ -61,7 +65,6 @@ def assessed(
             overlays |= heats
     if taken := taken_markers(voices):
         result = predict_case(used["volumetric"], volumes, age, results, taken)
-    prepared = scans() if scans.cache_info().currsize else prepared
 
     provenance = {
         "version": __version__,
@@ -74,6 +77,6 @@ def assessed(
     survival, opinions = with_dps(result.survival, voices, results), [opinion for opinion, _ in voices]
     result = replace(result, survival=survival, opinions=opinions, provenance=provenance)
     if volumes.whole and not brief:
-        nomogram = used.get("nomogram") and recipe_named("nomogram").read(used["nomogram"], result, age, results)
+        nomogram = recipe_named("nomogram").read(used["nomogram"], result, age, results)
         result = replace(result, nomogram=nomogram, measures=measure(mask, study, prepared))
     return result, overlays, prepared

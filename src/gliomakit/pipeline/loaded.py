@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.models.folder import Model, bundled_names, load_model
+from gliomakit.models.folder import Model, load_model
 from gliomakit.pipeline.recipes import recipe_named
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def chosen_models(names: ModelNames) -> dict[str, Model]:
 @cache
 def bundled_models() -> dict[str, Model]:
     """Those that predict unless others are chosen."""
-    return {name: load_model(name) for name in _BY_DEFAULT if name in bundled_names()}
+    return {name: load_model(name) for name in _BY_DEFAULT}
 
 
 def model_for(part: str, names: ModelNames = ()) -> Model:
