@@ -36,7 +36,7 @@ class GliomaGenotyper(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Glioma Genotyper")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Neuroimaging")]
-        parent.dependencies = ["Markups", "Segmentations", "Tables", "Terminologies"]
+        parent.dependencies = ["Colors", "Markups", "Plots", "Segmentations", "Tables", "Terminologies"]
         parent.contributors = ["The GliomaKit contributors"]
         parent.helpText = _(
             "Segments an adult diffuse glioma in pre-operative MRI, and predicts its genotype and WHO 2021 type. "
@@ -50,7 +50,7 @@ class GliomaGenotyperWidget(CaseWidget):
     def setup(self) -> None:
         super().setup()
         self.logic = GliomaGenotyperLogic()
-        ui = self.ui
+        ui, self._unfolded = self.ui, False
         self.inputs.title, self.save.ui.saveSection.text = _("1. Inputs"), _("6. Export")
         self.headline = Headline(self.findings.ui.numbers)
         self.check = Check(ui.checkSlot, self.status)
@@ -69,11 +69,17 @@ class GliomaGenotyperWidget(CaseWidget):
         super().enter()
         views.hide_chart(self.session.case)
 
+    def update(self) -> None:
+        # The first result may come from a saved scene, the console or the other module.
+        if self.session.shown and not self._unfolded:
+            self._unfolded = True
+            for section in (self.check.ui.checkSection, self.measure.ui.measureSection, self.ui.genotypeSection):
+                section.collapsed = False
+        super().update()
+
     def onAnalysed(self, value: Any) -> None:
         self.inputs.ui.inputsSection.collapsed = True
-        steps = (self.check.ui.checkSection, self.editor.section, self.measure.ui.measureSection)
-        for section in (*steps, self.ui.genotypeSection):
-            section.collapsed = False
+        self.editor.section.collapsed = False
         super().onAnalysed(value)
         self.check.begin()
 

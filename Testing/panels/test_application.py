@@ -10,9 +10,13 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 from support.application import FOLDERS, ROOT, executable, launch, shipped_files, steps_of
+from support.imaging import write_series
 from support.processes import alive, until
+from support.volumetric import made_up_cohort
 
 import gliomakit
+from gliomakit.imaging.image import Image
+from gliomakit.imaging.read import read_image
 
 
 def numbers(result):
@@ -82,6 +86,10 @@ def installed(tmp_path_factory):
 def console(tmp_path_factory, study, installed):
     work = workplace(tmp_path_factory, study)
     (work / "cohort.csv").write_text("id,age,flair,mask\n007,58,study/flair.nii.gz,study/seg.nii.gz\n")
+    made_up_cohort(120).to_csv(work / "training.csv", index=False)
+    flair = read_image(study / "flair.nii.gz")
+    tags = {"SeriesDescription": "FLAIR", "PatientAge": "058Y", "StudyInstanceUID": "1.2", "FrameOfReferenceUID": "1.3"}
+    write_series(work / "dicom", Image(flair.array.astype("int16"), flair.grid), **tags)
     return launch("console.py", work, "--no-main-window", **({"modules": [installed]} if installed else {}))
 
 

@@ -60,3 +60,11 @@ def test_installing_keeps_present_versions_and_a_failure_keeps_the_last_installa
         session.wait(packages.install(session, prefix))
     assert [path.name for path in packages.site_folders(prefix)[0].glob("*-info")] == ["extra-1.0.dist-info"]
     assert metadata.version("bundled") == "1.0"
+
+
+def test_a_broken_torch_is_named_and_the_worker_goes_on(session, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('libtorch_cpu.so: file too short')")
+    session.worker.interpreter = lambda: Interpreter(sys.executable, paths=(tmp_path,))
+    with pytest.raises(GliomaError, match=r"broken one \(libtorch_cpu.*Settings"):
+        session.wait(session.start("warm_up", {"device": "cpu"}))
+    assert session.wait(session.start("files.identify", {"files": []})) == {}

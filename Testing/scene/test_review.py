@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.imaging import dice, small_phantom
+from support.processes import until
 from support.scenes import add_scan, stroke, turned
 from support.sessions import GRID, MORE, follow, undated
 
@@ -20,8 +21,9 @@ from gliomakit.imaging.study import TumourMask
 from gliomakit.pipeline.stability import stability
 from gliomakit.pipeline.worker_runs import changes
 from gliomakit.pipeline.worker_values import pack_image, unpack_image
-from gliomakit.scene import automatic, derived, marks, review, segments, voxels
+from gliomakit.scene import automatic, derived, marks, review, segments, tasks, voxels
 from gliomakit.scene import volumes as scans
+from gliomakit.scene.client import Cancelled
 from gliomakit.scene.session import State
 
 
@@ -175,3 +177,12 @@ def test_a_map_leaves_with_the_scan_that_it_belongs_to(session):
     assert "adc" in case.volumes
     case.set_volume("t1c", add_scan(scene, "the next patient"))
     assert list(case.volumes) == ["t1c", "flair"]
+
+
+def test_a_long_answer_is_taken_in_steps_and_closing_the_scene_ends_them(session, study):
+    job = tasks.open_study(session, study)
+    until(lambda: session.scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode"), session.tick)
+    assert not job.finished
+    session.scene.Clear()
+    follow(session)
+    assert isinstance(job.error, Cancelled) and not session.scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode")

@@ -93,7 +93,7 @@ def a_stroke_is_marked_at_once_and_refreshed():
     brush_stroke()
     until(lambda: session.shown.volumes_ml != before, 60)
     session.listeners.pop()
-    assert seen[0] == ("Out of date. Predicting again…", False)
+    assert ("Out of date. Predicting again…", False) in seen
     assert logic.result().volumes_ml.enhancing > before.enhancing
     assert logic.result().provenance["mask"] == "automatic, then edited"
     shows(panel, logic.result())

@@ -124,7 +124,7 @@ class Genotype(Numbers):
             column = [getattr(row.ui, name) for row in self.rows[: len(shown)]]
             width = max((cell.fontMetrics().horizontalAdvance(cell.text) for cell in column), default=0)
             for cell in column:
-                cell.minimumWidth = width + 4
+                cell.setFixedWidth(width + 4)
 
     def fill(self, result: Result) -> None:
         ui, who = self.ui, result.who_type

@@ -15,6 +15,7 @@ from gliomakit.panels.findings import type_line
 from gliomakit.panels.parts import Part, show_text
 from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.session import Session, State
+from gliomakit.scene.volumes import peak
 
 COLOURS = "vtkMRMLColorTableNodeFilePlasma.txt"
 # Below this an overlay is clear, so that the scan shows where the network did not look.
@@ -46,6 +47,8 @@ class Overlays(Part):
     def choose(self, name: str) -> None:
         self.case.set_view(overlay=name, blend=0.0)
         self.session.check()
+        if node := self.case.derived.get(OVERLAY, name):
+            views.jump(peak(node).tolist())
 
     def update(self) -> None:
         ui, view, current = self.ui, self.case.view, self.session.state is State.CURRENT
@@ -58,7 +61,7 @@ class Overlays(Part):
                 ui.overlayBox.addItem(title, name)
         chosen = found.get(view.overlay)
         ui.overlayBox.currentIndex = max(ui.overlayBox.findData(view.overlay), 0)
-        self.widget.visible, ui.legendBox.visible, ui.explainsLabel.enabled = bool(found), bool(chosen), current
+        self.widget.visible, ui.legendBox.visible, self.widget.enabled = bool(found), bool(chosen), current
         ui.opacitySlider.value = round(100 * view.opacity)
         show_text(
             ui.explainsLabel, chosen and _("Where it lies: {shares}.").format(shares=opinions.overlay_shares(*chosen))

@@ -84,7 +84,7 @@ def analyze(
     run, models = runs.Run(scans, options, automatic=not drawing), facts.get("models", ())
     run.note(models, prepared)
     # Warnings about the scans still hold after an edit. Those about the mask and the predictions are made anew.
-    again = case.predict(analysis.mask, **run.evidence(models, device), **facts)
+    again = case.predict(analysis.mask, brief=True, **run.evidence(models, device), **facts)
     context = runs.hold(run) | {
         "warnings": [warning for warning in result.warnings if warning not in (*about_mask, *again.warnings)],
         "provenance": result.provenance,

@@ -74,7 +74,7 @@ def restore(case: Case, scans: str) -> None:
     array[segments.box(*np.array(kept["span"]))] = _block(kept)
     with case.changing():
         _replace_segmentation(case, Voxels(array, array.dtype.str, kept["shape"], kept["affine"]), kept)
-        case.keep(Record(replace(record.basis, mask=""), None, kept["context"]))
+        case.keep(Record(replace(record.basis, mask=""), record.result, kept["context"]))
 
 
 def next_uncertain(case: Case, scans: str) -> tuple[float, float, float] | None:

@@ -84,6 +84,12 @@ def outline(node: Any) -> np.ndarray:
     return _in_world(node, np.array(list(itertools.product(*limits))) * OUTLINE_STEP)
 
 
+def peak(node: Any) -> np.ndarray:
+    """In the world, where a volume is highest."""
+    array = voxels.array_of(node.GetImageData())
+    return _in_world(node, [np.unravel_index(array.argmax(), array.shape)[::-1]])[0]
+
+
 def brain_window(node: Any) -> tuple[float, float] | None:
     """The darkest and brightest values worth showing of a skull-stripped scan. None for any other."""
     sample = voxels.array_of(node.GetImageData())[::OUTLINE_STEP, ::OUTLINE_STEP, ::OUTLINE_STEP]
