@@ -60,6 +60,8 @@ def test_each_patient_gets_their_primary_tumour():
         f"#1.2\n2\t2\nName\tDescription\t{A}\t{B}\nX\tx\t1.5\t2\nY\ty\t3\t\n",
         f"Entrez_Gene_Id\tHugo_Symbol\t{A}-01\t{B}-01\t{B}-11\n7\tX\t1.5\t2\t9\n8\tY\t3\tNA\t9\n",
         f"Sample_ID,Cancer_Type,SetID,X,Y\n{A}-01A,GBM,4,1.5,3\n{B}-01A,LGG,4,2,NA\n",
+        f"{B},{A},gene\n2,1.5,X\n,3,Y\n",
+        f"X,Y,sample\n1.5,3,{A}\n2,,{B}\n",
         f",sample,X,Y\n0,{A},1.5,3\n1,{B},2,\n",
     ],
 )
@@ -130,6 +132,8 @@ def test_gene_sets_as_gmt_or_table(write):
     ("name", "text", "cause"),
     [
         ("rna", "", "empty"),
+        ("rna", f"{A},{B}\n1,2\n", "no column names the rows"),
+        ("segments", SEG + f"{A}\t1\t1\t9\t-inf\n", "infinite"),
         ("rna", f"gene,{A},{B}\n", "no rows"),
         ("rna", f"gene,{A},{B}\nX,1,2\nY,3", "Line 3 has 2 cells"),
         ("rna", f"gene,{A},{B}\nX,1,2\nY,3,4,5\n", "Line 3 has 4 cells"),

@@ -136,6 +136,8 @@ class Table:
             )
         except ValueError as error:
             raise GliomaError(self._fault(block, numbers) or f"The table cannot be read ({error}).") from None
+        if any(np.isinf(frame[place].to_numpy()).any() for place in numbers):
+            raise GliomaError("The table holds infinite values. Was a logarithm taken of zero?")
         for place in texts:
             frame[place] = frame[place].str.strip()
         return frame

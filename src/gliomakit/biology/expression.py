@@ -26,7 +26,9 @@ def by_symbol(values: pd.DataFrame) -> pd.DataFrame:
     """Rows named by gene symbol: EGFR|1956 is EGFR. The counters' own summary rows are dropped."""
     names = values.index.to_series().astype(object)
     symbols = names.str.replace(r"^(?!\?)([^|]+)\|.*", r"\1", regex=True)
-    genes = (names != "") & ~names.str.fullmatch(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)").astype(bool)
+    genes = (names != "") & ~names.str.fullmatch(
+        r"__\w+|Total|TOTAL|N_(unmapped|multimapping|noFeature|ambiguous)"
+    ).astype(bool)
     return values.set_axis(pd.Index(symbols, dtype=object, name="gene"))[genes.to_numpy()]
 
 

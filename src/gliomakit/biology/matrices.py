@@ -17,6 +17,8 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, silent
 
 MAX_VALUES = 1_000_000_000
+# How many columns are searched for samples, where the headings name none.
+_MOST_TEXTS = 5
 SYMBOL = r"hugo symbol|gene ?symbols?|(external )?gene ?name|(hgnc )?symbol"
 # Columns that describe a row, whether it is a feature or a sample.
 _ANNOTATION = re.compile(
@@ -59,18 +61,18 @@ def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Prog
     def names_samples(cells: Sequence[str]) -> bool:
         return any(cell.upper().startswith("TCGA") or Sample.named(cell).key in ids for cell in cells)
 
-    if not names_samples(table.headings):
-        for place in range(min(3, len(table.headings))):
-            cells = (
-                list(table.read([place])[place]) if place == 0 else [row[place] for row in table.head if row[place:]]
-            )
-            if names_samples(cells) and (place == 0 or not all(map(readings, cells))):
-                rows = read_numbers(table, place, number_columns(table, place))
-                matching = match([Sample.named(name) for name in rows.index], patients)
-                values = rows.iloc[list(matching.chosen.values())].set_axis(list(matching.chosen)).T
-                return Measured(values, matching)
-    label = table.find(assay.label) or 0
-    named = [place for place, heading in enumerate(table.headings) if place != label and names_samples([heading])]
+    texts = [place for place in range(len(table.headings)) if not _holds_numbers(table, place)]
+    named = [place for place, heading in enumerate(table.headings) if names_samples([heading])]
+    for place in () if named else [*texts, 0][:_MOST_TEXTS]:
+        if names_samples(list(table.read([place])[place])):
+            rows = read_numbers(table, place, number_columns(table, place), assay.kind)
+            matching = match([Sample.named(name) for name in rows.index], patients)
+            return Measured(rows.iloc[list(matching.chosen.values())].set_axis(list(matching.chosen)).T, matching)
+    label = table.find(assay.label)
+    if label is None:
+        label = next((place for place in texts if place not in named), 0)
+    if label in named:
+        raise GliomaError("The first column is a sample, and no column names the rows.")
     places = sorted({*number_columns(table, label), *named})
     matching = match([Sample.named(table.headings[place]) for place in places], patients)
     values = read_numbers(table, label, [places[place] for place in matching.chosen.values()], assay.kind, progress)
@@ -78,17 +80,17 @@ def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Prog
     return Measured(values, matching)
 
 
+def _holds_numbers(table: Table, place: int) -> bool:
+    cells = [row[place] for row in table.head if row[place:] and row[place] not in MISSING]
+    return not cells or any(map(readings, cells))
+
+
 def number_columns(table: Table, label: int) -> list[int]:
     """The columns that are neither annotations by their heading nor text throughout the first rows."""
-
-    def holds_numbers(place: int) -> bool:
-        cells = [row[place] for row in table.head if row[place:] and row[place] not in MISSING]
-        return not cells or any(map(readings, cells))
-
     return [
         place
         for place, heading in enumerate(table.headings)
-        if place != label and not _ANNOTATION.fullmatch(words(heading)) and holds_numbers(place)
+        if place != label and not _ANNOTATION.fullmatch(words(heading)) and _holds_numbers(table, place)
     ]
 
 
@@ -102,8 +104,6 @@ def read_numbers(
         names += list(block[label])
         _limit(len(names) * len(places))
         blocks.append(block[list(places)].to_numpy())
-        if np.isinf(blocks[-1]).any():
-            raise GliomaError("The table holds infinite values. Was a logarithm taken of zero?")
         # The length of a packed file is not known, so the bar only nears its end.
         progress(f"Reading {table.path.name}", len(blocks) / (len(blocks) + 8))
     if places and not names:

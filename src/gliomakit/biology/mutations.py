@@ -72,7 +72,10 @@ def burden(mutations: Mutations, patients: pd.DataFrame, options: Options) -> Se
     linked = correlate(rates.rank(axis=1), ranked, patients).drop(columns="against")
     return Section(
         mutations.patients,
-        [f"Mutations that change a protein, over an exome of {options.exome_mb:g} Mb."],
+        [
+            f"Mutations that change a protein, over an exome of {options.exome_mb:g} Mb. The burden rises with age, "
+            "which is not adjusted for: a score that knows the age will follow it for that reason alone."
+        ],
         [("Mutational burden.", figures.distributions(rates, patients, table, logarithmic=True))],
         {
             "burden_difference": Family(table, f"Wilcoxon's test. {RANK_EFFECT}"),
