@@ -28,7 +28,7 @@ def simulate(folder):
     series = {"dwi": head.dwi(30, 0.4, 0.01), "dsc-ge": head.dsc("ge"), "dsc-se": head.dsc("se", late_s=2.2)}
     for name, frames in (series | {"gre": head.gre()[0], "se": head.se()}).items():
         save(frames, folder / f"{name}.nii")
-    fits(curves_of(series["dsc-ge"], "dsc-ge"))
+    fits(curves_of(series["dsc-ge"], "dsc-ge", steady=False))
 
 
 def fits(curves):

@@ -62,11 +62,12 @@ TISSUES = {
     "enhancing": Tissue(0.85, 1.5, 10.0, (1.0e-3, 0.95e-3, 0.9e-3), 0.08, 80.0, 0.25, 32.0, 1.0, 0.5),
     "necrotic": Tissue(0.95, 2.5, 4.0, (2.2e-3,) * 3, 0.004, 4.0, 0.5, 20.0),
 }
+SERIES = ("dwi", "dsc-ge", "dsc-se", "gre", "se")
 LABELS = {"oedema": 2, "enhancing": 3, "necrotic": 1}
 
 
-def head_grid(size=(40, 48, 14)):
-    spacing = np.array([150.0, 180.0, 112.0]) / size
+def head_grid(size=(40, 48, 14), scale=1.0):
+    spacing = scale * np.array([150.0, 180.0, 112.0]) / size
     return Grid(tuple(size), tuple(spacing.tolist()), tuple((-(np.array(size) - 1) / 2 * spacing).tolist()))
 
 
@@ -123,13 +124,15 @@ class Head:
     noise: float = 0.004
     seed: int = 0
     tumour: tuple = (28.0, -18.0, 6.0)
+    # A smaller head has fewer voxels at 1 mm.
+    scale: float = 1.0
 
     def positions(self):
         return np.moveaxis(np.indices(self.grid.shape)[::-1], 0, -1) @ self.grid.affine[:3, :3].T + self.grid.origin
 
-    def kinds(self, points=None):
-        """Each point's tissue, counted from 1."""
-        points = self.positions() if points is None else points
+    def kinds(self):
+        """Each voxel's tissue, counted from 1."""
+        points = self.positions() / self.scale
         x, y, z = np.moveaxis(points, -1, 0)
         depth = np.sqrt((x / (62 + 0.1 * y)) ** 2 + (y / 78) ** 2 + (z / (50 - 0.08 * y)) ** 2)
         core = np.linalg.norm(points - self.tumour, axis=-1)
@@ -226,9 +229,15 @@ class Head:
         stated = {"b_values": tuple(b_values), "directions": tuple(map(tuple, pointing))}
         return self._frames(np.array(volumes, np.float32), 6, **stated)
 
-    def series(self, directions=12):
-        dsc = {"dsc-ge": self.dsc("ge"), "dsc-se": self.dsc("se", late_s=2.2)}
-        return {"dwi": self.dwi(directions), **dsc, "gre": self.gre()[0], "se": self.se()}
+    def series(self, directions=12, names=SERIES):
+        make = {
+            "dwi": lambda: self.dwi(directions),
+            "dsc-ge": lambda: self.dsc("ge"),
+            "dsc-se": lambda: self.dsc("se", late_s=2.2),
+            "gre": lambda: self.gre()[0],
+            "se": self.se,
+        }
+        return {name: make[name]() for name in names}
 
 
 def save(frames, path, sidecar=True):
@@ -247,30 +256,33 @@ def save(frames, path, sidecar=True):
     return path
 
 
-def patient(number, size=(40, 48, 14)):
+def patient(number, size, scale):
     """Odd numbers are IDH-mutant, and their tumours extract more oxygen through narrower vessels."""
     random, mutant = np.random.default_rng(number), number % 2
     oef, radius = random.normal((0.22, 0.36)[mutant], 0.025), random.normal((34, 20)[mutant], 2.5)
     tumour = replace(TISSUES["enhancing"], oef=oef, radius_um=radius)
     centre = tuple(random.normal((28, -18, 6), 2))
-    return Head(head_grid(size), TISSUES | {"enhancing": tumour}, seed=number, tumour=centre), mutant
+    return Head(
+        head_grid(size, scale), TISSUES | {"enhancing": tumour}, seed=number, tumour=centre, scale=scale
+    ), mutant
 
 
-def write_cohort(folder, count, size=(40, 48, 14), names=("dwi", "dsc-ge", "dsc-se", "gre", "se")):
-    """FOLDER/ID holds t1c, seg and raw/, and FOLDER/cohort.csv lists the patients."""
+def write_cohort(folder, count, size=(40, 48, 14), names=SERIES, scale=1.0):
+    """FOLDER/raw/ID holds the series, FOLDER/studies/ID t1c and seg, and FOLDER/cohort.csv lists the patients."""
     lines = ["id,study,mask,labels,age,idh"]
     for number in range(count):
-        (head, mutant), name = patient(number, size), f"sim{number:02}"
-        write_image(head.t1c(), folder / name / "t1c.nii.gz")
-        write_image(head.mask().image, folder / name / "seg.nii.gz")
-        for series, frames in head.series(6).items():
-            if series in names:
-                save(frames, folder / name / "raw" / f"{series}.nii")
+        (head, mutant), name = patient(number, size, scale), f"sim{number:02}"
+        write_image(head.t1c(), folder / "studies" / name / "t1c.nii.gz")
+        write_image(head.mask().image, folder / "studies" / name / "seg.nii.gz")
+        for series, frames in head.series(names=names).items():
+            save(frames, folder / "raw" / name / f"{series}.nii")
         age = np.random.default_rng([number, 1]).integers(30, 75)
-        lines.append(f"{name},{name},{name}/seg.nii.gz,brats2023,{age},{('wildtype', 'mutant')[mutant]}")
+        lines.append(
+            f"{name},studies/{name},studies/{name}/seg.nii.gz,brats2023,{age},{('wildtype', 'mutant')[mutant]}"
+        )
     (folder / "cohort.csv").write_text("\n".join(lines) + "\n")
     return folder / "cohort.csv"
 
 
 if __name__ == "__main__":
-    print(write_cohort(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 24))
+    print(write_cohort(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 32))

@@ -61,7 +61,7 @@ def concentration(signal: np.ndarray, echo_time: float, timing: Timing) -> tuple
     level = signal[timing.baseline].mean(axis=0)
     # A few frames say little about one voxel's noise, and the noise is much the same everywhere.
     noise = np.median(signal[timing.baseline].std(axis=0, ddof=1))
-    bright = level > MIN_SIGNAL_TO_NOISE * noise
+    bright = (level > MIN_SIGNAL_TO_NOISE * noise) & (signal[timing.baseline.start :].min(axis=0) > 0)
     level = np.where(bright, level, 1)
     curves = np.log(np.maximum(signal / level, 1e-3))
     curves *= bright * np.float32(-1 / echo_time)

@@ -95,7 +95,9 @@ class _Work:
     def find_brains(self) -> None:
         for name, frames in self.series.items():
             if name.startswith("dsc"):
-                self.curves[name] = curves_of(frames, name)
+                self.curves[name] = curves_of(frames, name, self.settings.motion)
+                if (movement := self.curves[name].movement_mm) is not None:
+                    self.steps.append(f"Volumes of the {TITLES[name]} series registered (up to {movement:.1f} mm)")
                 self.spaces[name] = self.curves[name].space
             elif name in ("gre", "se"):
                 self.spaces[name] = Space.of(frames.mean(), TITLES[name])

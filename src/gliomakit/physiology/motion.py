@@ -1,4 +1,4 @@
-"""Registration: of one series to another, and of a diffusion series' volumes for motion and eddy currents."""
+"""Registration: of one series to another, and of a series' volumes for motion and eddy currents."""
 
 from dataclasses import replace
 
@@ -19,14 +19,17 @@ WORKING_MM = 3.5
 SAMPLES = 6000
 STEPS = 12
 # Shares of a voxel. Correcting less would only blur.
-STILL, STILL_ACROSS_CONTRASTS = 0.25, 0.5
+STILL, STILL_BETWEEN_SERIES = 0.25, 0.5
+# The changes to a 3 x 4 matrix that a search may make, one a row: any, or three turns and three shifts.
+AFFINE = np.eye(12)
+RIGID = np.vstack([AFFINE[[1, 2, 6]] - AFFINE[[4, 8, 9]], AFFINE[[3, 7, 11]]])
 
 
 class Registrar:
     """Finds rigid transforms from positions in one series to positions in other images."""
 
-    def __init__(self, space: Space) -> None:
-        self.least_mm = max(ALIGNED_MM, STILL_ACROSS_CONTRASTS * min(space.grid.spacing))
+    def __init__(self, space: Space, still: float = STILL_BETWEEN_SERIES) -> None:
+        self.least_mm = max(ALIGNED_MM, still * min(space.grid.spacing))
         self.target = Target(space.anatomy, Image(space.inside, space.grid))
 
     def to(self, image: Image, limit_mm: float = MAX_MAP_MOVEMENT_MM) -> tuple[sitk.Transform | None, float]:
@@ -59,7 +62,7 @@ def corrected(frames: Frames, space: Space, shells: list[np.ndarray]) -> tuple[F
         matrices[movement < STILL * min(frames.grid.spacing)] = np.eye(4)
         array = np.array(list(pool.map(lambda n: _through(frames, n, matrices[n]), range(len(frames)))))
 
-        registrar = Registrar(replace(space, anatomy=Image(array[shells[0]].mean(axis=0), frames.grid)))
+        registrar = Registrar(replace(space, anatomy=Image(array[shells[0]].mean(axis=0), frames.grid)), STILL)
         for shell in shells[1:]:
             if rigid := registrar.to(Image(array[shell].mean(axis=0), frames.grid))[0]:
                 matrices[shell] = matrices[shell] @ _matrix(rigid)
@@ -71,6 +74,24 @@ def corrected(frames: Frames, space: Space, shells: list[np.ndarray]) -> tuple[F
     return replace(frames, array=array).stating(directions=directions), max(map(small.movement, matrices))
 
 
+def steadied(frames: Frames, space: Space, baseline: range, first_pass: range) -> tuple[Frames, float]:
+    """A DSC series with its volumes brought rigidly to the baseline's mean, and the largest movement in mm.
+
+    The first pass changes the contrast too much to tell movement by, so there it is interpolated.
+    """
+    small, count = _Small(frames, space), len(frames)
+    target = np.median([small.values(n, np.eye(4)) for n in baseline], axis=0)
+    calm = [n for n in range(baseline.start, count) if n not in first_pass]
+    with threads() as pool:
+        found = np.array(list(pool.map(lambda n: small.register(n, np.eye(4), target, RIGID), calm)))
+        matrices = np.apply_along_axis(lambda values: np.interp(np.arange(count), calm, values), 0, found)
+        movement = max(map(small.movement, matrices))
+        if movement < STILL * min(frames.grid.spacing):
+            return frames, movement
+        array = np.array(list(pool.map(lambda n: _through(frames, n, matrices[n]), range(count))))
+    return replace(frames, array=array), movement
+
+
 def _matrix(transform: sitk.Transform) -> np.ndarray:
     origin, *ends = (np.array(transform.TransformPoint(point)) for point in np.eye(4, 3, -1).tolist())
     return np.vstack([np.column_stack([*(end - origin for end in ends), origin]), [0, 0, 0, 1]])
@@ -80,10 +101,8 @@ def _through(frames: Frames, number: int, matrix: np.ndarray) -> np.ndarray:
     if np.array_equal(matrix, np.eye(4)):
         return frames.array[number]
     transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
-    # A stretched image is dimmer by as much.
-    return resample(Image(frames.array[number], frames.grid), frames.grid, transform=transform).array * float(
-        np.linalg.det(matrix)
-    )
+    placed = resample(Image(frames.array[number], frames.grid), frames.grid, transform=transform).array
+    return placed * float(np.linalg.det(matrix))  # A stretched image is dimmer by as much.
 
 
 class _Small:
@@ -119,7 +138,7 @@ class _Small:
     def movement(self, matrix: np.ndarray) -> float:
         return float(np.percentile(np.linalg.norm((matrix - np.eye(4)) @ self.points, axis=0), 95))
 
-    def register(self, number: int, matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def register(self, number: int, matrix: np.ndarray, target: np.ndarray, changes: np.ndarray = AFFINE) -> np.ndarray:
         """Gauss-Newton on robustly weighted differences: fibres are bright in one direction and dark in another."""
         lever = self.centred @ self.points
 
@@ -127,7 +146,7 @@ class _Small:
             return self.values(number, matrix + mm * np.outer(np.eye(4)[axis], np.eye(4)[3]))
 
         slopes = np.array([(shifted(axis, 1) - shifted(axis, -1)) / 2 for axis in range(3)])
-        jacobian = np.vstack([(slopes[:, None] * lever).reshape(12, -1), -target])
+        jacobian = np.vstack([changes @ (slopes[:, None] * lever).reshape(12, -1), -target])
         gain = None
         for _ in range(STEPS):
             values = self.values(number, matrix)
@@ -135,8 +154,8 @@ class _Small:
             residual = gain * target - values
             weighted = jacobian / (1 + (residual / (3 * np.median(np.abs(residual)) + 1e-9)) ** 2)
             step = np.linalg.lstsq(weighted @ jacobian.T, weighted @ residual, rcond=1e-8)[0]
-            matrix = matrix + np.vstack([step[:12].reshape(3, 4) @ self.centred, np.zeros(4)])
-            gain += step[12]
-            if np.abs(step[:12]).max() < 0.03:
+            matrix = matrix + np.vstack([(step[:-1] @ changes).reshape(3, 4) @ self.centred, np.zeros(4)])
+            gain += step[-1]
+            if np.abs(step[:-1]).max() < 0.03:
                 break
         return matrix

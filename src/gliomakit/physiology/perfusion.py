@@ -8,7 +8,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.maps import SERIES
 from gliomakit.imaging.frames import Frames
 from gliomakit.imaging.image import Image
-from gliomakit.physiology import bolus, gamma
+from gliomakit.physiology import bolus, gamma, motion
 from gliomakit.physiology.bolus import Timing
 from gliomakit.physiology.deconvolution import volume_and_flow
 from gliomakit.physiology.settings import MapSettings
@@ -22,7 +22,7 @@ FLUID_BRIGHTNESS = 1.25
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """`values` are changes in relaxation rate, in 1/s, for the voxels of `space`."""
+    """`values` are changes in relaxation rate, in 1/s, for the voxels of `space`. Movement is None if not sought."""
 
     series: str
     space: Space
@@ -30,6 +30,7 @@ class Curves:
     echo_time: float
     values: np.ndarray
     noise: np.ndarray
+    movement_mm: float | None
 
     @property
     def title(self) -> str:
@@ -63,7 +64,7 @@ class Perfusion:
     white_matter: Image | None
 
 
-def curves_of(frames: Frames, series: str) -> Curves:
+def curves_of(frames: Frames, series: str, steady: bool) -> Curves:
     stated, title = frames.acquisition, SERIES[series]
     assert stated.repetition_time
     if len(frames) < MIN_FRAMES:
@@ -71,10 +72,13 @@ def curves_of(frames: Frames, series: str) -> Curves:
     rough = Space.of(frames.mean(slice(1, 1 + bolus.MIN_BASELINE)), title)
     signal = rough.take(frames.array)
     timing = Timing.of(signal.mean(axis=1), stated.repetition_time, title)
-    space = Space(frames.mean(np.array(timing.baseline)), rough.inside)
-    return Curves(
-        series, space, timing, stated.echo_times[0], *bolus.concentration(signal, stated.echo_times[0], timing)
-    )
+    movement = None
+    if steady and motion.can_register(rough):
+        frames, movement = motion.steadied(frames, rough, timing.baseline, timing.first_pass)
+        signal = rough.take(frames.array)
+        timing = Timing.of(signal.mean(axis=1), stated.repetition_time, title)
+    space, echo_time = Space(frames.mean(np.array(timing.baseline)), rough.inside), stated.echo_times[0]
+    return Curves(series, space, timing, echo_time, *bolus.concentration(signal, echo_time, timing), movement)
 
 
 def perfusion(

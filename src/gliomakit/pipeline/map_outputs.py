@@ -2,21 +2,20 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_json, write_text
-from gliomakit.core.maps import MAPS, SERIES, SUMMARY
+from gliomakit.core.maps import MAPS, SUMMARY
 from gliomakit.core.version import __version__
 from gliomakit.imaging.maps import anchor_of, map_file, write_map
 from gliomakit.imaging.write import write_image
 from gliomakit.physiology.mapset import MapSet
-from gliomakit.physiology.perfusion import Artery
 from gliomakit.physiology.settings import MapSettings
 from gliomakit.physiology.space import threads
-from gliomakit.report import charts
+from gliomakit.report.artery import artery_svg
 
 ARTERY_STEMS = {"dsc-ge": "aif", "dsc-se": "aif_se"}
 
@@ -50,7 +49,7 @@ def write_maps(found: MapSet, settings: MapSettings, out: Path) -> MapSet:
             if artery.automatic and artery.voxels:
                 write_image(artery.voxels, out / f"{stem}_auto_mask.nii.gz")
         if found.arteries:
-            write_text(out / "aif.svg", _picture(found.arteries))
+            write_text(out / "aif.svg", artery_svg(found.arteries))
         if found.white_matter:
             write_image(found.white_matter, out / "white_matter_auto_mask.nii.gz")
         if rows_found := found.compartments:
@@ -68,20 +67,3 @@ def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     write_text(path, text.getvalue())
-
-
-def _picture(arteries: Mapping[str, Artery]) -> str:
-    figure = charts.new_figure(4.9 * len(arteries), 3.4, layout=None)
-    margins = {"left": 0.13 / len(arteries), "right": 0.98, "bottom": 0.15, "top": 0.9}
-    for axes, (series, artery) in zip(
-        figure.subplots(1, len(arteries), squeeze=False, gridspec_kw=margins)[0], arteries.items(), strict=True
-    ):
-        count = f", {artery.voxels.array.sum()} voxels" if artery.voxels else ""
-        axes.plot(
-            artery.times, artery.curve, ".-", label=f"Artery ({'automatic' if artery.automatic else 'given'}{count})"
-        )
-        axes.plot(artery.times, artery.brain, label="Mean of the brain")
-        axes.set(xlabel="Time (s)", ylabel="Change in relaxation rate (1/s)")
-        axes.set_title(f"Arterial input, {SERIES[series]}", fontsize=10)
-        axes.legend(frameon=False, fontsize=8.5)
-    return charts.svg(figure)

@@ -37,8 +37,10 @@ class Preset:
     image_types: Mapping[str, Any] = field(default_factory=lambda: {"Original": {}})
     features: Mapping[str, list[str]] = field(default_factory=_USUAL.copy)
     shape_once: bool = False
-    # A voxel of any map that is exactly 0 was masked out, rather than measured. Our own maps get their fixed spans.
+    # A voxel of any map that is exactly 0 was masked out, rather than measured.
     zero_is_missing: bool = False
+    # The maps of `core.maps` are binned over their fixed spans.
+    spans: bool = False
 
     def parameters(self, images: Iterable[str]) -> dict[str, Parameters]:
         shapeless = {name: asked for name, asked in self.features.items() if name != "shape"}
@@ -46,8 +48,10 @@ class Preset:
         for n, image in enumerate(images):
             features = shapeless if self.shape_once and n else self.features
             settings = self.weighted if image in WEIGHTED else self.maps
+            if image in MAPS and settings.get("normalize"):
+                settings = _MAPS  # A z-score would throw away what the map measures.
             found[image] = Parameters.checked(settings, self.image_types, features)
-            if self.zero_is_missing and image in MAPS:
+            if self.spans and image in MAPS:
                 settings = {"binWidth": MAPS[image].bin_width, "resegmentRange": list(MAPS[image].span)}
                 fixed = Parameters.checked(settings, self.image_types, features)
                 found[image] = SpanParameters(**vars(fixed), otherwise=found[image])
@@ -76,6 +80,7 @@ PRESETS = {
         {},
         features={name: names.available(name) for name in _USUAL},
         shape_once=True,
+        spans=True,
     ),
-    "physiology": Preset(("whole",), {"normalize": True, "binWidth": 0.1}, _MAPS, zero_is_missing=True),
+    "physiology": Preset(("whole",), {"normalize": True, "binWidth": 0.1}, _MAPS, zero_is_missing=True, spans=True),
 }

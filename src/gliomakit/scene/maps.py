@@ -10,7 +10,7 @@ import slicer
 
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.maps import COLOUR_SCALES, MAPS, SERIES, shown
-from gliomakit.core.names import SEQUENCES
+from gliomakit.core.names import REFERENCE_ORDER, SEQUENCES
 from gliomakit.core.progress import Progress, silent
 from gliomakit.scene import map_inputs, plots, segments, voxels
 from gliomakit.scene import volumes as scans
@@ -27,9 +27,9 @@ COLOURS = 256
 
 
 def reference(case: Case) -> dict[str, Any]:
-    """The one scan that maps are registered to, in the worker's order of choice."""
+    """The one scan that maps are registered to, by its sequence."""
     volumes = case.volumes
-    return next(({name: volumes[name]} for name in ("t1c", "t1", "flair", "t2") if name in volumes), {})
+    return next(({name: volumes[name]} for name in REFERENCE_ORDER if name in volumes), {})
 
 
 def record(case: Case) -> dict[str, Any] | None:

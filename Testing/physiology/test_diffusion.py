@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+from scipy import ndimage
+from support.physiology import Head, head_grid
+
+from gliomakit.physiology import diffusion, motion
+from gliomakit.physiology.settings import MapSettings
+from gliomakit.physiology.space import Space
+from gliomakit.pipeline.maps import compute_maps
+
+STILL = MapSettings(motion=False)
+
+
+def test_the_real_patch_is_plausible_and_equals_dipys_own_fit(data):
+    from dipy.core.gradients import gradient_table
+    from dipy.reconst.dti import TensorModel
+
+    found = compute_maps({"dwi": data / "dwi/small_64D.nii"})
+    assert 0.6e-3 < found.maps["adc"].median < 1.1e-3 and 0.2 < found.maps["fa"].median < 0.6
+    assert 0 < found.maps["fa"].invalid < 50
+    signal = nib.load(data / "dwi/small_64D.nii").get_fdata()
+    table = gradient_table(np.loadtxt(data / "dwi/small_64D.bval"), bvecs=np.loadtxt(data / "dwi/small_64D.bvec"))
+    expected = TensorModel(table).fit(signal)
+    both = (signal > 0).all(axis=-1) & np.isfinite(found.images["fa"].array.T)
+    assert both.sum() > 900
+    for name in ("md", "ad", "rd", "fa"):
+        np.testing.assert_allclose(found.images[name].array.T[both], getattr(expected, name)[both], rtol=1e-4)
+
+
+def test_two_volumes_give_the_papers_equation():
+    b_values = np.array([0.0, 1000.0])
+    found = diffusion.adc(diffusion.log_signal(np.array([[900.0, 900], [400, 0]]), b_values), b_values)
+    np.testing.assert_allclose(found, [-np.log(400 / 900) / 1000, np.nan])
+
+
+def test_shells_tolerate_scatter_and_high_ones_are_left_out():
+    b_values = np.array([0, 995, 2000, 5, 1005, 2010, 500])
+    assert [shell.tolist() for shell in diffusion.shells_of(b_values)] == [[0, 3], [6], [1, 4], [2, 5]]
+    assert diffusion.usable(b_values).tolist() == [0, 1, 3, 4, 6]
+    assert diffusion.usable(np.array([0, 3000])).tolist() == [0, 1]
+
+
+def test_motion_and_eddy_currents_are_corrected():
+    head = Head(head_grid((50, 60, 28)), noise=0.002)
+    moved = {"dwi": head.dwi(12, motion_mm=1.0, eddy=0.03)}
+    truth = compute_maps({"dwi": head.dwi(12, motion_mm=1e-6)}, settings=STILL).images["fa"].array
+    brain = ndimage.binary_erosion(head.kinds() > 0)
+    before, after = (
+        np.nanmean(np.abs(found.images["fa"].array - truth)[brain])
+        for found in (compute_maps(moved, settings=STILL), compute_maps(moved))
+    )
+    assert after < 0.6 * before  # Most of what is left is the blur of interpolating twice.
+
+
+def test_directions_turn_with_the_head():
+    head = Head(noise=0.001)
+    frames = head.dwi(6, motion_mm=1e-6)
+    # One volume sees the head turned by 5 degrees, from x towards y.
+    array = frames.array.copy()
+    array[3] = ndimage.rotate(array[3], -5, axes=(2, 1), reshape=False, order=1)
+    shells = [np.array([0]), np.arange(1, 7)]
+    fixed = motion.corrected(replace(frames, array=array), Space.of(frames.mean(), "test"), shells)[0]
+    before, after = (np.arctan2(*one.acquisition.directions[3][1::-1]) for one in (frames, fixed))
+    assert np.degrees(after - before) == pytest.approx(-5, abs=1)
+
+
+def test_too_few_directions_give_the_adc_alone():
+    frames = Head().dwi(8)
+    flat = frames.stating(directions=tuple((x, y, 0.0) for x, y, _ in frames.acquisition.directions))
+    found = compute_maps({"dwi": flat}, settings=STILL)
+    assert list(found.maps) == ["adc"] and "six or more directions" in found.warnings[0]
