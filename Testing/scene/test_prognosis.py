@@ -1,6 +1,5 @@
 """Glioma Survival's plots and console calls, on a real scene."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +14,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.results import CurvePoint, Opinion, Result, Score, Volumes
 from gliomakit.scene import survival_chart
 from gliomakit.scene.case import Case
-from gliomakit.scene.client import Interpreter, Worker
 from gliomakit.scene.plots import BLACK, GREY
-from gliomakit.scene.session import Session
 from gliomakit.scene.survival import SurvivalLogic
 
 
@@ -46,8 +43,8 @@ def test_the_patients_curve_lies_beside_the_groups_steps():
     chart = survival_chart.survival_chart(case, "groups")
     survival_chart.mark(case, result(), True)
     assert lines(chart) == {
-        "Low risk": [[0, 10, 10, 60, 60], [1, 1, 0.8, 0.8, 0.8]],
-        "High risk": [[0, 5, 5], [1, 1, 0.2]],
+        "Low DPS": [[0, 10, 10, 60, 60], [1, 1, 0.8, 0.8, 0.8]],
+        "High DPS": [[0, 5, 5], [1, 1, 0.2]],
         "This patient": [[0, 60], [1, 0.1]],
     }
 
@@ -60,7 +57,7 @@ def test_the_score_stands_against_the_training_patients_even_beyond_them():
     x, y = drawn["Training patients"]
     assert (min(x), max(x)) == (-1, 1)
     assert np.trapezoid(y, x) == pytest.approx(100 * 2 / survival_chart.BINS)
-    assert (drawn["High risk from here"][0], drawn["This patient"][0]) == ([0.2, 0.2], [3, 3])
+    assert (drawn["Cut-off"][0], drawn["This patient"][0]) == ([0.2, 0.2], [3, 3])
     assert chart.GetXAxisRange()[1] > 3
 
 
@@ -77,12 +74,9 @@ def test_a_chart_greys_the_patient_when_out_of_date_and_forgets_them_with_the_ca
     assert case.scene.GetNumberOfNodesByClass("vtkMRMLTableNode") == 0
 
 
-@pytest.fixture(scope="module")
-def logic():
-    session = Session(new_scene(), Worker(lambda: Interpreter(sys.executable)))
-    yield SurvivalLogic(session)
-    session.close()
-    session.worker.stop()
+@pytest.fixture
+def logic(session):
+    return SurvivalLogic(session)
 
 
 def test_a_cohorts_curves_are_lifelines(logic, tmp_path):

@@ -2,12 +2,11 @@
 
 import csv
 import shutil
-import sys
 
 import numpy as np
 import pytest
 from support.processes import alive, until
-from support.scenes import add_scan, add_tumour, nested_labels, new_scene, stroke, turned
+from support.scenes import add_scan, add_tumour, nested_labels, stroke, turned
 from support.sessions import GRID, MORE
 
 from gliomakit.cohort.read import read_cohort
@@ -19,8 +18,6 @@ from gliomakit.models.folder import load_model
 from gliomakit.pipeline.recipes import recipe_named
 from gliomakit.scene import drafts, segments
 from gliomakit.scene import worklist as stepping
-from gliomakit.scene.client import Interpreter, Worker
-from gliomakit.scene.session import Session
 from gliomakit.scene.worklist_logic import WorklistLogic
 
 IDS = ("007", "=Müller/患者", "1e5")
@@ -50,22 +47,13 @@ def cohort(tmp_path):
     return folder / "cohort.csv"
 
 
-@pytest.fixture(scope="module")
-def worker():
-    one = Worker(lambda: Interpreter(sys.executable))
-    yield one
-    one.stop()
-
-
 @pytest.fixture
-def logic(worker, monkeypatch, request):
+def logic(session, worker, monkeypatch, request):
     monkeypatch.setattr(drafts, "SAVE_S", 0)
     monkeypatch.setattr(stepping, "RETRY_S", 0)
     if "ahead" not in request.node.name:  # Each second worker takes a second to start.
         monkeypatch.setattr(stepping.Worklist, "_look_ahead", lambda self: None)
-    session = Session(new_scene(), worker)
     yield WorklistLogic(session)
-    session.close()
     if session.worker is not worker:
         session.worker.stop()
 

@@ -13,7 +13,7 @@ from gliomakit.panels.parts import Part, clear, label, set_font, show_text
 from gliomakit.panels.status import Status
 from gliomakit.panels.survival import fill_form, show_charts
 from gliomakit.scene import cohort_survival
-from gliomakit.scene.survival_chart import group_title
+from gliomakit.scene.cohort_survival import group_title
 
 BUNDLED = ("volumetric", "multitask", "nomogram")
 

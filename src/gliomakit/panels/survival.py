@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from gliomakit.core import opinions, summary
 from gliomakit.core.results import Result
+from gliomakit.panels import application
 from gliomakit.panels.findings import HEADLINE, SMALL, Numbers
 from gliomakit.panels.parts import clear, label, set_font, show_text
+from gliomakit.panels.views import LAYOUTS, MARGIN_MM
 from gliomakit.scene.survival_chart import scoring
-
-LAYOUTS = slicer.vtkMRMLLayoutNode
+from gliomakit.scene.volumes import in_display_order, outline
 
 
 class Prognosis(Numbers):
@@ -31,7 +33,9 @@ class Prognosis(Numbers):
         if opinion and opinion.score:
             ui.scoreGroup.title = opinions.title(opinion).replace("&", "&&")
             fill_form(ui.scoreFigures, opinions.score_rows(opinion.score))
-            show_text(ui.scoreNoteLabel, opinion.score.note)
+            differs = survival and survival.group not in (None, opinion.score.group)
+            why = _("The risk group above is another model's, with its own cut-off.") if differs else None
+            show_text(ui.scoreNoteLabel, " ".join(filter(None, [opinion.score.note, why])))
         ui.plotButton.visible = bool(survival or opinion)
 
 
@@ -46,7 +50,22 @@ def show_charts(charts: Sequence[Any]) -> None:
     if not (manager := slicer.app.layoutManager()):
         return
     layout = LAYOUTS.SlicerLayoutThreeOverThreePlotView if charts[1:] else LAYOUTS.SlicerLayoutFourUpPlotView
-    manager.setLayout(layout)
+    if manager.layout != layout:
+        manager.setLayout(layout)
+        _make_room(manager)
     for number, chart in enumerate(charts, 1):
         view = slicer.mrmlScene.GetSingletonNode(f"PlotView{number}", "vtkMRMLPlotViewNode")
         view.SetPlotChartNodeID(chart.GetID())
+
+
+def _make_room(manager: Any) -> None:
+    """The slice views have become narrower, and would cut off the sides of the head."""
+    volumes = [volume for volume in in_display_order(application.session().case.volumes) if volume.GetImageData()]
+    if not volumes or len(head := outline(volumes[0])) < 2:
+        return
+    slicer.app.processEvents()  # They have their new size only now.
+    for view in (manager.sliceWidget(name).mrmlSliceNode() for name in ("Red", "Green", "Yellow")):
+        across = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 0]
+        width, height, depth = view.GetFieldOfView()
+        if (share := float(np.ptp(head @ across) + MARGIN_MM) / width) > 1:
+            view.SetFieldOfView(width * share, height * share, depth)

@@ -1,5 +1,6 @@
 """The worklist: a cohort's cases, one after another."""
 
+import html
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -110,7 +111,8 @@ class Worklist(Part):
         ui.worklistSection.text = _("Worklist: {done} of {count} reviewed").format(done=done, count=count)
         ui.caseLabel.text = self._headline(reviews)
         show_notice(ui, "problem", self.list.problem, "MessageBoxCritical")
-        saved = _("Accepted cases go to {table}").format(table=reviews.folder / ACCEPTED)
+        saved = _("Accepted cases go to {table}").format(table=Path(reviews.folder.name, ACCEPTED))
+        ui.savedLabel.toolTip = f"<p>{html.escape(str(reviews.folder))}</p>"
         show_text(ui.savedLabel, "\n".join(filter(None, [self._ahead(), saved, *self.list.notes])))
 
     def _headline(self, reviews: Reviews) -> str:
@@ -118,7 +120,7 @@ class Worklist(Part):
             return _("No case is open.")
         state = _status_titles()[self._statuses[cursor]]
         if not self.list.showing:
-            state = _("loading") if self.session.job and not self.list.draft else _("not shown")
+            state += ", " + (_("loading") if self.session.job and not self.list.draft else _("not shown"))
         text = _("{id} ({number} of {count}): {state}")
         return text.format(id=reviews.entries[cursor].id, number=cursor + 1, count=len(reviews.entries), state=state)
 

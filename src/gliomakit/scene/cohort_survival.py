@@ -13,7 +13,6 @@ from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.logic import AnyPath
 from gliomakit.scene.plots import BLACK, BLUE, GREY, GROUP_COLOURS, VERMILION, Chart, Line
 from gliomakit.scene.session import Session
-from gliomakit.scene.survival_chart import group_title
 
 PARAMETER = "CohortSurvival"
 CHARTS = {"kaplan_meier": "CohortCurvesChart", "roc": "CohortRocChart", "calibration": "CohortCalibrationChart"}
@@ -55,6 +54,10 @@ def _draw(case: Case) -> None:
     if figures := stored(case):
         for role, build in zip(CHARTS.values(), (_kaplan_meier, _roc, _calibration), strict=True):
             plots.draw(case, role, build(figures))
+
+
+def group_title(group: str) -> str:
+    return {"low": _("Low risk"), "high": _("High risk")}.get(group, _("All patients"))
 
 
 def _kaplan_meier(figures: Figures) -> Chart:

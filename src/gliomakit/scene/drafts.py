@@ -123,13 +123,24 @@ class Draft:
         """Save, and only then take the case out of the scene."""
         self.save(asked=True)
         self.release()
+        scene, nodes = self.case.scene, [self.node, *self._earlier, *self.volumes.values()]
+        # An editor whose nodes are removed from under it turns to others, and logs errors.
+        for editor in scans.nodes_of(scene, "vtkMRMLSegmentEditorNode"):
+            if any(held and held in nodes for held in (editor.GetSegmentationNode(), editor.GetSourceVolumeNode())):
+                editor.SetActiveEffectName("")
+                editor.SetAndObserveSourceVolumeNode(None)
+                editor.SetAndObserveSegmentationNode(None)
         if self.showing:
+            # A view whose volume is removed turns to any other, which is another patient's.
+            for layers in scans.nodes_of(scene, "vtkMRMLSliceCompositeNode"):
+                layers.SetBackgroundVolumeID(None)
+                layers.SetForegroundVolumeID(None)
+                layers.SetLabelVolumeID(None)
             self.case.start({})
-        for node in (self.node, *self._earlier, *self.volumes.values()):
-            if node and (scene := node.GetScene()):
-                for display in [node.GetNthDisplayNode(n) for n in range(node.GetNumberOfDisplayNodes())]:
-                    scene.RemoveNode(display)
-                scene.RemoveNode(node)
+        for node in filter(None, nodes):
+            for part in (node, *[node.GetNthDisplayNode(n) for n in range(node.GetNumberOfDisplayNodes())]):
+                if part and part.GetScene():
+                    scene.RemoveNode(part)
 
 
 def _storage(path: Path) -> Any:
@@ -165,4 +176,6 @@ def _read(scene: Any, path: Path, reference: Any) -> Any:
         raise GliomaError(_("{path} is damaged. Move it away to start afresh.").format(path=path))
     node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
     node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetOpacity2DFill(0.1)
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
     return node

@@ -83,7 +83,8 @@ def draw(case: Case, role: str, content: Chart) -> None:
     if not chart or chart.GetAttribute(BASIS) == key:
         return
     chart.SetAttribute(BASIS, key)
-    for number in range(len(content.lines), chart.GetNumberOfPlotSeriesNodes()):
+    for number in reversed(range(len(content.lines), chart.GetNumberOfPlotSeriesNodes())):
+        chart.RemoveNthPlotSeriesNodeID(number)
         for node in filter(None, [case.linked(f"{role}.{kind}.{number}") for kind in ("Series", "Table")]):
             case.scene.RemoveNode(node)
     for number, line in enumerate(content.lines):

@@ -40,7 +40,8 @@ def survival_chart(case: Case, which: str = "survival") -> Any:
     if which == "survival":
         table = linked_or_new(case, "Curve", "vtkMRMLTableNode", _("Predicted survival curve"))
         titles = (_("Predicted survival"), _("95% interval, upper"), _("95% interval, lower"))
-        _set_curve(table, None)
+        if not table.GetNumberOfColumns():
+            _set_curve(table, None)
         for column, title in zip(LINES, titles, strict=True):
             line = Line(title, (), (), BLUE, 3 if column == "survival" else 1.5, column != "survival")
             plots.series_node(case, f"Series.{column}", chart, table, ("months", column), line)
@@ -67,6 +68,8 @@ def mark(case: Case, shown: Result | None, current: bool) -> None:
     if not (node and table):
         return
     survival = shown.survival if shown else None
+    if not survival and node.GetNumberOfPlotSeriesNodes():
+        node.RemoveAllPlotSeriesNodeIDs()  # VTK logs an error for a line that has lost its points.
     _set_curve(table, survival)
     node.SetTitle(_("Predicted survival") + suffix if survival else _("No prediction"))
     if survival:
@@ -74,6 +77,8 @@ def mark(case: Case, shown: Result | None, current: bool) -> None:
     for column in LINES:
         if series := case.linked(f"Series.{column}"):
             series.SetColor(*(BLUE if current else GREY))
+            if survival and not node.HasPlotSeriesNodeID(series.GetID()):
+                node.AddAndObservePlotSeriesNodeID(series.GetID())
 
 
 def _set_curve(table: Any, survival: Survival | None) -> None:
@@ -81,17 +86,14 @@ def _set_curve(table: Any, survival: Survival | None) -> None:
     plots.put_columns(table, {name: [getattr(point, name) for point in points] for name in ("months", *LINES)})
 
 
-def group_title(group: str) -> str:
-    return {"low": _("Low risk"), "high": _("High risk")}.get(group, _("All patients"))
-
-
 def _xy(curve: Sequence[CurvePoint]) -> tuple[list[float], list[float]]:
     return [point.months for point in curve], [point.survival for point in curve]
 
 
 def _groups(score: Score) -> Chart:
+    titles = {"low": _("Low DPS"), "high": _("High DPS")}
     lines = [
-        Line(group_title(group), *plots.steps(*_xy(score.group_curves[group])), colour)
+        Line(titles[group], *plots.steps(*_xy(score.group_curves[group])), colour)
         for group, colour in GROUP_COLOURS.items()
         if score.group_curves.get(group)
     ]
@@ -108,7 +110,7 @@ def _distribution(score: Score) -> Chart:
     x, y = plots.steps([edges[0], *edges.tolist()], [0, *shares.tolist(), 0])
     lines = [
         Line(_("Training patients"), x, y, BLUE),
-        Line(_("High risk from here"), [score.cut_off] * 2, [0, top], GROUP_COLOURS["high"], 1.5, True),
+        Line(_("Cut-off"), [score.cut_off] * 2, [0, top], GROUP_COLOURS["high"], 1.5, True),
         Line(_("This patient"), [score.value] * 2, [0, top], BLACK, 3),
     ]
     low, high = min(score.training[0], score.value), max(score.training[-1], score.value)
