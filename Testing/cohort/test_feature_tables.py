@@ -34,8 +34,15 @@ def test_errors_and_infinities_are_unknown_and_bookkeeping_is_not_read(tmp_path)
     assert "not read: column 1, Date" in features.notes[0]
 
 
+@pytest.mark.parametrize(
+    "heading", ["IDH mutation status (1 = yes, 0 = no)", "Days of survival after surgery", "is_LGG"]
+)
+def test_labels_are_never_features(heading):
+    assert not is_feature(heading)
+
+
 def test_no_feature_of_ours_is_taken_for_bookkeeping():
-    columns = columns_of(describe("filtered", ["t1c"])) | columns_of(describe("mask", []))
+    columns = columns_of(describe("fusion", ["t1c"])) | columns_of(describe("mask", []))
     assert all(map(is_feature, columns))
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support.imaging import nested_balls, reoriented
+from support.imaging import displaced, nested_balls, reoriented
 from support.learners import feature_cohort
 
 from gliomakit.cohort.features import cohort_features
@@ -17,11 +17,12 @@ from gliomakit.core.training import TrainOptions
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import read_mask
-from gliomakit.imaging.study import TumourMask
+from gliomakit.imaging.phantom import phantom_with_truth
+from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import extraction_cache, learning, recipes
-from gliomakit.pipeline.extraction import describe, require_current
+from gliomakit.pipeline.extraction import describe, extract, require_current
 from gliomakit.preprocess.evidence import Evidence
 
 GRID = Grid((12, 12, 12), (1.0, 1.0, 1.0), (-5.5, -5.5, -5.5))
@@ -62,7 +63,7 @@ def test_one_case_gets_the_numbers_that_its_row_gets(imaged):
 
 
 def test_features_are_extracted_again_only_when_a_file_changes(imaged, tmp_path, monkeypatch):
-    (model, cohort), calls, extract = imaged, [], extraction_cache.extract
+    (model, cohort), calls = imaged, []
     monkeypatch.setattr(extraction_cache, "extract", lambda *given: calls.append(1) or extract(*given))
     cohort = cohort[:3].assign(adc=[cohort["adc"][0], str(tmp_path / "new.nii"), None])
     for value, expected in ((1e-3, 1), (1e-3, 1), (1.5e-3, 2)):
@@ -73,6 +74,19 @@ def test_features_are_extracted_again_only_when_a_file_changes(imaged, tmp_path,
     (tmp_path / "new.nii").unlink()
     with pytest.raises(GliomaError, match="Patient P01"):
         learning.score(model, cohort)
+
+
+def test_a_map_of_a_patient_who_moved_is_aligned_through_a_sequence_that_the_model_does_not_read():
+    study, mask = phantom_with_truth()
+    t1c, t2 = study.images["t1c"], study.images["t2"]
+    still = Image(t2.array / t2.array.max() * 3e-3, t2.grid)
+    rows = [
+        extract(describe("physiology", ["adc"]), Study(images), mask).values
+        for images in ({"adc": still}, {"t1c": t1c, "adc": displaced(still, 0, mm=14, degrees=3)[0]})
+    ]
+    assert list(rows[0]) == list(rows[1])
+    mean = "adc_whole_original_firstorder_Mean"
+    assert rows[1][mean] == pytest.approx(rows[0][mean], rel=0.02)
 
 
 def test_features_extracted_with_other_settings_are_refused():

@@ -126,6 +126,7 @@ def test_codeletion_is_fitted_among_mutant_tumours(tmp_path):
 def test_row_order_later_studies_and_copies_of_the_label_change_nothing(tmp_path, models):
     later = COHORT[:10].assign(patient=COHORT["id"][:10], id=COHORT["id"][:10] + "-post")
     cohort = pd.concat([later, COHORT[::-1]]).assign(collection=lambda c: c["idh"], t1c_f99=lambda c: 2 - c["idh"])
+    cohort.loc[50, "t1c_f99"] = np.nan
     model = train(tmp_path, cohort)
     assert model.card.validation == models["radiomics"].card.validation
     assert "repeat a label: t1c_f99" in " ".join(model.card.training["notes"])
@@ -138,7 +139,7 @@ def test_a_rare_marker_is_skipped_and_patients_without_an_image_are_counted(tmp_
     assert "5 methylated and 112 unmethylated" in card.validation["not_predictable"]["mgmt"]
     assert card.training["notes"][:2] == [
         "Images not used: adc.",
-        "Left out, for want of features: P-117, P-118, P-119.",
+        "Left out, for want of features: 3 of 120 patients with a result.",
     ]
 
 

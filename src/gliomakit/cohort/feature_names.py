@@ -21,21 +21,15 @@ _LABEL_WORDS = re.compile(
     r"\b(idh[12]?|p?tertp?|mgmtp?|atrx|1p ?19q|codel\w*|cdkn2\w*|egfr\w*|tp53|pten|grade4?|gbm|lgg|hgg|who"
     r"|survival|os|pfs|event|dead|death|censor\w*|mut(ant|ated|ation)|wild ?type|methylat\w*)\b"
 )
-# Longer names are those that feature extractors write, and may hold any of those words by chance.
-_MOST_LABEL_WORDS = 4
 
 
 def is_feature(heading: str) -> bool:
     """For a feature table, in which every column of numbers is a feature unless its name says otherwise."""
     said = words(heading)
-    if re.search(r"\b(diagnostics|general info)\b", said):
+    if re.search(r"\b(diagnostics|general info)\b", said) or _LABEL_WORDS.search(said):
         return False
-    if _PYRADIOMICS.search(heading) or len(said.split()) > _MOST_LABEL_WORDS:
-        return True
     # GLCM's inverse difference is also called ID.
-    if re.search(r"\bglcm\b", said):
-        return True
-    return not (_BOOKKEEPING.fullmatch(said) or _LABEL_WORDS.search(said) or headings.is_heading(heading))
+    return "glcm" in said or not (_BOOKKEEPING.fullmatch(said) or headings.is_heading(heading))
 
 
 def is_named_as_feature(heading: str) -> bool:

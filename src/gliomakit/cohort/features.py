@@ -175,7 +175,7 @@ def _merged(parts: list[tuple[Path, str, pd.DataFrame]], index: pd.Index, notes:
             f"{clash[0].name} and {clash[1].name} give the same features for the same patients. Say which image each "
             f"is of, as in --features t1c={clash[0].name}."
         )
-    merged, sources = pd.DataFrame(), {}
+    merged, sources = pd.DataFrame(), dict[str, str]()
     for _, name, table in parts:
         columns = _prefixed(name, table)
         sources |= {column: name or source_of(column) for column in columns}

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import SEQUENCES
+from gliomakit.core.radiomics import FeatureRow
 from gliomakit.imaging.geometry import upright
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
@@ -68,16 +69,17 @@ def require_current(extraction: Extraction) -> None:
             )
 
 
-def extract(extraction: Extraction, study: Study | None, mask: TumourMask) -> dict[str, float | None]:
-    """`study` has every image that `extraction` names. Its others are not read, so they cannot change a value."""
+def extract(extraction: Extraction, study: Study | None, mask: TumourMask) -> FeatureRow:
+    """`study` has every image that `extraction` names. Its other sequences bring those into line with the mask."""
     if not mask.image.array.any():
-        return {}
+        return FeatureRow({})
     if extraction["preset"] in MASK_ONLY:
         found = _mask_features(mask)
-        return {name: float(found[name]) if np.isfinite(found[name]) else None for name in columns_of(extraction)}
+        return FeatureRow({n: float(found[n]) if np.isfinite(found[n]) else None for n in columns_of(extraction)})
     assert study is not None
-    own = replace(study, images={name: study.images[name] for name in extraction["images"]})
-    return study_features(own, mask, preset=extraction["preset"]).values
+    kept = {*extraction["images"], *SEQUENCES, *study.follows.values()}
+    own = replace(study, images={name: image for name, image in study.images.items() if name in kept})
+    return study_features(own, mask, preset=extraction["preset"], only=extraction["images"])
 
 
 def volume_terms(whole_ml: ArrayLike, enhancing_ml: ArrayLike) -> dict[str, np.ndarray]:

@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from gliomakit.cohort.headings import IMAGES
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_text
 from gliomakit.core.progress import Progress
+from gliomakit.core.radiomics import FeatureRow
 from gliomakit.core.version import __version__
 from gliomakit.imaging.fingerprints import content_digest
 from gliomakit.imaging.folder import read_study
@@ -27,6 +28,7 @@ from gliomakit.pipeline.extraction import Extraction, columns_of, extract
 CACHE_VARIABLE = "GLIOMA_CACHE"
 # Study folders that are opened to see which images the cohort has.
 _SAMPLED = 5
+_MOST_NOTES = 5
 
 Row = Mapping[str, Any]
 
@@ -43,24 +45,30 @@ def image_shares(cohort: pd.DataFrame) -> dict[str, float]:
         rows = rows[:: -(-len(rows) // _SAMPLED)]
     counts: Counter[str] = Counter()
     for row in rows:
-        try:
-            counts.update(list(_study(row, IMAGES).images) if "study" in row else [n for n in IMAGES if n in row])
-        except GliomaError as error:
-            raise GliomaError(f"Patient {row['id']}: {error}") from error
+        with naming(row):
+            counts.update(list(_study(row).images) if "study" in row else [name for name in IMAGES if name in row])
     return {name: count / len(rows) for name, count in counts.items()}
 
 
 def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, progress: Progress) -> Features:
     """A patient without a mask, a tumour or one of the images has no features."""
-    columns, values = columns_of(extraction), []
+    columns, values, warned = columns_of(extraction), [], Counter[str]()
     for done, row in enumerate(_rows(cohort)):
-        progress(f"Extracting features: patient {done + 1} of {len(cohort)}", done / len(cohort))
-        try:
+        progress(f"Extracting the features of {len(cohort)} patients", done / len(cohort))
+        with naming(row):
             found = _cached(row, extraction)
-        except GliomaError as error:
-            raise GliomaError(f"Patient {row['id']}: {error}") from error
-        values.append([found.get(name) for name in columns])
-    return Features(pd.DataFrame(np.array(values, float), cohort.index, list(columns)), columns, [])
+        values.append([found.values.get(name) for name in columns])
+        warned.update(found.warnings)
+    notes = [f"For {count} of the patients: {warning}" for warning, count in warned.most_common(_MOST_NOTES)]
+    return Features(pd.DataFrame(np.array(values, float), cohort.index, list(columns)), columns, notes)
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except GliomaError as error:
+        raise GliomaError(f"Patient {row['id']}: {error}") from error
 
 
 def _rows(cohort: pd.DataFrame) -> list[Row]:
@@ -68,26 +76,24 @@ def _rows(cohort: pd.DataFrame) -> list[Row]:
     return [{name: value for name, value in row.items() if pd.notna(value)} for row in records]
 
 
-def _study(row: Row, images: Sequence[str]) -> Study:
-    return read_study(row.get("study", {}), overrides={name: row[name] for name in images if name in row})
+def _study(row: Row) -> Study:
+    return read_study(row.get("study", {}), overrides={name: row[name] for name in IMAGES if name in row})
 
 
-def _cached(row: Row, extraction: Extraction) -> dict[str, float | None]:
-    images = extraction["images"]
-    if "mask" not in row or not ("study" in row or row.keys() >= set(images)):
-        return {}
-    files = {
-        name: content_digest(Path(row[name])) for name in ("mask", *images, *["study"] * bool(images)) if name in row
-    }
-    key = json.dumps([__version__, extraction, files, row.get("labels")], sort_keys=True)
-    path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
-    with suppress(OSError, ValueError):
-        return dict(json.loads(path.read_bytes()))
-    study = _study(row, images) if images else None
-    if study and not study.images.keys() >= set(images):
-        return {}
-    values = extract(extraction, study, read_mask(row["mask"], row.get("labels")))
+def _cached(row: Row, extraction: Extraction) -> FeatureRow:
+    images = set(extraction["images"])
+    if "mask" not in row or not ("study" in row or row.keys() >= images):
+        return FeatureRow({})
+    files = [name for name in (("study", *IMAGES, "mask") if images else ["mask"]) if name in row]
+    key = [__version__, extraction, {name: content_digest(Path(row[name])) for name in files}, row.get("labels")]
+    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()}.json"
+    with suppress(OSError, ValueError, TypeError):
+        return FeatureRow(**json.loads(path.read_bytes()))
+    study = _study(row) if images else None
+    if study and not study.images.keys() >= images:
+        return FeatureRow({})
+    found = extract(extraction, study, read_mask(row["mask"], row.get("labels")))
     # A cache that cannot be written only costs time.
     with suppress(OSError):
-        write_text(path, json.dumps(values))
-    return values
+        write_text(path, json.dumps({"values": found.values, "warnings": found.warnings}))
+    return found

@@ -1,5 +1,6 @@
 """One patient's radiomics, the same from the panel, Python and the command line."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -26,22 +27,25 @@ def study_features(
     progress: Progress = silent,
     engine: str = ENGINES[0],
     threads: int | None = None,
+    only: Collection[str] = (),
 ) -> FeatureRow:
     """Columns are named `<sequence>_<region>_<PyRadiomics name>`, such as `t1c_core_original_glcm_Contrast`.
 
     A preset prepares the study as `analyze` does. With `params`, a PyRadiomics file, the preset only names the regions,
-    and each image is taken as it is, on its own grid.
+    and each image is taken as it is, on its own grid. With `only`, the other images just help to align those.
     """
     chosen = PRESETS[require_choice("preset", preset, PRESETS)]
     if not study.images:
         raise GliomaError("Radiomics needs at least one image.")
     order = [*(name for name in SEQUENCES if name in study.images), *sorted(set(study.images) - set(SEQUENCES))]
+    order = [name for name in order if name in only or not only]
     parameters = chosen.parameters(order) if params is None else dict.fromkeys(order, Parameters.read(params))
     images, warnings = study.images, list[str]()
     if params is None:
         maps = [name for name in order if chosen.zero_is_missing and name not in WEIGHTED]
         images, mask, warnings = on_one_grid(study, mask, maps, portion(progress, 0, PREPARING_SHARE))
         progress = portion(progress, PREPARING_SHARE, 1)
+    images = {name: image for name, image in images.items() if name in order}
     masks = masks_by_grid(images, mask)
 
     rows = []

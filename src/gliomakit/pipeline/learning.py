@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, portion, silent
+from gliomakit.core.radiomics import FeatureRow
 from gliomakit.core.results import Opinion
 from gliomakit.core.training import TrainOptions
 from gliomakit.models.folder import Model, check_destination
@@ -59,7 +60,8 @@ def _extracted(learner: "Learner", cohort: "DataFrame", progress: Progress) -> t
     images = [] if shape else chosen_images(learner, shares, [name for name in shares if shares[name] >= 0.5])
     extraction = describe(learner.extraction or learner.EXTRACTION, images)
     notes = [f"Images not used: {', '.join(unused)}."] if (unused := [n for n in shares if n not in images]) else []
-    return replace(extract_cohort(cohort, extraction, progress), notes=notes), extraction
+    features = extract_cohort(cohort, extraction, progress)
+    return replace(features, notes=notes + features.notes), extraction
 
 
 def _declared(learner: "Learner", features: "Features") -> tuple["Features", dict[str, Any]]:
@@ -124,5 +126,6 @@ def opine(model: Model, evidence: "Evidence", device: str = "auto") -> tuple[Opi
     from gliomakit.pipeline.extraction import extract, require_current
 
     require_current(extraction)
-    values = extract(extraction, study, evidence.mask) if learnt.needed() else {}
-    return opinion(model, values, evidence.age, groups=model.card.recipe == "fusion"), {}
+    row = extract(extraction, study, evidence.mask) if learnt.needed() else FeatureRow({})
+    said = opinion(model, row.values, evidence.age, groups=model.card.recipe == "fusion")
+    return replace(said, notes=said.notes + row.warnings), {}

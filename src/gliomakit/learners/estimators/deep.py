@@ -78,7 +78,7 @@ def start(
     def level(value: float, *shape: int) -> torch.Tensor:
         return torch.full(shape, value, requires_grad=True)
 
-    weights = {}
+    weights: Weights = {}
     if kind == "cnn":
         for layer in range(CONVOLUTIONS):
             before, after = FILTERS[layer : layer + 2]

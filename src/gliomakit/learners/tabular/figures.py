@@ -15,7 +15,7 @@ Pictures = dict[str, tuple[str, str]]
 
 WIDTH = 9.8
 _LONGEST_NAME = 60
-_MOST_ROWS = 80
+_MOST_ROWS = 140
 _MOST_PATIENTS = 300
 _BARS = 10
 _MEASURES = {
@@ -115,7 +115,7 @@ def _clustered(table: pd.DataFrame) -> str:
     table = table.sample(_MOST_PATIENTS, random_state=0) if len(table) > _MOST_PATIENTS else table
     markers = [marker for marker in MARKERS if marker in table]
     values = table.drop(columns=["id", *markers])
-    heights = [0.8, 0.17 * len(markers), 0.135 * np.clip(values.shape[1], 12, _MOST_ROWS), 0.1]
+    heights = [0.8, 0.17 * len(markers), 0.115 * np.clip(values.shape[1], 14, _MOST_ROWS), 0.1]
     figure = new_figure(WIDTH, sum(heights) + 0.7)
     figure.get_layout_engine().set(h_pad=0.02, w_pad=0.01, hspace=0, wspace=0)  # type: ignore[union-attr, call-arg]
     axes = figure.subplot_mosaic(

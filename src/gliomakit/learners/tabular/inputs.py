@@ -61,7 +61,8 @@ def usable(learner: Learner, cohort: pd.DataFrame, features: Features) -> tuple[
     notes = [f"Images not used: {listed(unused)}."] if (unused := [name for name in held if name not in images]) else []
     complete = held[images].all(axis=1)
     if not complete.all():
-        notes.append(f"Left out, for want of features: {listed(list(cohort['id'][~complete]))}.")
+        # Notes go in the card, which never holds an id.
+        notes.append(f"Left out, for want of features: {(~complete).sum()} of {len(cohort)} patients with a result.")
     cohort, values = cohort[complete], features.values[complete]
     columns = [name for name in values if features.sources[name] in images]
     if copies := _copies_of_labels(cohort, values[columns]):
@@ -73,11 +74,11 @@ def usable(learner: Learner, cohort: pd.DataFrame, features: Features) -> tuple[
 
 def _copies_of_labels(cohort: pd.DataFrame, values: pd.DataFrame) -> list[str]:
     """Columns that have one value for each class of a marker, whatever their names."""
-    x, copied = values.to_numpy(), np.zeros(values.shape[1], bool)
+    copied = np.zeros(values.shape[1], bool)
     for truth in (column(cohort, marker) for marker in MARKERS):
-        ones, zeros = x[truth == 1], x[truth == 0]
-        if min(len(ones), len(zeros)) >= 5:
-            copied |= (np.ptp(ones, axis=0) == 0) & (np.ptp(zeros, axis=0) == 0) & (ones[0] != zeros[0])
+        ones, zeros = values[truth == 1], values[truth == 0]
+        single = [(group.count() >= 5) & (group.min() == group.max()) for group in (ones, zeros)]
+        copied |= (single[0] & single[1] & (ones.min() != zeros.min())).to_numpy()
     return list(values.columns[copied])
 
 

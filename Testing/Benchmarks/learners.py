@@ -1,0 +1,82 @@
+"""The recipes on the public TCGA tables: their time, and their figures beside the papers'.
+
+    python Testing/Benchmarks/learners.py DATA [RUN ...]
+
+Without a RUN it times `fusion`, and the forest's trees beside scikit-learn's. `all` does every run of docs/learners.md.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestRegressor
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from support.learners import medimage_tables, tcga_cohort
+
+from gliomakit.core.training import TrainOptions
+from gliomakit.learners.estimators.trees import ForestShape, grow_forest
+from gliomakit.pipeline.recipes import train
+
+IDH = {"markers": "idh"}
+RUNS = {
+    "fusion": ("fusion", {}),
+    "bakas": ("fusion", {}),
+    "combat": ("fusion", IDH | {"combat": "site"}),
+    "sites": ("fusion", IDH | {"validation": "sites"}),
+    "sites-combat": ("fusion", IDH | {"validation": "sites", "combat": "site"}),
+    "forest": ("forest", {}),
+    "physio": ("physio", {}),
+    **{f"shuffled-{recipe}": (recipe, IDH) for recipe in ("fusion", "forest", "physio", "radiomics")},
+}
+FUSION_TARGET_S = 120
+
+
+def run(name, data, cohort):
+    recipe, settings = RUNS[name]
+    tables = tuple(sorted((data / "features").glob("TCGA_*.csv"))) if name == "bakas" else medimage_tables(data)
+    if name.startswith("shuffled"):
+        cohort = cohort[cohort["id"].isin(pd.read_csv(tables[0]).iloc[:, 0])]
+        # Within the folds, which stay balanced. Uneven ones put a model that has learnt nothing under 0.5.
+        cohort, random = cohort[cohort["idh"].notna()], np.random.default_rng(3)
+        shuffled = cohort.groupby(cohort["fold"].fillna(-1))["idh"].transform(
+            lambda v: random.permutation(v.to_numpy())
+        )
+        cohort = cohort.assign(idh=shuffled)
+    with tempfile.TemporaryDirectory() as folder:
+        wall, cpu = time.perf_counter(), time.process_time()
+        card = train(recipe, cohort, Path(folder, name), TrainOptions(features=tables, settings=settings)).card
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    target = f"; the target is {FUSION_TARGET_S} s" if name == "fusion" else ""
+    print(f"{name}: {card.training['patients']} patients in {wall:.0f} s ({cpu:.0f} s of CPU){target}")
+    for marker, figures in card.validation["markers"].items():
+        pooled = figures["pooled"]
+        shown = {"AUC": pooled["auc"], "within": figures["within_sites"], "age": pooled["age_alone"]["auc"]}
+        areas = [f"{k} {v['value']:.3f} ({v['low']:.3f} to {v['high']:.3f})" for k, v in shown.items() if v]
+        areas += [f"{k} {v['auc']['value']:.3f}" for k, v in card.validation["comparison"][marker].items()]
+        verdict = "predictable" if marker in card.outputs else "not predictable"
+        print(f"  {marker}, {pooled['altered']} of {pooled['patients']}, {verdict}: {'; '.join(areas)}")
+
+
+def forests():
+    x = np.random.default_rng(0).normal(size=(120, 100))
+    y = (x[:, 0] + x[:, 1] > 0) * 1.0
+    for name, grow in {
+        "GliomaKit": lambda: grow_forest(x, y, np.arange(100), ForestShape(500), 0),
+        "scikit-learn": lambda: RandomForestRegressor(500, max_features="sqrt").fit(x, y),
+    }.items():
+        start = time.process_time()
+        grow()
+        print(f"500 trees on 120 patients and 100 features, {name}: {time.process_time() - start:.2f} s of CPU")
+
+
+if __name__ == "__main__":
+    data, names = Path(sys.argv[1]), sys.argv[2:]
+    cohort = tcga_cohort(data)
+    for name in RUNS if names == ["all"] else names or ["fusion"]:
+        run(name, data, cohort)
+    if not names:
+        forests()
