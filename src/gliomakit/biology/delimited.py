@@ -132,7 +132,6 @@ class Table:
                 na_values=dict.fromkeys(numbers, MISSING),
                 keep_default_na=False,
                 skipinitialspace=True,
-                low_memory=False,
             )
         except ValueError as error:
             raise GliomaError(self._fault(block, numbers) or f"The table cannot be read ({error}).") from None

@@ -61,6 +61,8 @@ def enrichment(
         part["patient_fdr"] = same[f"{prefix}fdr"].where(same[f"{prefix}effect"] * part["effect"] > 0, 1)
         parts.append(part[["effect", "p", "fdr", "patient_fdr"]].add_prefix(prefix) if prefix else part)
     table = mark_differential(parts[0].join(parts[1:]).sort_values("p", kind="stable"), options.fdr)
+    if not table["p"].count():
+        raise NotRun("Nearly all genes move one way, so GSEA's permutations give no set a null distribution.")
     strongest = {name: sets[name] for name in table["effect"].abs().nlargest(6).index}
     return Section(
         genes.patients,
