@@ -97,10 +97,10 @@ def test_instance_norm_stays_exact_on_mostly_constant_background(side):
 def test_windows_cover_every_voxel_and_return_it_to_its_place(shape, window):
     def predict(batch):
         assert batch.shape[2:] == window
-        return batch[:, :1] * 2
+        return batch[:, :3] * 2
 
-    volume = torch.randn(2, *shape)
-    torch.testing.assert_close(mean_over_windows(predict, volume, window), volume[:1] * 2)
+    volume = torch.randn(4, *shape)
+    torch.testing.assert_close(mean_over_windows(predict, volume, window), volume[:3] * 2)
 
 
 @pytest.mark.parametrize("side", [2, 3])

@@ -118,7 +118,7 @@ class Cascade(Network):
         if tumour.any():
             box = bounding_box(tumour, margin=_MARGIN_MM // self.voxel_mm)
             for index, stage in enumerate(inner, 1):
-                found[index, *box] = self._in_three_planes(stage, images[:, *box]).minimum(found[0, *box])
+                found[index][box] = self._in_three_planes(stage, images[:, *box]).minimum(found[0][box])
         return found
 
     def _in_three_planes(self, stage: nn.Module, images: torch.Tensor) -> torch.Tensor:

@@ -7,6 +7,7 @@ from itertools import product
 import torch
 from torch.nn import functional as F
 
+from gliomakit.segmentation.architecture import OUTPUTS
 from gliomakit.training.fields import resize
 
 # Small windows run together, up to this many voxels.
@@ -35,18 +36,18 @@ def at_coarser_voxels(predict: Callable[[torch.Tensor], torch.Tensor], volume: t
 def mean_over_windows(
     predict: Callable[[torch.Tensor], torch.Tensor], volume: torch.Tensor, window: Sequence[int]
 ) -> torch.Tensor:
-    """`predict` takes a batch of windows. They overlap by half, and the last along each axis ends with the volume."""
+    """`predict` gives `OUTPUTS` for a batch of windows. They overlap by half, and the last ends with the volume."""
     volume, kept = padded(volume, window)
     along = [
         [slice(start, start + side) for start in (*range(0, length - side, side // 2), length - side)]
         for length, side in zip(volume.shape[1:], window, strict=True)
     ]
     boxes, together = list(product(*along)), max(_BATCH_VOXELS // math.prod(window), 1)
-    total, count = None, torch.zeros(volume.shape[1:], device=volume.device)
+    count = torch.zeros(volume.shape[1:], device=volume.device)
+    total = count.new_zeros(len(OUTPUTS), *count.shape)
     for first in range(0, len(boxes), together):
         batch = boxes[first : first + together]
         for box, found in zip(batch, predict(torch.stack([volume[:, *box] for box in batch])), strict=True):
-            total = count.new_zeros(len(found), *count.shape) if total is None else total
             total[:, *box] += found
             count[box] += 1
-    return (total / count)[:, *kept]  # type: ignore[operator]
+    return (total / count)[:, *kept]
