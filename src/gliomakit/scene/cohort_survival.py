@@ -81,7 +81,7 @@ def _by_landmark(figures: Figures, part: str, x: str, y: str) -> list[Line]:
     return [
         Line(_("{months:.0f} months").format(months=one["months"]), one[part][x], one[part][y], colour)
         for one, colour in zip(figures["landmarks"], LANDMARK_COLOURS, strict=False)
-        if one[part]
+        if one[part] and len(one[part][x]) > 1
     ]
 
 
