@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -75,13 +76,11 @@ def write_seg(progress: Progress, study: Fields, drawing: Fields, source: str, o
             f"No DICOM series in {source} is the {title(sequence)} that was analysed. "
             "Give the folder that it came from. A volume that has been moved or resampled no longer is that series."
         )
-    drawn = {
-        "model": "automatic",
-        "file": "manual",
-        "user": "semiautomatic" if drawing["began"] == "model" else "manual",
-    }
+    drawn: Literal["automatic", "semiautomatic", "manual"] = "manual"
+    if drawing["began"] == "model":
+        drawn = "automatic" if drawing["source"] == "model" else "semiautomatic"
     files = list(dict.fromkeys(one.path for one in series.slices))
-    write_dicom_seg(unpack_drawing(drawing)[0], files, Path(out), drawn=drawn[drawing["source"]])
+    write_dicom_seg(unpack_drawing(drawing)[0], files, Path(out), drawn=drawn)
     return {}
 
 

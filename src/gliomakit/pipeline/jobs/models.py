@@ -42,7 +42,10 @@ def train(progress: Progress, recipe: str, cohort: str, out: str, options: Field
 
     require_choice("recipe", recipe, recipes.RECIPES)
     reading = _reading(options.pop("reading", {}))
-    chosen = _checked(TrainOptions, options) | {"features": tuple(map(Path, options["features"])), "reading": reading}
+    chosen: Fields = _checked(TrainOptions, options) | {
+        "features": tuple(map(Path, options["features"])),
+        "reading": reading,
+    }
     progress("Reading the cohort", 0)
     table = understand(Path(cohort), reading)
     card = recipes.train(recipe, table.frame, out, TrainOptions(**chosen), progress).card
