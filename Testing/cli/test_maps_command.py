@@ -101,3 +101,13 @@ def test_a_scanners_own_map_is_never_replaced(glioma, raw, tmp_path):
     status, _, err = glioma("maps", *options(raw, "dwi"), *STILL, "--out", tmp_path)
     assert status == 2 and "is not replaced" in " ".join(err.split())
     assert (tmp_path / "adc.nii.gz").read_bytes() == before
+
+
+def test_the_two_files_of_a_hybrid_series_can_be_given_apart_or_as_one(glioma, tmp_path):
+    ge, se = save(HEAD.dsc("ge"), tmp_path / "dsc_e1.nii"), save(HEAD.dsc("se"), tmp_path / "dsc_e2.nii")
+    assert glioma("maps", "--dsc-ge", ge, "--dsc-se", se, *STILL, "--out", tmp_path / "apart")[0] == 0
+    assert glioma("maps", "--dsc-hybrid", ge, *STILL, "--out", tmp_path / "one")[0] == 0
+    for name in ("cbv", "ucbv"):
+        np.testing.assert_array_equal(
+            *(nib.load(tmp_path / run / f"{name}.nii.gz").dataobj for run in ("apart", "one"))
+        )

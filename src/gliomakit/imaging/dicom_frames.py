@@ -52,7 +52,7 @@ def read_dicom_frames(paths: Sequence[Path], *, phase: bool) -> Frames:
     if len({one.text("PatientID") for one in parts}) > 1:
         raise GliomaError(f"{paths[0]}: the DICOM series are of more than one patient.")
 
-    volumes, details, echoes = [], [], []
+    volumes, details, echoes = list[Stored](), list[_Detail](), list[float | None]()
     for part in parts:
         own, about = _mosaics(part) if "MOSAIC" in part.text("ImageType").upper() else _stacks(part)
         volumes, details, echoes = volumes + own, details + about, echoes + [part.echo] * len(own)

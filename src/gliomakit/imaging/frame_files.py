@@ -22,13 +22,13 @@ MAX_TEXT_BYTES = 5_000_000
 _ECHO = re.compile(r"(?<=_echo-)\d+|(?<=_e)\d+(?=[._])")
 
 
-def read_frames(paths: Sequence[Path], *, phase: bool = False) -> Frames:
+def read_frames(paths: Sequence[Path], *, phase: bool = False, all_echoes: bool = True) -> Frames:
     """One series, from DICOM or from files in the order of its volumes. One echo's file brings in the others."""
     for path in paths:
         require_content(path)
     if not all(has_ending(path, IMAGE_ENDINGS) and path.is_file() for path in paths):
         return read_dicom_frames(paths, phase=phase)
-    files = _all_echoes(paths[0]) if len(paths) == 1 else list(paths)
+    files = _all_echoes(paths[0]) if all_echoes and len(paths) == 1 else list(paths)
     parts = [(nifti.read_volumes if has_ending(f, NIFTI_ENDINGS) else itk_files.read_frames)(f) for f in files]
     stated = [_sidecar(file) for file in files]
     echoes = stated[0].echo_times
@@ -80,8 +80,8 @@ def _sidecar(image: Path) -> Acquisition:
 
 def read_numbers(path: Path) -> np.ndarray:
     """A text file's rows of numbers, after any lines of headings. Beside semicolons or tabs, commas are decimal."""
-    rows = []
-    for number, line in enumerate(_text(path).splitlines(), 1):
+    rows: list[list[float]] = []
+    for number, line in enumerate(_text(path).replace("\N{MINUS SIGN}", "-").splitlines(), 1):
         if re.search(r"[;\t]|\d,\d+ +-?\d", line):
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
         try:
@@ -90,8 +90,10 @@ def read_numbers(path: Path) -> np.ndarray:
         except ValueError:
             if rows:
                 raise GliomaError(f"{path}, line {number}, holds something other than numbers.") from None
-    if not rows or len({len(row) for row in rows}) > 1:
-        raise GliomaError(f"{path} must hold rows of equally many numbers.")
+        if rows and len(rows[-1]) != len(rows[0]):
+            raise GliomaError(f"{path}, line {number}, has {len(rows[-1])} numbers, and the first row {len(rows[0])}.")
+    if not rows:
+        raise GliomaError(f"{path} has no row that holds numbers alone.")
     return np.array(rows)
 
 

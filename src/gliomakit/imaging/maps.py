@@ -60,8 +60,8 @@ def leaders(images: Mapping[str, Image], anchors: Mapping[str, Grid | None]) -> 
 
 def _same_voxels(one: Grid, other: Grid) -> bool:
     """Slicer may hold a scan with its slices in reverse."""
-    centres = [grid.affine @ [*(np.subtract(grid.size, 1) / 2), 1] for grid in (one, other)]
-    return sorted(one.size) == sorted(other.size) and np.allclose(*centres, atol=0.01) and coincide(one, other)
+    first, second = [grid.affine @ [*(np.subtract(grid.size, 1) / 2), 1] for grid in (one, other)]
+    return sorted(one.size) == sorted(other.size) and np.allclose(first, second, atol=0.01) and coincide(one, other)
 
 
 def listed_maps(folder: Path) -> dict[str, Path]:

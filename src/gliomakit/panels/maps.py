@@ -16,6 +16,15 @@ from gliomakit.scene import maps
 from gliomakit.scene.volumes import nodes_of
 
 OPACITY = 0.85
+TITLES = {
+    "dwi": "Diffusion",
+    "dsc-ge": "GE DSC",
+    "dsc-se": "SE DSC",
+    "dsc-hybrid": "Hybrid DSC",
+    "gre": "GRE echoes",
+    "gre-phase": "GRE phase",
+    "se": "SE echoes",
+}
 TIMED = {"dsc-ge": "30ms", "dsc-se": "80ms", "dsc-hybrid": "25, 80ms", "gre": "10, 20, 30ms", "se": "15, 30, 45ms"}
 
 
@@ -26,7 +35,7 @@ class _Row:
         self.node, self.path, self.stated = slicer.qMRMLNodeComboBox(), ctk.ctkPathLineEdit(), qt.QLineEdit()
         self.node.nodeTypes = ["vtkMRMLSequenceNode"] + ["vtkMRMLDiffusionWeightedVolumeNode"] * (name == "dwi")
         self.node.noneEnabled, self.node.addEnabled, self.node.removeEnabled = True, False, False
-        self.node.noneDisplay = _("From a file")
+        self.node.noneDisplay = _("File")
         self.node.setMRMLScene(slicer.mrmlScene)
         self.path.filters, self.path.showHistoryButton = ctk.ctkPathLineEdit.Files, False
         self.path.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
@@ -35,7 +44,8 @@ class _Row:
         self.stated.toolTip = _("Only if the files do not say. For example: {example}").format(
             example=TIMED.get(name, "0, 1000")
         )
-        self.stated.enabled, self.stated.maximumWidth = name != "gre-phase", 110
+        self.stated.enabled, self.stated.maximumWidth = name != "gre-phase", 90
+        self.node.maximumWidth = 80
 
     @property
     def source(self) -> Any:
@@ -53,7 +63,8 @@ class Maps(Part):
         self._scan: object = None
         grid = ui.seriesBox.layout()
         for number, (name, row) in enumerate(self.rows.items()):
-            title = label(SERIES[name][0].upper() + SERIES[name][1:], wrap=True)
+            title = label(_(TITLES[name]))
+            title.toolTip = SERIES[name]
             for column, widget in enumerate((title, row.node, row.path, row.stated)):
                 grid.addWidget(widget, number, column)
             self.on(row.node, "currentNodeChanged(vtkMRMLNode*)", lambda node: self.update())
@@ -168,6 +179,7 @@ def _legend(node: Any, name: str) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
     kind = MAPS[name]
     legend.SetTitleText(f"{kind.title}\n{kind.unit}")
-    legend.SetLabelFormat("%.4f" if kind.window[1] < 0.01 else "%.2f" if kind.window[1] <= 1 else "%.3g")
-    legend.SetSize(0.18, 0.6)
+    # The font grows until the labels fill the legend's width, so all are padded alike.
+    legend.SetLabelFormat("%7.5f" if kind.window[1] < 0.01 else "%7.3g")
+    legend.SetSize(0.15, 0.5)
     legend.SetVisibility(True)

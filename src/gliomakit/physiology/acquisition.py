@@ -62,8 +62,8 @@ def with_echo_times(frames: Frames, series: str, given: Numbers | None, ask: Ask
     distinct = len(set(times))
     if min(times) > LONGEST_FIRST_ECHO_S:
         raise GliomaError(f"The {title} series' shortest echo time is {min(times):g} s, by when tissue has no signal.")
-    if one and distinct > 1:
-        raise GliomaError(f"The {title} series has {distinct} echo times. Give a hybrid series as --dsc-hybrid.")
+    if one and (most := max(distinct, len(set(frames.acquisition.echo_times)))) > 1:
+        raise GliomaError(f"The {title} series has {most} echo times. Give a hybrid series as --dsc-hybrid.")
     if series == "dsc-hybrid" and (distinct != 2 or len(times) not in (2, len(frames))):
         raise GliomaError(f"A hybrid series has two echo times, and {distinct} are stated. Give --te dsc-hybrid=GE,SE.")
     if series in ("gre", "se") and (len(times) != len(frames) or distinct < 2):

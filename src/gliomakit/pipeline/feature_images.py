@@ -51,7 +51,7 @@ def on_one_grid(
         warnings += prepared.warnings
         if not prepared.untouched:
             images, mask = _registered(study, mask, prepared, warnings)
-    elif len(images) > 1:
+    elif len(images) > 1 and not all(study.follows.get(name) in SEQUENCES for name in images):
         warnings.append("With no whole brain on T1, T1c, T2 or FLAIR, the images were aligned by their headers only.")
     covered = masks_by_grid(images, mask)
     images = {

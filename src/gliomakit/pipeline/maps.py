@@ -70,7 +70,8 @@ def compute_maps(
     for name, source in series.items():
         progress(f"Reading the {SERIES[name]} series", 0)
         paths = [] if isinstance(source, Frames) else _paths(source)
-        frames = source if isinstance(source, Frames) else read_frames(paths, phase=name == "gre-phase")
+        kind = {"phase": name == "gre-phase", "all_echoes": name not in ("dwi", "dsc-ge", "dsc-se")}
+        frames = source if isinstance(source, Frames) else read_frames(paths, **kind)
         if name == "dwi":
             frames = _with_weighting(frames, paths, bval, bvec, ask)
         elif name != "gre-phase":

@@ -69,7 +69,7 @@ def command(
         found = compute_maps(
             series,
             echo_times=given.pairs("te", echoes),
-            repetition_time=given.pairs("tr", repetitions + [text for text in tr or () if "=" in text]),
+            repetition_time=given.pairs("tr", repetitions) | given.pairs("tr", [t for t in tr or () if "=" in t]),
             field_strength=field_strength,
             bval=bval,
             bvec=bvec,

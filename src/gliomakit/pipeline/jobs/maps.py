@@ -46,7 +46,9 @@ def compute(
 def _series(sent: list[str] | Fields) -> list[str] | Frames:
     if isinstance(sent, list):
         return sent
-    stated = {key: tuple(value) if isinstance(value, list) else value for key, value in sent["acquisition"].items()}
+    stated: Fields = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in sent["acquisition"].items()
+    }
     return Frames.of([stored(volume) for volume in sent["volumes"]], Acquisition(**stated), sent["name"])
 
 
