@@ -12,6 +12,7 @@ BUNDLED = {
     "ctk",
     "numpy",
     "packaging",
+    "pydicom",
     "qt",
     "slicer",
     "vtk",
