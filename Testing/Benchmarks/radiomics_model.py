@@ -19,6 +19,7 @@ from gliomakit.cohort.read import read_cohort
 from gliomakit.cohort.write import write_table
 from gliomakit.core.progress import silent
 from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.details import coarse, details
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.learners.gate import failure, performance_of
 from gliomakit.learners.tabular.stored import pack, unpack
@@ -113,7 +114,9 @@ def main(data, out, scratch):
         thresholds=thresholds,
         settings=model.card.settings | stored,
         training=model.card.training | {"notes": []},
-        validation=summary | {"not_predictable": learnt.reasons, "baseline_name": "Volumetric model"},
+        validation=summary
+        | coarse(details(predictions))
+        | {"not_predictable": learnt.reasons, "baseline_name": "Volumetric model"},
     )
     save_model(out, card, weights, {"patients": model.training_table("patients")})
     print(f"It predicts {kept}. {learnt.reasons}")

@@ -50,7 +50,7 @@ def forest_tables(model: Model) -> Tables:
             splits.append(row | figures)
             shape = {name.title(): str(value) for name, value in fit["shape"].items()}
             shapes.append(row | {"Features kept": str(fit["features"])} | shape)
-    title = "The 60/40 splits that tuned each forest, as the paper reports them (mean ± SD; these flatter the model)"
+    title = "The 60/40 splits that tuned each forest, as the paper reports them (mean ± SD)"
     return {title: splits, "Tuned forests": shapes} if splits else {}
 
 
