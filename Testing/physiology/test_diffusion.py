@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import nibabel as nib
@@ -72,3 +73,9 @@ def test_too_few_directions_give_the_adc_alone():
     flat = frames.stating(directions=tuple((x, y, 0.0) for x, y, _ in frames.acquisition.directions))
     found = compute_maps({"dwi": flat}, settings=STILL)
     assert list(found.maps) == ["adc"] and "six or more directions" in found.warnings[0]
+
+
+def test_without_dipy_the_adc_is_still_made(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dipy.reconst.dti", None)
+    found = compute_maps({"dwi": Head().dwi()}, settings=STILL)
+    assert list(found.maps) == ["adc"] and 'pip install "gliomakit[tensors]"' in found.warnings[0]

@@ -58,10 +58,14 @@ def build_maps(inputs: Inputs, settings: MapSettings, progress: Progress = silen
         ("Fitting relaxation rates", work.fit_relaxation),
         ("Mapping oxygen", work.map_oxygen),
         ("Mapping vessels", work.map_vessels),
+        ("Fitting tensors", work.fit_tensors),
     )
-    for number, (text, stage) in enumerate(stages):
-        progress(text, number / len(stages))
-        with np.errstate(all="ignore"):
+    with threads() as pool, np.errstate(all="ignore"):
+        # Importing DIPY takes as long as all the fits, so it goes on beside them. A failure shows at its use.
+        if (dwi := inputs.series.get("dwi")) and len(dwi.acquisition.directions) > 6:
+            pool.submit(diffusion.dipy)
+        for number, (text, stage) in enumerate(stages):
+            progress(text, number / len(stages))
             stage()
     return work.result()
 
@@ -76,6 +80,7 @@ class _Work:
         self.perfusion: dict[str, Perfusion] = {}
         # Name -> the series on whose voxels a map lies, and its values there.
         self.values: dict[str, tuple[str, np.ndarray]] = {}
+        self.weighted: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         self.steps: list[str] = []
         self.warnings: list[str] = []
 
@@ -129,12 +134,15 @@ class _Work:
         logs, directions_now = diffusion.log_signal(space.take(frames.array), b_values), frames.acquisition.directions
         self.keep("dwi", {"adc": diffusion.adc(logs, b_values)})
         if directions_now and diffusion.fixes_tensor(b_values, np.array(directions_now)):
-            try:
-                self.keep("dwi", diffusion.tensor_maps(logs, b_values, np.array(directions_now)))
-            except GliomaError as error:
-                self.warnings.append(f"MD, AD, RD and FA were not made. {error}")
+            self.weighted = logs, b_values, np.array(directions_now)
         elif len(frames) > 6:
             self.warnings.append("MD, AD, RD and FA were not made: they need six or more directions (--bvec).")
+
+    def fit_tensors(self) -> None:
+        try:
+            self.keep("dwi", diffusion.tensor_maps(*self.weighted) if self.weighted else {})
+        except GliomaError as error:
+            self.warnings.append(f"MD, AD, RD and FA were not made. {error}")
 
     def register(self) -> None:
         base, *others = (name for name in BASE_ORDER if name in self.spaces)

@@ -1,5 +1,7 @@
 """The ADC and the tensor's measures."""
 
+from types import ModuleType
+
 import numpy as np
 
 from gliomakit.core.extras import optional
@@ -50,9 +52,13 @@ def fixes_tensor(b_values: np.ndarray, directions: np.ndarray) -> bool:
     return len(weighted) >= 6 and np.linalg.matrix_rank(products, tol=0.02) == 6
 
 
+def dipy() -> tuple[ModuleType, ModuleType]:
+    return optional("dipy.reconst.dti", "tensors"), optional("dipy.core.gradients", "tensors")
+
+
 def tensor_maps(logs: np.ndarray, b_values: np.ndarray, directions: np.ndarray) -> dict[str, np.ndarray]:
     """DIPY's weighted least squares, solved for many voxels at once. NaN where a diffusivity is not positive."""
-    dti, gradients = optional("dipy.reconst.dti", "tensors"), optional("dipy.core.gradients", "tensors")
+    dti, gradients = dipy()
     lengths = np.linalg.norm(directions, axis=1, keepdims=True)
     pointed = (lengths[:, 0] > 0.1) | (b_values <= UNWEIGHTED_B)  # A scanner's own trace image has no direction.
     units = np.divide(directions, lengths, out=np.zeros_like(directions), where=lengths > 0.1)
