@@ -85,7 +85,9 @@ def main(folder, mask_file, labels):
         print(f"Training the full-size ResNet-10: {ours(network, patients, Path(work)):.2f} samples a second")
         # These weights mean nothing, and take as long as any others.
         ensemble, out = calibrated(Ensemble(settings, settings.tasks, [network]), patients), Path(work) / "model"
-        save_model(out, *describe("multitask", out, ensemble, table, table, None, "", {"skipped": {}}))
+        save_model(
+            out, *describe("multitask", out, ensemble, table, table, None, "", {"skipped": {}, "unproven": "timing"})
+        )
         seconds = median_seconds(lambda: assess(mask, models=[out], **facts))
         print(f"Full-size model: every output and overlay, {seconds:.2f} s")
     print(f"Plain MONAI loop: {monai_loop(volume, True):.2f}; without augmentation, {monai_loop(volume, False):.2f}")

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +15,13 @@ from gliomakit.imaging.read import read_image
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import Study
 from gliomakit.models.folder import load_model, save_model
+from gliomakit.models.lineage import lists_patients
 from gliomakit.networks import teacher
 from gliomakit.networks.network import Network
 from gliomakit.networks.settings import Settings
 from gliomakit.pipeline.case import analyze, assess, predict
 from gliomakit.pipeline.evaluate import metrics_of
+from gliomakit.pipeline.predictions import predict_table
 from gliomakit.pipeline.recipes import train
 from gliomakit.training import loop
 from gliomakit.training.weights import stored_weights
@@ -185,6 +188,22 @@ def test_fine_tuning_starts_from_the_parent_and_is_not_validated_on_its_patients
     assert tuned.card.validation["markers"]["idh"]["pooled"]["auc"]["value"] > 0.95
     assert tuned.training_table("predictions")["id"].str.startswith("new").all()
     assert tuned.card.training["started_from"]["name"] == "planted"
+
+
+def test_a_parent_that_hides_its_patients_cannot_be_validated_on_them(model, table, tmp_path, glioma):
+    shutil.copytree(model.path, tmp_path / "shared", ignore=shutil.ignore_patterns("training"))
+    status, printed, _ = glioma(
+        "train", "multitask", table, "--steps", 1, "--from", tmp_path / "shared", "--out", tmp_path / "m"
+    )
+    tuned = load_model(tmp_path / "m")
+    assert (status, tuned.card.validation, lists_patients(tuned)) == (0, {}, False)
+    assert "It predicts: nothing" in printed
+    assert "does not list its training patients" in predict_table(tuned, read_cohort(table)[:1])["note"][0]
+
+
+def test_a_cohort_without_ages_gives_a_model_that_does_not_read_one(table, tmp_path):
+    model = train("multitask", read_cohort(table).drop(columns="age"), tmp_path / "m", quick(age="yes", tasks="idh"))
+    assert model.card.inputs == ("mask",)
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ def test_every_figure_is_a_file_and_those_of_an_earlier_run_go(evaluate, tmp_pat
     assert "<i>rival" not in page
 
     (folder / "my_own.svg").touch()
-    evaluate("volumetric")
+    evaluate("segmenter")
     assert {file.stem for file in folder.iterdir()} & {*drawn, "my_own"} == {"my_own"}
 
 

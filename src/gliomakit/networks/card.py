@@ -34,7 +34,7 @@ def describe(
     """`imaged` are the patients whom the network saw, and `used` include those that only its teacher did."""
     s, (thresholds, settings, weights) = ensemble.settings, pack(ensemble)
     validation: Figures = {}
-    reasons = dict.fromkeys(ensemble.tasks, "it has not been validated")
+    reasons = dict.fromkeys(ensemble.tasks, facts.pop("unproven"))
     if predictions is not None:
         validation = summarise(predictions, method) | _NAMES
         reasons = {task: why for task in ensemble.tasks if (why := failure(predictions, task, method))}

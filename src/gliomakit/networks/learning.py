@@ -133,7 +133,8 @@ class _Stages:
             aside = self._frozen(self.sampler.plain, held)
             stopping = Stopping(lambda: float(_survival_loss(network, network.read(aside.volumes), aside)))
         steps = min(_PROGNOSIS.steps, 10 * lesson.schedule.steps)
-        schedule = replace(_PROGNOSIS, steps=steps, seed=lesson.schedule.seed)
+        rate = min(_PROGNOSIS.learning_rate, 3 * lesson.schedule.learning_rate)
+        schedule = replace(_PROGNOSIS, steps=steps, seed=lesson.schedule.seed, learning_rate=rate)
         return self._fit(SURVIVAL, network.prognosis, batch_loss, schedule, stopping, progress)
 
     def _rows(self, stage: str) -> tuple[np.ndarray, np.ndarray]:

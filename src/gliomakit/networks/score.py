@@ -35,4 +35,7 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
             notes |= {patient: f"Not to be relied on. {doubt}" for patient, doubt in doubted if doubt}
     scores = cohort[["id"]].merge(pd.concat(tables), how="left") if tables else cohort[["id"]]
     hidden = [f"{kind}_{m}" for m in ensemble.markers if m not in model.card.outputs for kind in ("pred", "call")]
-    return scores.drop(columns=hidden, errors="ignore").assign(note=[notes.get(i, "") for i in scores["id"]])
+    failed = {name: why for name, why in model.card.settings["not_predictable"].items() if name in model.card.outputs}
+    caveats = [f"{name} is not to be relied on, because {why}." for name, why in failed.items()]
+    texts = [" ".join(filter(None, [notes.get(patient), *caveats])) for patient in scores["id"]]
+    return scores.drop(columns=hidden, errors="ignore").assign(note=texts)

@@ -1,9 +1,10 @@
 """The `multitask` and `pdnet` recipes: a cohort in, a validated model folder out."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,18 @@ from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.figures import column
+from gliomakit.learners.volumetric.fitting import FEWEST_CASES
 from gliomakit.models.folder import Model, check_destination, load_model, save_model
+from gliomakit.models.lineage import descended, lists_patients
 from gliomakit.networks.card import describe
+from gliomakit.networks.ensemble import Ensemble
 from gliomakit.networks.fitting import Trainer, untaught
 from gliomakit.networks.patients import Patients, fingerprint, load_patients, rows_of
 from gliomakit.networks.settings import Settings, choose_settings
 from gliomakit.networks.stored import unpack
 from gliomakit.networks.validation import assign_folds, cross_validate, fitted, scored, voting
+from gliomakit.survival.hazard import FEWEST_AT_RISK
+from gliomakit.survival.time import DAYS_PER_MONTH
 from gliomakit.training.devices import choose_device
 from gliomakit.training.loop import Schedule
 from gliomakit.training.workspace import workspace
@@ -40,6 +46,9 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
     settings, device = choose_settings(recipe, options, parent), choose_device(options.device)
     sizes = DEFAULTS[device.type] | _PRESET_SIZES.get(settings.preset, {}) | options.sizes(LIMITS)
     cohort, held_out = _split(cohort, options.holdout_fold)
+    if settings.age and not parent and np.isfinite(column(cohort, "age")).sum() < FEWEST_CASES:
+        # Its weights for the age would stay as they were drawn.
+        settings = replace(settings, age=False)
     # Known from the table, before minutes are spent on the images.
     _tasks(Patients(cohort, [None] * len(cohort)), settings, {})  # type: ignore[list-item]
 
@@ -60,38 +69,59 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
         start = unpack(parent, device) if parent else None
         trainer = Trainer(settings, tasks, schedule, sizes["batch_size"], device, stem, volumes, start)
 
-        separate, predictions, method = recipe == "pdnet", None, ""
-        folded = settings.folds > 1 and (separate or not tested)
-        middle = 1.0 if separate else 1 - 0.9 / (1 + settings.folds * folded)
-        if folded:
-            folds = assign_folds(patients, tasks, settings.folds, options.seed)
-            _require_taught(patients, tasks, folds)
-            ensembles, predictions = cross_validate(trainer, separate, patients, folds, portion(progress, 0.1, middle))
-            method = f"{settings.folds} left-out folds"
-        if folded and separate:
-            ensemble = voting(ensembles, patients)
-        else:
-            part = portion(progress, middle if folded else 0.1, 1)
-            ensemble = fitted(trainer, "All patients", separate, patients, trainer.teacher(None), part)
-        if tested:
-            predictions = scored(ensemble, tested, trainer.teacher(None))
-            method = f"fold {options.holdout_fold}, kept out of training"
+        fresh, unproven = _fresh(pd.concat([patients.table, tested.table]), parent, settings)
+        part = portion(progress, 0.1, 1)
+        ensemble, predictions = _fit(trainer, recipe == "pdnet", patients, tested, bool(fresh), part)
+        method = f"fold {options.holdout_fold}, kept out of training" if tested else f"{settings.folds} left-out folds"
 
         used = volumes if settings.distil else patients.table
-        tables = {"patients": used.filter(["id", "patient"]), "losses": pd.concat(trainer.losses)}
-        met = parent.training_table("patients") if parent else None
-        if met is not None:
-            tables["patients"] = pd.concat([tables["patients"], met]).drop_duplicates("id")
-        if predictions is not None:
-            # A model that was fine-tuned may have met these patients before.
-            seen = [] if met is None else (both := pd.concat([cohort, held_out]))["id"][among(both, met)]
-            if len(predictions := predictions[~predictions["id"].isin(seen)]):
-                tables["predictions"] = predictions
-        facts: dict[str, Any] = {**sizes, **asdict(schedule), "skipped": skipped}
+        listed = [used.filter(["id", "patient"]), parent and parent.training_table("patients")]
+        tables = {"patients": pd.concat(listed).drop_duplicates("id"), "losses": pd.concat(trainer.losses)}
+        if predictions is not None and (kept := predictions["id"].isin(fresh)).any():
+            tables["predictions"] = predictions[kept]
+        facts = {**sizes, **asdict(schedule), "skipped": skipped, "unproven": unproven}
         card, weights = describe(recipe, out, ensemble, patients.table, used, tables.get("predictions"), method, facts)
-        started = {"started_from": {"name": parent.card.name, **parent.card.training}} if parent else {}
-        terms = f"{options.terms} {parent.card.terms if parent else ''}".strip()
-        return save_model(out, replace(card, training=card.training | started, terms=terms), weights, tables)
+        notes = _left_out({name: why for name, why in unread.items() if name not in set(used["id"])})
+        card = replace(card, training=card.training | {"notes": notes}, terms=options.terms)
+        return save_model(out, descended(card, parent), weights, tables)
+
+
+def _fit(
+    trainer: Trainer, separate: bool, patients: Patients, tested: Patients, validate: bool, progress: Progress
+) -> tuple[Ensemble, pd.DataFrame | None]:
+    """With `separate` networks for each task, the folds' networks are the model. Otherwise they only validate it."""
+    count, predictions = trainer.settings.folds, None
+    folded = count > 1 and (separate or (validate and not tested))
+    middle = 1.0 if separate and folded else 1 - 1 / (1 + count * folded)
+    if folded:
+        folds = assign_folds(patients, trainer.tasks, count, trainer.schedule.seed)
+        _require_taught(patients, trainer.tasks, folds)
+        ensembles, predictions = cross_validate(trainer, separate, patients, folds, portion(progress, 0, middle))
+    if folded and separate:
+        ensemble = voting(ensembles, patients)
+    else:
+        ensemble = fitted(
+            trainer, "All patients", separate, patients, trainer.teacher(None), portion(progress, middle, 1)
+        )
+    return ensemble, scored(ensemble, tested, trainer.teacher(None)) if tested else predictions
+
+
+def _fresh(patients: pd.DataFrame, parent: Model | None, settings: Settings) -> tuple[set[str], str]:
+    """The patients who can validate a model that starts from `parent`, and the reason if it goes unvalidated."""
+    met = parent.training_table("patients") if parent else None
+    if parent and not lists_patients(parent) and not settings.new_patients:
+        return set(), (
+            f"it has not been validated: {parent.card.name} does not list its training patients "
+            "(if none of yours is among them, train with --set new_patients=yes)"
+        )
+    fresh = set(patients["id"] if met is None else patients["id"][~among(patients, met)])
+    return fresh, "it has not been validated" + (
+        "" if fresh else ": the model that it started from met all these patients"
+    )
+
+
+def _left_out(unread: dict[str, str]) -> list[str]:
+    return [f"Left out, because {why}: {count} patients." for why, count in Counter(unread.values()).items()]
 
 
 def _split(cohort: pd.DataFrame, fold: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -114,12 +144,18 @@ def _tasks(patients: Patients, settings: Settings, unread: dict[str, str]) -> tu
     skipped = untaught(patients, settings.tasks)
     if len(skipped) == len(settings.tasks):
         causes = [f"{MARKERS[t].title if t in MARKERS else 'Survival'}: {why}." for t, why in skipped.items()]
-        causes += [f"{n} patients were left out, because {why}." for why, n in pd.Series(unread).value_counts().items()]
+        causes += _left_out(unread)
         raise GliomaError(f"There is nothing to learn from this cohort. {' '.join(causes)}")
     return [task for task in settings.tasks if task not in skipped], skipped
 
 
-def _require_taught(patients: Patients, tasks: list[str], folds: np.ndarray) -> None:
+def _require_taught(patients: Patients, tasks: Sequence[str], folds: np.ndarray) -> None:
+    followed = patients.column("os_days") + 0 * patients.column("os_event") >= DAYS_PER_MONTH
+    if SURVIVAL in tasks and min(followed[folds != fold].sum() for fold in np.unique(folds)) < FEWEST_AT_RISK:
+        raise GliomaError(
+            f"With a fold left out, fewer than {FEWEST_AT_RISK} patients with a month of follow-up remain to train on. "
+            "Use more folds, or --set folds=1 to go without validation."
+        )
     for fold, name in ((f, "os_event" if t == SURVIVAL else t) for f in np.unique(folds) for t in tasks):
         if not {1, *[0] * (name != "os_event")} <= set(patients.column(name)[folds != fold]):
             raise GliomaError(f"One fold holds all the patients of one class of {name}. Change or remove that column.")

@@ -75,8 +75,15 @@ def assessed(
         "models": named(used),
     }
     survival, opinions = with_dps(result.survival, voices, results), [opinion for opinion, _ in voices]
-    result = replace(result, survival=survival, opinions=opinions, provenance=provenance)
+    replaced = survival and survival.model != used["volumetric"].card.name
+    warnings = [text for text in result.warnings if not (replaced and text.startswith("Survival is"))]
+    # A model that was asked for is never silent without a reason.
+    mute = [o for o in opinions if o.recipe in chosen and not (o.markers or o.score)]
+    warnings += [f"{opinion.model}: {' '.join(opinion.notes)}" for opinion in mute]
+    result = replace(result, survival=survival, opinions=opinions, warnings=warnings, provenance=provenance)
     if volumes.whole and not brief:
         nomogram = recipe_named("nomogram").read(used["nomogram"], result, age, results)
-        result = replace(result, nomogram=nomogram, measures=measure(mask, study, prepared))
+        if nomogram is None and "nomogram" in chosen:
+            warnings.append(f"{used['nomogram'].card.name} is not drawn: it failed its validation, or lacks an input.")
+        result = replace(result, nomogram=nomogram, warnings=warnings, measures=measure(mask, study, prepared))
     return result, overlays, prepared

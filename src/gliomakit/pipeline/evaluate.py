@@ -22,7 +22,8 @@ from gliomakit.evaluation.metrics import in_order, summarise, with_truth
 from gliomakit.evaluation.pictures import loss_pictures, mask_pictures
 from gliomakit.evaluation.tables import outcomes, overview, sections
 from gliomakit.evaluation.wording import Picture, Section, Table, title_of
-from gliomakit.models.folder import Model
+from gliomakit.models.folder import CARD, Model
+from gliomakit.models.lineage import lists_patients
 from gliomakit.pipeline.recipes import RECIPES, recipe_named
 from gliomakit.report.page import render
 
@@ -54,6 +55,8 @@ def evaluate(
         raise GliomaError(f"{out} is a file. --out names a folder for metrics.json and report.html.")
     if (out / RESULT).exists():
         raise GliomaError(f"{out} holds a patient's results, whose report would be replaced. Choose another folder.")
+    if (out / CARD).exists():
+        raise GliomaError(f"{out} is a model's folder, which holds nothing else. Choose another.")
     if (out / FIGURES).exists() and not (out / FIGURES).is_dir():
         raise GliomaError(f"{out / FIGURES} is a file, where the folder of figures belongs. Choose another folder.")
     metrics, scored = _measure(model, cohort, device, portion(progress, 0, 0.9), features, reading, against)
@@ -131,13 +134,15 @@ def _measure(
                 f"{lacking.card.name} came without its patients' predictions. Give a cohort to compare on."
             )
         figures = _stored(model, scored)
+        if not model.card.training.get("started_from", {}).get("listed", True):
+            figures["warnings"] = [*figures.get("warnings", []), _unlisted("The model that this one started from")]
     else:
         new, figures = _new_patients(model, cohort)
         scored, rival = scores(model, new, portion(progress, 0, 1 / len(models))), None
         if against:
             unseen = _new_patients(against, cohort)[0]
             rival = scores(against, unseen, portion(progress, 0.5, 1))
-            if against.training_table("patients") is None:
+            if not lists_patients(against):
                 figures["warnings"].append(_unlisted(against.card.name))
         figures = _on_cohort(model, len(cohort), len(new), scored, figures)
 
@@ -178,7 +183,7 @@ def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, Fig
             "or no cohort for the figures of its own validation."
         )
     later = ~met & ~first_studies(cohort)
-    warnings = [_unlisted("This model")] if trained is None else []
+    warnings = [_unlisted("This model")] if not lists_patients(model) else []
     if met.any():
         warnings.append(f"Left out, because the model was trained on them: {met.sum()} of {len(cohort)} patients.")
     if later.any():
@@ -262,7 +267,7 @@ def _identity(model: Model) -> Figures:
 
 
 def _unlisted(name: str) -> str:
-    return f"{name} does not list its training patients. Any in the cohort make its figures too good."
+    return f"{name} does not list its training patients, or not all. Any in the cohort make its figures too good."
 
 
 def _damaged(model: Model) -> GliomaError:

@@ -36,6 +36,7 @@ def predict_table(
     tables = {"features": tuple(features), "reading": reading} if features else {}
     scores = recipe.score(model, cohort, device, progress, **tables)
     columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note", *scores.filter(regex=_FURTHER)]
+    columns += [*scores.filter(regex=r"alive_\d+$")] if recipe.ROLE == "nomogram" else []
     table = scores.reindex(columns=columns).rename(columns=lambda column: column.removeprefix("pred_"))
     table["note"] = table["note"].fillna("").astype(str)
     table.loc[table["note"].str.contains(CHILD, regex=False), table.columns.drop(["id", "note"])] = np.nan

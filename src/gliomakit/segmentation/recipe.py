@@ -16,6 +16,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.models.folder import Card, Model, check_destination, load_model, save_model
+from gliomakit.models.lineage import descended
 from gliomakit.segmentation.architecture import OUTPUTS, architecture_of
 from gliomakit.segmentation.cards import segmenter_card
 from gliomakit.segmentation.choices import choose_settings
@@ -63,7 +64,7 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
             watched=[cases[index] for index in np.flatnonzero(watched)],
         )
 
-        card = _taught(segmenter_card(out, recipe, settings), rows, taught, options.terms, parent)
+        card = descended(_taught(segmenter_card(out, recipe, settings), rows, taught, options.terms), parent)
         patients = [pd.DataFrame(rows).filter(["id", "patient"]), parent and parent.training_table("patients")]
         tables = {
             "patients": pd.concat(patients).drop_duplicates("id"),
@@ -81,15 +82,14 @@ def _watched(rows: list[Row], share: float, seed: int) -> np.ndarray:
     return watched
 
 
-def _taught(card: Card, rows: list[Row], cases: list[Case], terms: str, parent: Model | None) -> Card:
+def _taught(card: Card, rows: list[Row], cases: list[Case], terms: str) -> Card:
     """A model claims only the inputs and outputs that some patient taught it."""
     compartments = any(case.compartments and case.present[T1C] for case in cases)
     collections = Counter(row.get("collection", "not stated") for row in rows)
-    started = {"started_from": {"name": parent.card.name, **parent.card.training}} if parent else {}
     return replace(
         card,
         inputs=[name for index, name in enumerate(SEQUENCES) if any(case.present[index] for case in cases)],
         outputs=OUTPUTS if compartments else OUTPUTS[:1],
-        training={"patients": len(rows), "collections": dict(collections.most_common()), **started},
-        terms=f"{terms} {parent.card.terms}".strip() if parent else terms,
+        training={"patients": len(rows), "collections": dict(collections.most_common())},
+        terms=terms,
     )

@@ -31,7 +31,7 @@ def command(
     """Train a model on a cohort. After an interruption, the same command goes on where it stopped."""
     from gliomakit.cli import console
     from gliomakit.core.errors import require_choice
-    from gliomakit.pipeline.recipes import RECIPES, train
+    from gliomakit.pipeline.recipes import RECIPES, recipe_named, train
     from gliomakit.training import ranks
 
     require_choice("recipe", recipe, RECIPES)
@@ -57,10 +57,11 @@ def command(
     console.out.print(f"Trained on {model.card.training['patients']} of the cohort's {len(table)} rows: {out}")
     for note in model.card.training.get("notes", ()):
         console.out.print(note)
-    console.out.print(f"It predicts: {', '.join(model.card.outputs) or 'nothing'}.")
-    for output, reason in (
-        model.card.validation.get("not_predictable") or model.card.settings.get("not_predictable", {})
-    ).items():
-        console.out.print(f"Not {output}: {reason}.")
+    reasons = model.card.validation.get("not_predictable") or model.card.settings.get("not_predictable", {})
+    unproven = [output for output in model.card.outputs if output in reasons and recipe_named(recipe).ROLE == "network"]
+    console.out.print(f"It predicts: {', '.join(o for o in model.card.outputs if o not in unproven) or 'nothing'}.")
+    for output, reason in reasons.items():
+        lead = f"It gives {output} a number and no call" if output in unproven else f"Not {output}"
+        console.out.print(f"{lead}: {reason}.")
     if model.card.validation:
         console.out.print(f"For its figures, run: glioma evaluate {out} --out DIR")
