@@ -45,7 +45,7 @@ class _Row:
             example=TIMED.get(name, "0, 1000")
         )
         self.stated.enabled, self.stated.maximumWidth = name != "gre-phase", 90
-        self.node.maximumWidth = 80
+        self.node.minimumWidth = self.node.maximumWidth = 100
 
     @property
     def source(self) -> Any:
