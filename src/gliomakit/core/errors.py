@@ -1,10 +1,20 @@
 """Errors whose message is written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class GliomaError(Exception):
     """Bad input or a refused request. Interfaces show the message alone, without a traceback."""
+
+
+@contextmanager
+def naming(patient: object) -> Iterator[None]:
+    """Put the patient's id before any refusal."""
+    try:
+        yield
+    except GliomaError as error:
+        raise GliomaError(f"Patient {patient}: {error}") from error
 
 
 def require_choice(what: str, value: str, choices: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
 
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import naming
 from gliomakit.core.files import atomic
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
@@ -86,10 +86,8 @@ def load_patients(
 
 def _each(rows: list[Row], settings: Settings, store: Path) -> Iterator[dict[str, torch.Tensor] | str]:
     def one(row: Row) -> dict[str, torch.Tensor] | str:
-        try:
+        with naming(row["id"]):
             return _stored(row, settings, store)
-        except GliomaError as error:
-            raise GliomaError(f"Patient {row['id']}: {error}") from error
 
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:

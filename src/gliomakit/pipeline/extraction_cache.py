@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 
 from gliomakit.cohort.features import Features
 from gliomakit.cohort.headings import IMAGES
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import naming
 from gliomakit.core.files import write_text
 from gliomakit.core.progress import Progress
 from gliomakit.core.radiomics import FeatureRow
@@ -45,7 +45,7 @@ def image_shares(cohort: pd.DataFrame) -> dict[str, float]:
         rows = rows[:: -(-len(rows) // _SAMPLED)]
     counts: Counter[str] = Counter()
     for row in rows:
-        with naming(row):
+        with naming(row["id"]):
             counts.update(list(_study(row).images) if "study" in row else [name for name in IMAGES if name in row])
     return {name: count / len(rows) for name, count in counts.items()}
 
@@ -55,20 +55,12 @@ def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, progress: Progr
     columns, values, warned = columns_of(extraction), [], Counter[str]()
     for done, row in enumerate(_rows(cohort)):
         progress(f"Extracting the features of {len(cohort)} patients", done / len(cohort))
-        with naming(row):
+        with naming(row["id"]):
             found = _cached(row, extraction)
         values.append([found.values.get(name) for name in columns])
         warned.update(found.warnings)
     notes = [f"For {count} of the patients: {warning}" for warning, count in warned.most_common(_MOST_NOTES)]
     return Features(pd.DataFrame(np.array(values, float), cohort.index, list(columns)), columns, notes)
-
-
-@contextmanager
-def naming(row: Row) -> Iterator[None]:
-    try:
-        yield
-    except GliomaError as error:
-        raise GliomaError(f"Patient {row['id']}: {error}") from error
 
 
 def _rows(cohort: pd.DataFrame) -> list[Row]:

@@ -2,9 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
 
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, naming
 from gliomakit.core.files import atomic
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
@@ -41,14 +40,6 @@ def labelled_rows(cohort: pd.DataFrame) -> list[Row]:
     if not usable:
         raise GliomaError("No patient in this cohort has both a mask and scans (study, flair, t1c or t2).")
     return usable
-
-
-@contextmanager
-def naming(row: Row) -> Iterator[None]:
-    try:
-        yield
-    except GliomaError as error:
-        raise GliomaError(f"Patient {row['id']}: {error}") from error
 
 
 def read_labelled(row: Row, device: str = "cpu") -> tuple[PreparedStudy, TumourMask]:
@@ -83,7 +74,7 @@ def load_cases(rows: list[Row], cache: Path, device: torch.device, progress: Pro
 def _cached_case(row: Row, cache: Path) -> Case:
     path = cache / f"{fingerprint(row)}.safetensors"
     if not path.exists():
-        with naming(row):
+        with naming(row["id"]):
             prepared, mask = read_labelled(row)
             labels = resample_mask(mask, prepared.brain.grid).image.array
         voxels = np.argwhere(labels)

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from gliomakit.core.errors import naming
 from gliomakit.core.progress import Progress, silent
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import TumourMask
 from gliomakit.models.folder import Model
 from gliomakit.segmentation.architecture import OUTPUTS
-from gliomakit.segmentation.dataset import labelled_rows, naming, read_labelled
+from gliomakit.segmentation.dataset import labelled_rows, read_labelled
 from gliomakit.segmentation.inference import Segmenter
 from gliomakit.stats.distance import hausdorff95
 
@@ -41,7 +42,7 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
     segmenter, rows, scores = Segmenter(model, device), labelled_rows(cohort), []
     for done, row in enumerate(rows):
         progress(f"Segmenting {len(rows)} patients", done / len(rows))
-        with naming(row):
+        with naming(row["id"]):
             prepared, truth = read_labelled(row, device)
             scores.append({"id": row["id"], **agreement(segmenter.segment(prepared), truth)})
     return pd.DataFrame(scores)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, naming
 from gliomakit.core.progress import Progress, silent
 from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs, select
 from gliomakit.learners.volumetric.stored import Variant, unpack
@@ -25,7 +25,7 @@ def measure(cohort: pd.DataFrame, progress: Progress = silent) -> dict[str, np.n
     values = cohort.reindex(columns=list(INPUTS)).to_numpy(float, na_value=np.nan).copy()
     sources = cohort.reindex(columns=["id", "mask", "labels"]).itertuples(index=False)
     for done, (row, (patient, mask, labels)) in enumerate(zip(values, sources, strict=True)):
-        try:
+        with naming(patient):
             if np.isnan(row[0]) and pd.notna(mask):
                 from gliomakit.imaging.masks import read_mask
 
@@ -34,8 +34,6 @@ def measure(cohort: pd.DataFrame, progress: Progress = silent) -> dict[str, np.n
                 row[:2] = np.array([volumes.whole, volumes.enhancing], float)
             if not np.isnan(row[0]):
                 check_inputs(row[0], *(None if np.isnan(value) else value for value in row[1:]))
-        except GliomaError as error:
-            raise GliomaError(f"Patient {patient}: {error}") from error
     return dict(zip(INPUTS, values.T, strict=True))
 
 
