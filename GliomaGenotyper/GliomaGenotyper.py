@@ -1,6 +1,7 @@
 """Slicer module: scans to segmentation, correction, radiomics, genotype and WHO 2021 type."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +79,14 @@ class GliomaGenotyperWidget(CaseWidget):
         super().update()
 
     def onAnalysed(self, value: Any) -> None:
+        self.session.in_turns(self._arrange())
+
+    def _arrange(self) -> Iterator[None]:
         self.inputs.ui.inputsSection.collapsed = True
         self.editor.section.collapsed = False
-        super().onAnalysed(value)
+        yield
+        yield from views.case_steps(self.session.case)
+        yield
         self.check.begin()
 
 

@@ -13,6 +13,7 @@ BUNDLED = {
     "numpy",
     "packaging",
     "pydicom",
+    "pydicom",
     "qt",
     "slicer",
     "vtk",

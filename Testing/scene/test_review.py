@@ -186,3 +186,13 @@ def test_a_long_answer_is_taken_in_steps_and_closing_the_scene_ends_them(session
     session.scene.Clear()
     follow(session)
     assert isinstance(job.error, Cancelled) and not session.scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode")
+
+
+def test_steps_are_taken_one_a_tick_and_end_with_the_scene(session):
+    taken = []
+    session.in_turns(taken.append(number) for number in range(5))
+    until(lambda: len(taken) == 2, session.tick)
+    assert session.pending
+    session.scene.Clear()
+    follow(session)
+    assert taken == [0, 1]

@@ -166,7 +166,7 @@ def radiomics_appear_as_a_table():
 def survival_picks_up_the_case_and_plots_it():
     other, survival = open_module("GliomaSurvival"), logic.result().survival
     assert all(value in words(other.parent) for _, value in summary.survival_rows(survival))
-    chart = slicer.app.layoutManager().plotWidget(0).mrmlPlotViewNode().GetPlotChartNode()
+    chart = slicer.mrmlScene.GetSingletonNode("PlotView1", "vtkMRMLPlotViewNode").GetPlotChartNode()
     table = chart.GetNthPlotSeriesNode(0).GetTableNode()
     other.inputs.ui.ageEdit.selectAll()
     other.inputs.ui.ageEdit.insert("75")
@@ -230,7 +230,7 @@ def a_mask_file_is_opened_and_its_labels_are_asked_for():
     def answer():
         if dialog := qt.QApplication.activeModalWidget():
             offered.extend(dialog.comboBoxItems())
-            dialog.textValue = offered[1]
+            dialog.setTextValue(offered[1])
             dialog.accept()
 
     timer.timeout.connect(answer)

@@ -38,7 +38,7 @@ class Check(Part):
     def begin(self) -> None:
         """Where the patient moved between sequences, the outline fits only the registered scans."""
         record = self.case.record
-        self.show(registered=bool(record and record.context.get("moved")), brain=False)
+        self.show(registered=bool(record and record.context.get("moved") and not self.session.job), brain=False)
 
     def _blend(self, value: int) -> None:
         if value != round(100 * self.case.view.blend):

@@ -144,7 +144,7 @@ class Inputs(Part):
 
     def open_folder(self, folder: Path) -> None:
         def opened(doubtful: list[str]) -> str:
-            views.show_case(self.case)
+            self.session.in_turns(views.case_steps(self.case))
             if not doubtful:
                 return _("Confirm the sequences, then press Segment and predict.")
             text = _("It is not certain which scan is the {sequences}. The candidates are loaded: choose above.")
@@ -177,10 +177,11 @@ class Inputs(Part):
             for name, values in LABEL_CONVENTIONS.items()
         }
         dialog = qt.QInputDialog(self.widget)
-        dialog.windowTitle, dialog.labelText = _("Mask"), _("What do the mask's values mean?")
+        dialog.windowTitle = _("Mask")
+        dialog.setLabelText(_("What do the mask's values mean?"))
         dialog.setComboBoxItems(list(choices))
         if dialog.exec_():
-            self.open_mask(path, choices[dialog.textValue])
+            self.open_mask(path, choices[dialog.textValue()])
         dialog.deleteLater()
 
     def _swap(self) -> None:
@@ -195,7 +196,9 @@ class Inputs(Part):
         self._again()
 
     def _load_demo(self) -> None:
-        self.status.run(lambda: tasks.load_demo(self.session), lambda volumes: views.show_case(self.case))
+        self.status.run(
+            lambda: tasks.load_demo(self.session), lambda volumes: self.session.in_turns(views.case_steps(self.case))
+        )
 
     def _segment(self) -> None:
         node, self._again = self.case.segmentation, self._segment

@@ -77,8 +77,7 @@ class CaseWidget(ScriptedLoadableModuleWidget):
             part.update()
 
     def onAnalysed(self, value: Any) -> None:
-        if self.ui.resultsSection.inherits("ctkCollapsibleButton"):
-            self.ui.resultsSection.collapsed = False
+        self.ui.resultsSection.collapsed = False
         views.show_case(self.session.case)
 
 

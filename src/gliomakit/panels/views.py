@@ -1,6 +1,6 @@
 """Arranging Slicer's views for a case. Only built-in layouts are used, so a saved scene opens in any Slicer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,21 @@ def reading_layout(case: Case) -> int:
 
 def show_case(case: Case) -> None:
     """Each sequence in a linked axial view, through the tumour. Views to spare show the first in other planes."""
+    steps = case_steps(case)
+    next(steps, None)
+    slicer.app.processEvents()
+    for _step in steps:
+        pass
+
+
+def case_steps(case: Case) -> Iterator[None]:
+    """`show_case`, a view at a time. Qt must have its turn between the steps."""
     manager = slicer.app.layoutManager()
     volumes = [volume for volume in in_display_order(case.volumes) if volume.GetImageData()]
     if not (manager and volumes):
         return
     manager.setLayout(reading_layout(case))
-    slicer.app.processEvents()  # A view is fitted to its size, which it has only now.
+    yield  # A view is fitted to its size, which it has only after this.
     node = case.segmentation
     centre = segments.read_drawing(node).centre() if node else None
     head = outline(volumes[0])
@@ -40,6 +49,7 @@ def show_case(case: Case) -> None:
         node.CreateDefaultDisplayNodes()
         segments.set_visible(node, True)
     for number, name in enumerate(list(SLICE_VIEWS)[: max(len(volumes), 3)]):
+        yield
         orientation = "Axial" if number < len(volumes) else SLICE_VIEWS[name]
         logic = manager.sliceWidget(name).sliceLogic()
         layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
@@ -53,6 +63,7 @@ def show_case(case: Case) -> None:
         logic.SnapSliceOffsetToIJK()
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)
+    yield
     show_layers(case)
 
 

@@ -21,6 +21,8 @@ from gliomakit.scene.i18n import tr as _
 # Masks are half-updated inside callbacks, and strokes come in bursts.
 SETTLE_S = 0.08
 WAIT_STEP_S = 0.005
+# A tick that has taken this long over an answer leaves the rest to the next.
+TURN_S = 0.05
 
 MOVED = slicer.vtkMRMLTransformableNode.TransformModifiedEvent
 # No one event covers strokes, undo, redo and clearing.
@@ -74,6 +76,7 @@ class Session:
         self._seen: tuple[segments.Drawing | None, Basis | None] = None, None
         self._pump = pump
         self._due: float | None = 0.0
+        self._steps: Iterator[None] | None = None
         self._tried: Basis | None = None
         self._observed: dict[tuple[Any, int], int] = {}
         worker.on_change = self._job_changed
@@ -85,7 +88,7 @@ class Session:
     @property
     def pending(self) -> bool:
         """Whether something has happened that the next ticks will look into."""
-        return self._due is not None
+        return self._due is not None or self._steps is not None
 
     def close(self) -> None:
         """Let go of the scene, which must not call into a session that is being collected."""
@@ -135,7 +138,15 @@ class Session:
     def tick(self) -> None:
         for companion in list(self.companions):
             companion.tick()
+        began = time.monotonic()
         self.worker.poll()
+        if time.monotonic() > began + TURN_S:
+            return
+        if steps := self._steps:
+            self._steps = None  # A step may let Qt call this again.
+            if next(steps, True) is None:
+                self._steps = self._steps or steps
+            return
         if self._due is None or time.monotonic() < self._due or self.scene.IsBatchProcessing():
             return
         self._due = None
@@ -147,6 +158,10 @@ class Session:
                 self.refresh(drawing)
         except GliomaError as error:
             self.fail(error)
+
+    def in_turns(self, steps: Iterator[None]) -> None:
+        """Take one step at each tick, in place of any that were left, so that long work does not stall the window."""
+        self._steps = steps
 
     def fail(self, error: Exception | None) -> None:
         self.error = error
@@ -172,7 +187,7 @@ class Session:
         self._due = self._due or 0.0
 
     def _closing(self, *event: Any) -> None:
-        self.state, self.shown, self.error = State.NO_RESULT, None, None
+        self.state, self.shown, self.error, self._steps = State.NO_RESULT, None, None, None
         if (job := self.job or self.refreshing) and job.name != "pip":
             self.cancel()
 
