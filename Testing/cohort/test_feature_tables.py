@@ -35,10 +35,19 @@ def test_errors_and_infinities_are_unknown_and_bookkeeping_is_not_read(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "heading", ["IDH mutation status (1 = yes, 0 = no)", "Days of survival after surgery", "is_LGG"]
+    "heading",
+    [
+        *("IDH mutation status (1 = yes, 0 = no)", "Days of survival after surgery", "is_LGG", "IDHstatus", "OSdays"),
+        *("WHOGrade", "futime", "days_to_last_followup", "Collection_code", "MRN", "y_true", "molecular_subtype"),
+    ],
 )
 def test_labels_are_never_features(heading):
     assert not is_feature(heading)
+
+
+def test_an_image_before_a_table_may_be_spelt_as_files_spell_it(tmp_path):
+    (tmp_path / "f.csv").write_text("id,mean\na,1\n")
+    assert cohort_features(pd.DataFrame({"id": ["a"]}), [f"T1CE={tmp_path}/f.csv"]).sources == {"t1c_mean": "t1c"}
 
 
 def test_no_feature_of_ours_is_taken_for_bookkeeping():

@@ -17,6 +17,8 @@ from gliomakit.core.training import TrainOptions
 from gliomakit.genotype.groups import GROUPS
 from gliomakit.learners.ridge import Radiomics
 from gliomakit.learners.tabular.opinion import opinion
+from gliomakit.learners.tabular.validation import unvalidated
+from gliomakit.learners.volumetric.validation import Split
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import learning, recipes
 
@@ -101,6 +103,21 @@ def test_the_split_follows_the_cohort(tmp_path, columns, settings, method):
     assert (validation["method"], validation["markers"]["idh"]["pooled"]["patients"]) == (method, 120)
 
 
+def test_a_marker_is_not_judged_on_the_folds_that_happen_to_lack_it(tmp_path):
+    cohort = COHORT.assign(fold=COHORT.index % 4, mgmt=COHORT.index.isin([0, 4, 8, 12, 1, 5, 9, 2, 3]) * 1.0)
+    validation = train(tmp_path, cohort, markers="idh,mgmt").card.validation
+    assert list(validation["markers"]) == ["idh"] and "cannot be validated" in validation["not_predictable"]["mgmt"]
+
+
+def test_patients_whom_no_fit_could_score_are_counted():
+    # Among IDH-mutant tumours, every intact one but five lies in fold 0.
+    rows = np.arange(90)
+    labels = {"idh": (rows < 70) * 1.0, "codel_1p19q": ((rows >= 30) & (rows < 70)) * 1.0}
+    groups = np.where(rows < 25, 0, 1 + rows % 3)
+    reasons, (warning,) = unvalidated(labels, ["codel_1p19q"], Split(groups, "4 left-out folds"))
+    assert not reasons and "1p/19q leave out 25 patients: 1 of the 4 left-out folds" in warning
+
+
 def test_a_held_out_fold_gives_the_figures_and_is_not_trained_on(tmp_path):
     model = train(tmp_path, COHORT.assign(fold=np.arange(120) % 4), options={"holdout_fold": 0}, markers="idh")
     assert set(model.training_table("predictions")["id"]) == set(COHORT["id"][::4])
@@ -152,6 +169,8 @@ def test_a_rare_marker_is_skipped_and_patients_without_an_image_are_counted(tmp_
         (COHORT[["id", "idh"]], {}, "no features to learn from"),
         (COHORT, {"validation": "sites"}, "needs a site column"),
         (COHORT, {"combat": "scanner"}, "needs a scanner column"),
+        (COHORT.assign(idh=(COHORT.index < 8) * 1.0), {"markers": "idh"}, "cannot be validated: 3 of the 3 left-out"),
+        (COHORT.drop(columns="age"), {"clinical": "age"}, "clinical names age"),
         (COHORT, {"images": "adc"}, "Unknown image 'adc'"),
         (COHORT, {"extraction": "standard"}, "there is no t1c_whole_original"),
     ],

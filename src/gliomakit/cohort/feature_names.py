@@ -15,11 +15,16 @@ _IMAGES = {name: name for name in headings.IMAGES} | {"t1ce": "t1c", "t1gd": "t1
 _BOOKKEEPING = re.compile(
     r"|(unnamed|column)( \d+)?|x|y|n|no|nr"
     r"|(row|index|idx|serial)( (no|number|id|index))?|date|year|.* (date|id)|batch|split|(data ?)?set|cohort|group"
-    r"|(class|label|target|outcome|status|truth|type|subtype|diagnosis|histology)( \w+)?|is \w+"
+    r"|(class|label|target|outcome|status|truth|type|subtype|diagnosis|histology|pathology|pred(iction)?)( \w+)?|is \w+"
+    r"|ground ?truth|y (true|pred)|(fu ?)?time|fu ?stat(us)?|source|mrn|(accession|record)( ?(no|nr|num|number))?"
+    r"|(patient|subject|case|study|site|cent(re|er)|hospital|institution|scanner|collection|data ?set|cohort)"
+    r" ?(no|nr|num|number|code|index|id)|(cv ?)?fold|(scan|study) ?(date|year)|(date|year) of .*|age ?at.*"
 )
 _LABEL_WORDS = re.compile(
-    r"\b(idh[12]?|p?tertp?|mgmtp?|atrx|1p ?19q|codel\w*|cdkn2\w*|egfr\w*|tp53|pten|grade4?|gbm|lgg|hgg|who"
-    r"|survival|os|pfs|event|dead|death|censor\w*|mut(ant|ated|ation)|wild ?type|methylat\w*)\b"
+    r"\b(idh\w*|p?tert(p\w*|status|mut\w*)?|p?mgmt\w*|atrx\w*|x?1p ?19q\w*|codel\w*|cdkn2\w*|egfr\w*|t?p53\w*|pten\w*"
+    r"|(who|tumou?r)?grad(e\d?|ing)|gbm|lgg|hgg|who|ki ?67|h3 ?k27\w*|gain ?7\w*|molecular\w*|subtype"
+    r"|glioblastoma|astrocytoma|oligo\w*|surv(ival\w*|time)?|(os|pfs)(\d+|days|months|years|time|status|event)?"
+    r"|event|dead|death|censor\w*|follow ?up\w*|recurrence|mut(ant|ated|ation)|wild ?type|methylat\w*)\b"
 )
 
 
@@ -37,6 +42,11 @@ def is_named_as_feature(heading: str) -> bool:
     first, _, rest = heading.partition("_")
     named = (rest and first.lower() in _IMAGES) or _OURS.match(heading) or _PYRADIOMICS.match(heading)
     return bool(named) and is_feature(heading)
+
+
+def image_named(word: str) -> str:
+    """`T1CE` is `t1c`. A word that is no known image names a group of its own."""
+    return _IMAGES.get(word.lower(), word.lower())
 
 
 def source_of(heading: str) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from gliomakit.cohort import headings
 from gliomakit.cohort.cells import MAX_BYTES, Cells, read_cells
-from gliomakit.cohort.feature_names import is_feature, is_named_as_feature, source_of
+from gliomakit.cohort.feature_names import image_named, is_feature, is_named_as_feature, source_of
 from gliomakit.cohort.fields import FieldReader
 from gliomakit.cohort.ids import id_key
 from gliomakit.cohort.numbers import readings
@@ -52,17 +52,21 @@ def cohort_features(
     reading = reading or ReadOptions()
     notes: list[str] = []
     parts = []
-    for given in map(str, tables):
-        named = None if Path(given).exists() else re.fullmatch(r"([a-z][a-z\d]*)=(.+)", given)
-        path = Path(named[2] if named else given)
+    for image, path in map(image_and_path, tables):
         try:
             table, skipped = read_features(path, reading)
-            parts.append((path, named[1] if named else "", _aligned(table, cohort)))
+            parts.append((path, image, _aligned(table, cohort)))
         except GliomaError as error:
             raise GliomaError(f"{path.name}: {error}") from None
         if skipped:
             notes.append(f"{path.name}: not features, and so not read: {listed(skipped)}.")
     return _merged(parts, cohort.index, notes)
+
+
+def image_and_path(given: str | Path) -> tuple[str, Path]:
+    """Of TABLE or IMAGE=TABLE."""
+    named = None if Path(given).exists() else re.fullmatch(r"([A-Za-z][A-Za-z\d]*)=(.+)", str(given))
+    return (image_named(named[1]), Path(named[2]).expanduser()) if named else ("", Path(given))
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

@@ -13,6 +13,7 @@ from gliomakit.evaluation.figures import column
 from gliomakit.learners.estimators.interface import CLINICAL
 from gliomakit.learners.tabular.clinical import clinical_inputs
 from gliomakit.learners.tabular.fitting import unteachable
+from gliomakit.learners.tabular.leaks import false_features, repeated_patients
 from gliomakit.learners.tabular.predictor import Patients
 from gliomakit.learners.tabular.score import described, presence
 from gliomakit.learners.tabular.settings import Learner
@@ -23,6 +24,8 @@ def labelled(learner: Learner, cohort: pd.DataFrame) -> pd.DataFrame:
     """Each patient's first study, if they have a result. In order of id, so that the order of rows changes nothing."""
     if learner.combat != "no" and learner.combat not in cohort:
         raise GliomaError(f"combat={learner.combat} needs a {learner.combat} column, and the cohort has none.")
+    if learner.clinical != type(learner)().clinical and (absent := [c for c in learner.clinical if c not in cohort]):
+        raise GliomaError(f"The setting clinical names {listed(absent)}, and the cohort has no such column.")
     cohort = cohort[first_studies(cohort)].sort_values("id").reset_index(drop=True)
     cohort = cohort[~np.isnan([column(cohort, marker) for marker in learner.markers]).all(axis=0)]
     untaught(learner, cohort, "a result")
@@ -33,15 +36,19 @@ def untaught(learner: Learner, cohort: pd.DataFrame, having: str) -> dict[str, s
     """The reason for each marker that cannot be learnt. If that is all of them, it refuses."""
     labels = {marker: column(cohort, marker) for marker in MARKERS}
     reasons = {marker: why for marker in learner.markers if (why := unteachable(labels, marker))}
-    if set(reasons) == set(learner.markers):
-        causes = " ".join(f"{MARKERS[marker].title}: {why}." for marker, why in reasons.items())
-        raise GliomaError(
-            f"There is nothing to learn from the {len(cohort)} patients who have {having}. {causes} "
-            "Other markers are asked for with --set markers=NAME,NAME."
-        )
+    require_a_marker(learner, reasons, f"the {len(cohort)} patients who have {having}")
     if len(cohort) < FEWEST_PATIENTS:
         raise GliomaError(f"Training needs {FEWEST_PATIENTS} patients who have {having}, and there are {len(cohort)}.")
     return reasons
+
+
+def require_a_marker(learner: Learner, reasons: dict[str, str], patients: str) -> None:
+    if reasons.keys() >= set(learner.markers):
+        causes = " ".join(f"{MARKERS[marker].title}: {why}." for marker, why in reasons.items())
+        raise GliomaError(
+            f"There is nothing to learn from {patients}. {causes} "
+            "Other markers are asked for with --set markers=NAME,NAME."
+        )
 
 
 def chosen_images(learner: Learner, available: Collection[str], common: Collection[str]) -> list[str]:
@@ -53,8 +60,8 @@ def chosen_images(learner: Learner, available: Collection[str], common: Collecti
     return learner.wanted(usable)
 
 
-def usable(learner: Learner, cohort: pd.DataFrame, features: Features) -> tuple[pd.DataFrame, Features]:
-    """The patients who have features of every image that is used, and those features."""
+def usable(learner: Learner, cohort: pd.DataFrame, features: Features) -> tuple[pd.DataFrame, Features, pd.DataFrame]:
+    """The patients who have features of every image that is used, those features, and the rows that repeat one."""
     held = presence(features)
     share = held[held.any(axis=1)].mean()
     images = chosen_images(learner, list(held), list(share.index[share >= 0.5]))
@@ -65,21 +72,15 @@ def usable(learner: Learner, cohort: pd.DataFrame, features: Features) -> tuple[
         notes.append(f"Left out, for want of features: {(~complete).sum()} of {len(cohort)} patients with a result.")
     cohort, values = cohort[complete], features.values[complete]
     columns = [name for name in values if features.sources[name] in images]
-    if copies := _copies_of_labels(cohort, values[columns]):
-        notes.append(f"Not used, because they repeat a label: {listed(copies)}.")
-    if not (columns := [name for name in columns if name not in copies]):
-        raise GliomaError(f"The only features repeat a label: {listed(copies)}.")
-    return cohort, keeping(Features(values, features.sources, features.notes), columns, *notes)
-
-
-def _copies_of_labels(cohort: pd.DataFrame, values: pd.DataFrame) -> list[str]:
-    """Columns that have one value for each class of a marker, whatever their names."""
-    copied = np.zeros(values.shape[1], bool)
-    for truth in (column(cohort, marker) for marker in MARKERS):
-        ones, zeros = values[truth == 1], values[truth == 0]
-        single = [(group.count() >= 5) & (group.min() == group.max()) for group in (ones, zeros)]
-        copied |= (single[0] & single[1] & (ones.min() != zeros.min())).to_numpy()
-    return list(values.columns[copied])
+    false = false_features(cohort, values[columns])
+    notes += [f"Not used, because they {what}: {listed(names)}." for what, names in false.items()]
+    dropped = {name for names in false.values() for name in names}
+    if not (columns := [name for name in columns if name not in dropped]):
+        raise GliomaError(" ".join(["No feature is left.", *notes]))
+    if (again := repeated_patients(cohort, values[columns])).any():
+        notes.append(f"Left out, as another patient's features under a second id: {again.sum()} rows.")
+    kept = keeping(Features(values[~again], features.sources, features.notes), columns, *notes)
+    return cohort[~again], kept, cohort[again]
 
 
 def as_patients(learner: Learner, cohort: pd.DataFrame, features: pd.DataFrame, sources: list[str]) -> Patients:

@@ -13,19 +13,19 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress
 from gliomakit.core.training import TrainOptions
-from gliomakit.evaluation.figures import column
+from gliomakit.evaluation.figures import Figures, column
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.learners.estimators.interface import CLINICAL
 from gliomakit.learners.gate import failure, performance_of
 from gliomakit.learners.tabular.comparison import BASELINE, compare
 from gliomakit.learners.tabular.fitting import Taught
-from gliomakit.learners.tabular.inputs import as_patients, untaught, usable
+from gliomakit.learners.tabular.inputs import as_patients, require_a_marker, untaught, usable
 from gliomakit.learners.tabular.predictor import CODEL, Patients
 from gliomakit.learners.tabular.preparation import LIMIT_SD
 from gliomakit.learners.tabular.score import score_features
 from gliomakit.learners.tabular.settings import Learner
 from gliomakit.learners.tabular.stored import Learnt, pack
-from gliomakit.learners.tabular.validation import cross_validate, outer_split
+from gliomakit.learners.tabular.validation import cross_validate, outer_split, unvalidated
 from gliomakit.learners.volumetric.train import provenance
 from gliomakit.models.folder import Card, Model, save_model
 
@@ -40,7 +40,7 @@ def train(
     progress: Progress,
 ) -> Model:
     """`cohort` is what `inputs.labelled` returned, and `features` has its index."""
-    given, (cohort, features) = len(cohort), usable(learner, cohort, features)
+    given, (cohort, features, repeats) = len(cohort), usable(learner, cohort, features)
     held = column(cohort, "fold") == (fold := options.holdout_fold)
     if fold is not None and not held.any():
         raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold.")
@@ -53,10 +53,13 @@ def train(
     patients = as_patients(learner, training, features.values[~held], list(features.sources.values()))
 
     by = outer_split(learner, patients.columns, markers, options.seed)
+    too_rare, warnings = unvalidated(patients.columns, [m for m in markers if m in learner.markers], by)
+    reasons, markers = reasons | too_rare, [marker for marker in markers if marker not in too_rare]
+    require_a_marker(learner, reasons, f"these {len(training)} patients")
     taught, columns, rivals = cross_validate(learner, patients, markers, by.groups, options.seed, progress)
     scored = with_truth(pd.DataFrame({"id": training["id"].to_numpy(), **columns}), training)
     reasons |= _failures(scored, list(taught.fits), by.method)
-    summary = summarise(scored, by.method)
+    summary: Figures = {**summarise(scored, by.method), "warnings": warnings}
 
     kept = [marker for marker in taught.fits if marker not in reasons]
     whole = taught.predictor
@@ -70,7 +73,7 @@ def train(
         summary = summarise(scored, f"fold {fold}, kept out of training")
 
     thresholds, settings, weights = pack(learnt)
-    notes = list(features.notes)
+    notes = [*features.notes, *summary.get("warnings", [])]
     if learner.combat != "no" and not whole.preparation.batches:
         notes.append(f"ComBat was not applied: it needs two {learner.combat}s of five patients or more.")
     if not extraction:
@@ -90,12 +93,12 @@ def train(
             "fits": {marker: fit.notes for marker, fit in taught.fits.items()},
             **settings,
         },
-        training=provenance(training) | {"without_features": given - len(cohort), "notes": notes},
+        training=provenance(training) | {"without_features": given - len(cohort) - len(repeats), "notes": notes},
         terms=options.terms,
         validation=summary
         | {"not_predictable": reasons, "baseline_name": BASELINE, "rival_names": rivals, "comparison": comparison},
     )
-    tables = {"patients": training.filter(["id", "patient"]), "predictions": scored}
+    tables = {"patients": pd.concat([training, repeats]).filter(["id", "patient"]), "predictions": scored}
     if learner.KEEPS_SELECTED:
         tables["selected"] = _selected(taught, patients, training)
     return save_model(out, card, weights, tables)

@@ -9,14 +9,18 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress
+from gliomakit.evaluation.figures import FEWEST_CASES
+from gliomakit.evaluation.markers import smaller_class
 from gliomakit.learners.estimators.fitted import Fitted
 from gliomakit.learners.estimators.interface import deal
 from gliomakit.learners.gate import BY_SITE
-from gliomakit.learners.tabular.fitting import Taught, teach
+from gliomakit.learners.tabular.fitting import Taught, teach, unteachable
 from gliomakit.learners.tabular.predictor import Patients
 from gliomakit.learners.tabular.settings import Learner
-from gliomakit.learners.volumetric.features import Columns
+from gliomakit.learners.volumetric.features import Columns, select
+from gliomakit.learners.volumetric.fitting import FEWEST_CASES as FEWEST_TO_TEACH
 from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, Split, split
 
 MOST_FOLDS = 100
@@ -36,6 +40,26 @@ def outer_split(learner: Learner, columns: Columns, markers: Collection[str], se
     labels = np.nan_to_num([columns[marker][waiting] for marker in reversed(list(markers))], nan=2)
     groups[waiting] = names[deal(labels, len(names), seed)]
     return Split(groups, f"{len(names)} left-out folds")
+
+
+def unvalidated(columns: Columns, markers: Collection[str], by: Split) -> tuple[dict[str, str], list[str]]:
+    """A left-out group gets no prediction of a marker if it takes too many of the rarer class with it.
+
+    Returns the reason for each marker that then has too few patients to be judged, and a warning for the others.
+    """
+    reasons, warnings = {}, []
+    for marker in markers:
+        labels = {name: columns[name] for name in (marker, "idh")}
+        lost = [group for group in np.unique(by.groups) if unteachable(select(labels, by.groups != group), marker)]
+        known = ~np.isnan(columns[marker])
+        if not (unscored := known & np.isin(by.groups, lost)).any():
+            continue
+        cause = f"{len(lost)} of the {by.method} leave under {FEWEST_TO_TEACH} patients of a class to train on"
+        if smaller_class(columns[marker][known & ~unscored] == 1) < FEWEST_CASES:
+            reasons[marker] = f"it cannot be validated: {cause}"
+        else:
+            warnings.append(f"The figures of {MARKERS[marker].title} leave out {unscored.sum()} patients: {cause}.")
+    return reasons, warnings
 
 
 def cross_validate(
