@@ -1,6 +1,9 @@
 import csv
+import shutil
 
 import pytest
+
+from gliomakit.models.folder import load_model
 
 TABLE = "id,age,whole_ml,enhancing_ml\n007,65,90,25\n=1+1,,60,0\n1e5,50,0,0\n"
 
@@ -25,6 +28,13 @@ def test_the_table_is_never_replaced_by_its_predictions(glioma, table):
     status, _, errors = glioma("predict", "volumetric", table, "--out", table)
     assert (status, table.read_text()) == (2, TABLE)
     assert "would replace" in errors
+
+
+def test_nor_is_a_feature_table_or_the_model(glioma, table, tmp_path):
+    model, features = shutil.copytree(load_model("radiomics").path, tmp_path / "m"), shutil.copy(table, tmp_path / "f")
+    for out in (features, model / "model.json"):
+        status, _, errors = glioma("predict", model, table, "--features", f"t1c={features}", "--out", out)
+        assert status == 2 and "would replace" in errors
 
 
 def test_an_unknown_model_is_refused_with_the_bundled_names(glioma, table, tmp_path):

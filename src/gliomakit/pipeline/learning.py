@@ -98,7 +98,8 @@ def score(
         if features or (found.sources and not learnt.extraction):
             raise GliomaError(
                 f"{model.card.name} needs features that were not given: {listed(absent, 3)}. Where a name starts with "
-                "an image and the table's headings do not, give the table as --features IMAGE=TABLE."
+                "an image and the table's headings do not, give the table as --features IMAGE=TABLE. Where it does "
+                "not, leave IMAGE= out."
             )
         if not learnt.extraction:
             raise GliomaError(_TABLES_ONLY.format(model.card.name))

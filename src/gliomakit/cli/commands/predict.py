@@ -22,6 +22,7 @@ def command(
 ) -> None:
     """Predict markers and risk for every patient of a table."""
     from gliomakit.cli import console
+    from gliomakit.cohort.features import image_and_path
     from gliomakit.cohort.write import write_table
     from gliomakit.core.names import MARKERS
     from gliomakit.learners.volumetric.predict import ASSUMPTION
@@ -31,9 +32,8 @@ def command(
     loaded, cohort = load_model(model), load_cohort(table, reading)
     if out.is_dir():
         raise GliomaError(f"{out} is a folder. --out names the CSV file to write.")
-    for source in (
-        path for path in (table, *(features or ())) if out.exists() and path.exists() and out.samefile(path)
-    ):
+    inputs = [table, *(image_and_path(given)[1] for given in features or ()), *loaded.path.rglob("*")]
+    for source in (path for path in inputs if out.exists() and path.exists() and out.samefile(path)):
         raise GliomaError(f"The predictions would replace {source}. Choose another --out.")
     with console.progress_bar() as progress:
         predictions = predict_table(loaded, cohort, progress, device=device, features=features or (), reading=reading)
