@@ -18,6 +18,7 @@ from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.phantom import phantom_with_truth
+from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
@@ -60,6 +61,16 @@ def test_one_case_gets_the_numbers_that_its_row_gets(imaged):
         assert (idh.call, idh.probability) == (call, pytest.approx(scores["pred_idh"][row]))
     with pytest.raises(GliomaError, match="Not given: adc"):
         learning.opine(model, replace(evidence, study=None))
+
+
+def test_a_mask_finer_than_the_scans_gives_a_row_the_features_of_an_analysis(imaged, tmp_path):
+    coarse, extraction = Grid((7, 7, 7), (2.0,) * 3, (-6.2,) * 3), describe("physiology", ["adc"])
+    write_image(Image(np.random.default_rng(0).normal(1e-3, 1e-4, coarse.shape), coarse), tmp_path / "adc.nii")
+    row = imaged[1][:1].assign(adc=str(tmp_path / "adc.nii"))
+    mask = resample_mask(read_mask(row["mask"][0], "brats2023"), coarse)
+    expected = extract(extraction, read_study({"adc": row["adc"][0]}), mask).values
+    found = extraction_cache.extract_cohort(row, extraction, silent).values
+    assert found.to_numpy()[0] == pytest.approx(np.array([expected[name] for name in found], float), nan_ok=True)
 
 
 def test_features_are_extracted_again_only_when_a_file_changes(imaged, tmp_path, monkeypatch):

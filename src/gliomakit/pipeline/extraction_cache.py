@@ -22,6 +22,7 @@ from gliomakit.core.version import __version__
 from gliomakit.imaging.fingerprints import content_digest
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.resample import coincide, resample_mask
 from gliomakit.imaging.study import Study
 from gliomakit.pipeline.extraction import Extraction, columns_of, extract
 
@@ -84,7 +85,11 @@ def _cached(row: Row, extraction: Extraction) -> FeatureRow:
     study = _study(row) if images else None
     if study and not study.images.keys() >= images:
         return FeatureRow({})
-    found = extract(extraction, study, read_mask(row["mask"], row.get("labels")))
+    mask = read_mask(row["mask"], row.get("labels"))
+    # An analysis puts it there too, and shape and texture depend on the mask's voxels.
+    if study and not any(coincide(image.grid, mask.image.grid) for image in study.images.values()):
+        mask = resample_mask(mask, study.images[study.reference].grid)
+    found = extract(extraction, study, mask)
     # A cache that cannot be written only costs time.
     with suppress(OSError):
         write_text(path, json.dumps({"values": found.values, "warnings": found.warnings}))
