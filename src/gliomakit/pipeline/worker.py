@@ -56,6 +56,8 @@ def find_job(name: str) -> Job:
 def main(find: Callable[[str], Job] = find_job) -> None:
     """Serve requests from standard input until it closes. The one argument is the folder that voxels pass through."""
     folder = Path(sys.argv[1])
+    # Slicer draws on the same cores after each stroke, and threads that spin for a displaced one delay the answer.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if sys.platform != "win32":
         with suppress(PermissionError):  # A session's leader leads a group already.
             os.setpgid(0, 0)
