@@ -67,6 +67,13 @@ def test_a_hybrid_series_gives_the_maps_of_its_halves(alternating):
     assert median(hybrid, "vsi", "white") == pytest.approx(12, rel=0.1)
 
 
+def test_noise_does_not_lower_the_flow_of_tumour_and_grey_matter(found):
+    """At this noise, white matter's highest residue is mostly noise, and every flow is scaled to it."""
+    noisy = compute_maps({"dsc-ge": replace(HEAD, noise=0.03).dsc("ge")}, settings=STILL)
+    for tissue in ("grey", "enhancing"):
+        assert median(noisy, "cbf", tissue) == pytest.approx(median(found, "cbf", tissue), rel=0.1)
+
+
 def test_swapped_series_are_refused():
     with pytest.raises(GliomaError, match="--gre and --se are not swapped"):
         compute_maps({"gre": SERIES["se"], "se": SERIES["gre"]}, settings=STILL)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import SimpleITK as sitk
+from threadpoolctl import threadpool_limits
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.maps import MAPS, SERIES
@@ -60,7 +61,8 @@ def build_maps(inputs: Inputs, settings: MapSettings, progress: Progress = silen
         ("Mapping vessels", work.map_vessels),
         ("Fitting tensors", work.fit_tensors),
     )
-    with threads() as pool, np.errstate(all="ignore"):
+    # The fits have threads of their own, beside which those of BLAS would only spin.
+    with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
         # Importing DIPY takes as long as all the fits, so it goes on beside them. A failure shows at its use.
         if (dwi := inputs.series.get("dwi")) and len(dwi.acquisition.directions) > 6:
             pool.submit(diffusion.dipy)

@@ -15,6 +15,8 @@ from gliomakit.physiology.settings import MapSettings
 from gliomakit.physiology.space import Space
 
 MIN_FRAMES = 12
+# No bolus takes the whole brain down to this share of its signal.
+EMPTY_SHARE = 0.1
 MIN_WHITE_VOXELS = 10
 # Fluid and oedema have as little blood as white matter, and are this much brighter than the median voxel.
 FLUID_BRIGHTNESS = 1.25
@@ -71,7 +73,13 @@ def curves_of(frames: Frames, series: str, steady: bool) -> Curves:
         raise GliomaError(f"The {title} series has {len(frames)} volumes, and a bolus needs at least {MIN_FRAMES}.")
     rough = Space.of(frames.mean(slice(1, 1 + bolus.MIN_BASELINE)), title)
     signal = rough.take(frames.array)
-    timing = Timing.of(signal.mean(axis=1), stated.repetition_time, title)
+    level = signal.mean(axis=1)
+    if level.min() < EMPTY_SHARE * np.median(level):
+        raise GliomaError(
+            f"Volume {level.argmin() + 1} of the {title} series' {len(frames)} is empty, as when a scan was cut short. "
+            "Export the series again, or without it."
+        )
+    timing = Timing.of(level, stated.repetition_time, title)
     movement = None
     if steady and motion.can_register(rough):
         frames, movement = motion.steadied(frames, rough, timing.baseline, timing.first_pass)
@@ -91,7 +99,7 @@ def perfusion(
         values = bolus.without_leakage(
             values, bolus.intact_reference(values, timing), timing, curves.series == "dsc-se"
         )
-    measures = volume_and_flow(values, chosen.curve, timing.interval, timing.arrival)
+    measures = volume_and_flow(values, chosen.curve, timing.interval, timing.arrival, curves.noise)
     measures[:, np.isinf(curves.noise)] = np.nan
     used = None
     if settings.scaling == "white-matter":
