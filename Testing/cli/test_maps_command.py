@@ -7,7 +7,11 @@ import pytest
 import SimpleITK as sitk
 from support.physiology import Head, save
 
+from gliomakit.core.errors import GliomaError
+from gliomakit.imaging.frame_files import read_frames
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.write import write_image
+from gliomakit.physiology.settings import MapSettings
 from gliomakit.pipeline.maps import compute_maps
 
 HEAD = Head()
@@ -23,6 +27,10 @@ def raw(tmp_path_factory):
         save(frames, folder / "bare" / f"{name}.nii", sidecar=False)
     write_image(HEAD.mask().image, folder / "seg.nii.gz")
     return folder
+
+
+def quickly(raw, **more):
+    return compute_maps({"dsc-ge": raw / "dsc-ge.nii"}, settings=MapSettings(motion=False), **more)
 
 
 def options(folder, *names):
@@ -48,7 +56,7 @@ def test_maps_are_written_with_their_units_counts_and_artery(glioma, raw, tmp_pa
 
     # What was written of the artery can be given back.
     for artery in ("aif.csv", "aif_auto_mask.nii.gz"):
-        again = compute_maps({"dsc-ge": raw / "dsc-ge.nii"}, aif=tmp_path / artery).images["cbf"].array
+        again = quickly(raw, aif=tmp_path / artery).images["cbf"].array
         np.testing.assert_allclose(again, nib.load(tmp_path / "cbf.nii.gz").get_fdata().T, rtol=1e-5)
 
 
@@ -111,3 +119,44 @@ def test_the_two_files_of_a_hybrid_series_can_be_given_apart_or_as_one(glioma, t
         np.testing.assert_array_equal(
             *(nib.load(tmp_path / run / f"{name}.nii.gz").dataobj for run in ("apart", "one"))
         )
+
+
+@pytest.mark.parametrize("name", ["aif.csv", "maps.json"])
+def test_a_users_file_in_the_folder_is_never_replaced(raw, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(GliomaError, match=f"{name} was not written by glioma maps"):
+        quickly(raw, out=tmp_path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
+
+
+def test_a_rerun_keeps_what_the_user_made_or_gave_and_clears_its_own(raw, tmp_path):
+    (tmp_path / "compartments.csv").write_text("mine")
+    quickly(raw, out=tmp_path)
+    quickly(raw, out=tmp_path, aif=tmp_path / "aif_auto_mask.nii.gz")
+    assert (tmp_path / "aif_auto_mask.nii.gz").exists()
+    edited = (tmp_path / "aif.csv").read_text().replace("time_s", "seconds")
+    (tmp_path / "aif.csv").write_text(edited)
+    quickly(raw, out=tmp_path, aif=tmp_path / "aif.csv")
+    assert (tmp_path / "aif.csv").read_text() == edited and (tmp_path / "compartments.csv").read_text() == "mine"
+    assert not (tmp_path / "aif_auto_mask.nii.gz").exists()
+
+
+def test_white_matter_may_be_probabilities_and_not_a_map_of_tissues(raw):
+    white = HEAD.region("white")
+    likely = np.where(white, 0.6, 0.01) + 0.3 * np.random.default_rng(0).random(white.shape)
+    cbv = [quickly(raw, white_matter=Image(one, HEAD.grid)).images["cbv"].array for one in (likely, white)]
+    np.testing.assert_array_equal(*cbv)
+    for option in ("white_matter", "aif"):
+        with pytest.raises(GliomaError, match="takes a mask of one region"):
+            quickly(raw, **{option: Image(HEAD.kinds(), HEAD.grid)})
+
+
+def test_an_adc_in_no_known_unit_a_series_given_twice_and_an_empty_volume_are_refused(raw):
+    with pytest.raises(GliomaError, match="values of --adc"):
+        quickly(raw, adc=Image(HEAD.region("white") * 70, HEAD.grid))
+    with pytest.raises(GliomaError, match="name the same series"):
+        compute_maps(dict.fromkeys(["dsc-ge", "dsc-se"], raw / "dsc-ge.nii"))
+    frames = read_frames([raw / "dsc-ge.nii"])
+    frames.array[-1] = 0
+    with pytest.raises(GliomaError, match=r"Volume 60 .* is empty"):
+        compute_maps({"dsc-ge": frames})

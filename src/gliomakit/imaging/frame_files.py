@@ -68,7 +68,7 @@ def _sidecar(image: Path) -> Acquisition:
         fields: Any = json.loads(_text(path))
 
         def numbers(key: str) -> tuple[float, ...]:
-            return () if fields.get(key) in (None, "n/a") else tuple(map(float, np.atleast_1d(fields[key])))
+            return () if fields.get(key) in (None, "n/a") else tuple(map(float, np.atleast_1d(fields[key]).tolist()))
 
         repetition, field, thickness = (
             next(iter(numbers(key)), None) for key in ("RepetitionTime", "MagneticFieldStrength", "SliceThickness")

@@ -18,7 +18,8 @@ from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.resample import coincide
 
 DIFFUSIVITIES = ("adc", "md", "ad", "rd")
-USUAL_DIFFUSIVITY = 0.9e-3
+# Where the median of a brain or a tumour lies.
+USUAL_DIFFUSIVITY = (0.3e-3, 3e-3)
 MAX_SHARE_BEYOND_SPAN = 0.25
 
 
@@ -88,10 +89,16 @@ def with_gaps(image: Image) -> Image:
 
 def in_our_unit(name: str, image: Image) -> Image:
     """Scanners store diffusivities in mm²/s times a power of a thousand, which the values themselves give away."""
-    if name not in DIFFUSIVITIES or not (values := image.array[image.array > 0]).size:
-        return image
-    power = round(np.log10(np.median(values) / USUAL_DIFFUSIVITY) / 3)
+    power = diffusivity_power(image) if name in DIFFUSIVITIES else None
     return Image(image.array * np.float32(1000.0**-power), image.grid) if power else image
+
+
+def diffusivity_power(image: Image) -> int | None:
+    """The power of a thousand that a map in mm²/s was multiplied by. None if no power gives tissue's values."""
+    if not (values := image.array[image.array > 0]).size:
+        return None
+    median, (low, high) = float(np.median(values)), USUAL_DIFFUSIVITY
+    return next((power for power in range(-2, 5) if low <= median / 1000.0**power <= high), None)
 
 
 def fits_span(name: str, image: Image) -> bool:

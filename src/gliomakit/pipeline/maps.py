@@ -13,7 +13,7 @@ from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.frame_files import beside, read_directions, read_frames, read_numbers
 from gliomakit.imaging.frames import Frames
 from gliomakit.imaging.image import Image
-from gliomakit.imaging.maps import in_our_unit
+from gliomakit.imaging.maps import diffusivity_power, in_our_unit
 from gliomakit.imaging.masks import load_mask
 from gliomakit.imaging.read import read_image
 from gliomakit.imaging.study import Study, TumourMask
@@ -28,6 +28,8 @@ AnyPath = str | Path
 SeriesSource = AnyPath | Sequence[AnyPath] | Frames
 DEFAULTS = MapSettings()
 CURVE_ENDINGS = (".csv", ".tsv", ".txt")
+# A mask may tell left from right.
+MAX_LABELS = 2
 DSC = ("dsc-ge", "dsc-se", "dsc-hybrid")
 
 
@@ -63,6 +65,9 @@ def compute_maps(
     echo_times = {require_choice("series", name.replace("_", "-"), series): t for name, t in (echo_times or {}).items()}
     repetitions = {require_choice("series", name.replace("_", "-"), DSC): t for name, t in repetitions.items()}
     _require_combination(series, arteries, adc is not None, bval is not None or bvec is not None)
+    if white_matter is not None and series.keys().isdisjoint(DSC):
+        raise GliomaError("--white-matter scales perfusion, and no DSC series was given.")
+    _require_distinct(series)
     if out is not None:
         require_room(Path(out), ())
 
@@ -90,10 +95,10 @@ def compute_maps(
         complete,
         hybrid,
         acquisition.field_strength(list(complete.values()), field_strength, ask) if needs_field(complete) else None,
-        None if adc is None else in_our_unit("adc", _image(adc)),
+        None if adc is None else _adc(_image(adc)),
         scans.images[scans.reference] if scans else None,
-        {name: _artery(one) for name, one in arteries.items()},
-        None if white_matter is None else _image(white_matter),
+        {name: _artery(one, "--aif" if name == "dsc-ge" else "--aif-se") for name, one in arteries.items()},
+        None if white_matter is None else _region(_image(white_matter), "--white-matter"),
     )
     found = build_maps(inputs, settings, portion(progress, 0.25, 0.85))
     found = replace(found, warnings=(*warnings, *found.warnings))
@@ -101,7 +106,8 @@ def compute_maps(
         found = replace(found, compartments=compartment_values(found.images, tumour))
     if out is not None:
         progress("Writing the maps", 0.85)
-        found = write_maps(found, settings, Path(out))
+        given = [Path(one) for one in (aif, aif_se, white_matter) if isinstance(one, str | Path)]
+        found = write_maps(found, settings, Path(out), given)
     return found
 
 
@@ -121,6 +127,17 @@ def _require_combination(series: Mapping[str, object], arteries: Mapping[str, ob
         raise GliomaError(refused[0])
 
 
+def _require_distinct(series: Mapping[str, SeriesSource]) -> None:
+    seen: dict[tuple[Path, ...], str] = {}
+    # Magnitude and phase may share a DICOM folder.
+    for name, source in series.items():
+        if isinstance(source, Frames) or name == "gre-phase":
+            continue
+        if (first := seen.setdefault(tuple(path.resolve() for path in _paths(source)), name)) != name:
+            hint = " A series with both echoes is given as --dsc-hybrid." * (first in DSC and name in DSC)
+            raise GliomaError(f"--{first} and --{name} name the same series.{hint}")
+
+
 def _paths(source: AnyPath | Sequence[AnyPath]) -> list[Path]:
     return [Path(source)] if isinstance(source, str | Path) else [Path(path) for path in source]
 
@@ -129,10 +146,29 @@ def _image(source: AnyPath | Image) -> Image:
     return source if isinstance(source, Image) else read_image(source)
 
 
-def _artery(source: AnyPath | Image | np.ndarray) -> Image | np.ndarray:
+def _adc(image: Image) -> Image:
+    if diffusivity_power(image) is None:
+        raise GliomaError("The values of --adc are not those of a brain in mm²/s, times 1, 1,000 or 1,000,000.")
+    return in_our_unit("adc", image)
+
+
+def _region(image: Image, option: str) -> Image:
+    """A mask, or where a map of probabilities is over a half."""
+    values = np.unique(image.array[image.array > 0])
+    if len(values) <= MAX_LABELS:
+        return image
+    if values[-1] > 1.001:
+        raise GliomaError(
+            f"{option} takes a mask of one region, and this image has {len(values):,} values besides 0. "
+            "Save that region alone."
+        )
+    return Image(image.array > 0.5, image.grid)
+
+
+def _artery(source: AnyPath | Image | np.ndarray, option: str) -> Image | np.ndarray:
     if isinstance(source, str | Path) and Path(source).suffix.lower() in CURVE_ENDINGS:
         return read_numbers(Path(source))
-    return source if isinstance(source, np.ndarray) else _image(source)
+    return source if isinstance(source, np.ndarray) else _region(_image(source), option)
 
 
 def _with_weighting(
