@@ -75,8 +75,13 @@ def test_a_map_has_64_fixed_bins_and_one_in_another_unit_its_own():
     ]
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_no_preset_z_scores_a_map_or_puts_it_into_one_bin(preset):
+def test_the_fusion_preset_normalises_its_adc_as_the_paper_does():
+    found = PRESETS["fusion"].parameters(["t1c", "adc"])
+    assert found["adc"].settings == found["t1c"].settings and found["adc"].settings["normalize"]
+
+
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"fusion"}))
+def test_no_other_preset_z_scores_a_map_or_puts_it_into_one_bin(preset):
     for name, parameters in PRESETS[preset].parameters(MAPS).items():
         assert not parameters.settings["normalize"]
         assert parameters.settings["binCount"] == BINS or parameters.settings["binWidth"] == MAPS[name].bin_width

@@ -48,8 +48,6 @@ class Preset:
         for n, image in enumerate(images):
             features = shapeless if self.shape_once and n else self.features
             settings = self.weighted if image in WEIGHTED else self.maps
-            if image in MAPS and settings.get("normalize"):
-                settings = _MAPS  # A z-score would throw away what the map measures.
             found[image] = Parameters.checked(settings, self.image_types, features)
             if self.spans and image in MAPS:
                 settings = {"binWidth": MAPS[image].bin_width, "resegmentRange": list(MAPS[image].span)}
