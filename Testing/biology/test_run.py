@@ -1,6 +1,7 @@
 """The whole analysis on a synthetic cohort, through the worker's job and the command."""
 
 import json
+import sys
 
 import pandas as pd
 import pytest
@@ -117,6 +118,22 @@ def test_too_few_patients_is_a_reason_and_not_a_result(cohort, tmp_path):
     done = analyze_biology(tmp_path / "few.csv", tmp_path, **files)
     assert done.ran == []
     assert all("3 low and 2 high" in reason for reason in done.not_run.values())
+
+
+@pytest.mark.parametrize("name", ["report.html", "biology.json", "matched_patients.csv"])
+def test_other_work_in_the_folder_is_never_replaced(cohort, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(GliomaError, match=f"{name} is not from an earlier run"):
+        analyze_biology(cohort[0], tmp_path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
+    with pytest.raises(GliomaError, match="where a folder is needed"):
+        analyze_biology(cohort[0], tmp_path / name / "below")
+
+
+def test_a_missing_extra_is_named_before_anything_is_read(cohort, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gseapy", None)
+    with pytest.raises(GliomaError, match=r"gliomakit\[biology\]"):
+        analyze_biology(cohort[0], tmp_path, progress=pytest.fail, **cohort[1])
 
 
 def test_refusals(cohort, glioma, tmp_path):

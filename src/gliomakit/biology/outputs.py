@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from gliomakit.core.version import __version__
 from gliomakit.report.page import render
 
 _FORMAT = 1
+_RECORD = "biology.json"
 _NOT_SHOWN = ("ci_low", "ci_high", "statistic", "differential", "enrichment", "leading_edge", "cell_lines")
 _SPELT = {"fdr": "FDR", "Fdr": "FDR", "P": "p", "mb": "(Mb)"}
 
@@ -144,7 +144,10 @@ def write_outputs(
     given = {path.resolve() for path in sources.values()}
     if clash := [path for path in paths.values() if path.resolve() in given]:
         raise GliomaError(f"The results would replace the input {clash[0]}. Choose another folder with --out.")
-    earlier = _earlier_tables(out)
+    earlier = earlier_tables(out)
+    _refuse_others([path for path in paths.values() if path not in earlier])
+    # Claimed first, so that the next run knows the tables of one that was cut short.
+    write_json(out / _RECORD, {"format": _FORMAT, "tables": sorted({p.name for p in (*earlier, *paths.values())})})
     for name, table in tables.items():
         write_table(table.reset_index(allow_duplicates=True), paths[name])
     write_text(out / REPORT, page)
@@ -160,12 +163,25 @@ def write_outputs(
         "not_run": dict(not_run),
         "findings": [asdict(finding) for finding in findings],
     }
-    write_json(out / "biology.json", summary)
+    write_json(out / _RECORD, summary)
     return paths
 
 
-def _earlier_tables(out: Path) -> list[Path]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        names = json.loads((out / "biology.json").read_text("utf-8"))["tables"]
+def earlier_tables(out: Path) -> list[Path]:
+    """The tables of an earlier run. A folder whose report is anything else's is refused."""
+    if files := [path for path in (out, *out.parents) if path.is_file()]:
+        raise GliomaError(f"{files[0]} is a file, where a folder is needed.")
+    try:
+        names = json.loads((out / _RECORD).read_text("utf-8"))["tables"]
         return [path for path in out.glob("*.csv") if path.name in names]
-    return []
+    except (OSError, ValueError, KeyError, TypeError):
+        _refuse_others([out / REPORT, out / _RECORD])
+        return []
+
+
+def _refuse_others(paths: Sequence[Path]) -> None:
+    if taken := [path for path in paths if path.exists()]:
+        raise GliomaError(
+            f"{taken[0]} is not from an earlier run of this analysis, and would be replaced. "
+            "Choose another folder with --out."
+        )

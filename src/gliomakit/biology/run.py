@@ -15,10 +15,10 @@ from gliomakit.biology.findings import Finding, check_findings
 from gliomakit.biology.gene_sets import set_scores
 from gliomakit.biology.inputs import Inputs, read_inputs
 from gliomakit.biology.options import Options, sort_arguments
-from gliomakit.biology.outputs import all_tables, report_page, write_outputs
+from gliomakit.biology.outputs import all_tables, earlier_tables, report_page, write_outputs
 from gliomakit.biology.patients import read_patients
 from gliomakit.biology.section import Section
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.extras import optional
 from gliomakit.core.files import REPORT
 from gliomakit.core.progress import Progress, portion, silent
 
@@ -45,8 +45,10 @@ def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress =
     """
     files, options = sort_arguments(arguments)
     scores, out = Path(scores), Path(out)
-    if out.exists() and not out.is_dir():
-        raise GliomaError(f"{out} is a file, where a folder is needed.")
+    # Both would otherwise refuse only after minutes of work.
+    earlier_tables(out)
+    if files.rna and files.gene_sets:
+        optional("gseapy", "biology")
     notes: list[str] = []
     patients = read_patients(scores, files.clinical, options, notes)
     inputs = read_inputs(files, patients, options, portion(progress, 0, 0.25))
