@@ -10,17 +10,20 @@ from support.omics import nuclei, patient_table
 
 from gliomakit.biology.arrays import _mean_level
 from gliomakit.biology.compare import adjusted_design, compare, rank_sum
-from gliomakit.biology.copy_number import g_scores
+from gliomakit.biology.copy_number import g_scores, recurrent_regions
 from gliomakit.biology.drugs import ridge
+from gliomakit.biology.expression import understand_expression
 from gliomakit.biology.findings import check_findings
 from gliomakit.biology.gene_sets import running_sums
-from gliomakit.biology.genes import wilcoxon
+from gliomakit.biology.genes import differential_genes, wilcoxon
+from gliomakit.biology.genome import Genome
 from gliomakit.biology.histology import read_slides, tissue_ratios
 from gliomakit.biology.moderated import moderated_t
 from gliomakit.biology.options import Options
 from gliomakit.biology.pathways import enrichment
 from gliomakit.biology.section import Family, Section
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.progress import silent
 
 seeds = st.integers(0, 2**16)
 
@@ -121,3 +124,22 @@ def test_other_json_is_refused(tmp_path, text, cause):
     (tmp_path / "P0.json").write_text(text)
     with pytest.raises(GliomaError, match=f"P0.json: .*{cause}"):
         read_slides(tmp_path, patient_table([0, 1]))
+
+
+def test_the_scans_for_recurrent_regions_are_one_family():
+    peak, flat = (pd.DataFrame({"effect": [1.0, 0.0], "p": [p, 1.0]}) for p in (0.02, 1.0))
+    scans = {("high", "gain", "all"): peak, ("low", "gain", "all"): flat}
+    assert recurrent_regions(Genome("hg19"), scans, 0.05) == []
+    (region,) = recurrent_regions(Genome("hg19"), scans, 0.1)
+    assert (region["group"], region["fdr"]) == ("high", pytest.approx(0.08))
+
+
+@pytest.mark.parametrize(
+    ("size", "test", "method"), [(10, "auto", "Wilcoxon"), (9, "auto", "DESeq2"), (10, "deseq2", "DESeq2")]
+)
+def test_counts_are_ranked_unless_a_group_is_too_small(size, test, method, monkeypatch):
+    monkeypatch.setattr("gliomakit.biology.figures.volcano", lambda *_: "")
+    patients, options = patient_table(np.arange(size + 12) < size), Options(rna_test=test)
+    counts = pd.DataFrame(np.random.default_rng(0).negative_binomial(5, 0.02, (12, size + 12)), columns=patients.index)
+    section = differential_genes(understand_expression(counts.rename(index=str), options), patients, options, silent)
+    assert section.tests["genes"].caption.startswith(method)

@@ -94,11 +94,24 @@ def _regions(genome: Genome, points: np.ndarray, tests: pd.DataFrame, fdr: float
     return regions
 
 
+def recurrent_regions(
+    genome: Genome, scans: dict[tuple[str, str, str], pd.DataFrame], fdr: float
+) -> list[dict[str, object]]:
+    """Each scan, of one group, direction and scale, is indexed by point. They share one table, and so one family."""
+    rates = false_discovery(np.concatenate([[], *(scan["p"] for scan in scans.values())]))
+    regions = []
+    for (group, kind, scale), scan in scans.items():
+        own, rates = np.split(rates, [len(scan)])
+        found = _regions(genome, scan.index.to_numpy(), scan.assign(fdr=own), fdr)
+        regions += [{"group": group, "kind": kind, "scale": scale} | region for region in found]
+    return regions
+
+
 def copy_number(profiles: Profiles, patients: pd.DataFrame, options: Options) -> Section:
     genome, ids = profiles.genome, list(profiles.genes.columns)
     high = patients.loc[ids, "high"].to_numpy(bool)
     along = pd.DataFrame({"chromosome": genome.chromosomes, "position_mb": genome.positions})
-    regions, scales = [], {"all": profiles.ratios, "focal": _focal(profiles)}
+    scans, scales = {}, {"all": profiles.ratios, "focal": _focal(profiles)}
     for group, members in (("low", ~high), ("high", high)):
         covered = np.isfinite(profiles.ratios[members]).sum(0)
         points = np.flatnonzero(covered >= members.sum() / 2)
@@ -107,12 +120,11 @@ def copy_number(profiles: Profiles, patients: pd.DataFrame, options: Options) ->
                 signed = sign * ratios[members][:, points]
                 altered = signed > options.copy_threshold
                 scores, p = g_scores(np.where(altered, signed, 0), options.permutations, options.seed)
-                tests = pd.DataFrame({"effect": scores, "p": p, "fdr": false_discovery(p)})
-                found = _regions(genome, points, tests, options.fdr)
-                regions += [{"group": group, "kind": kind, "scale": scale} | region for region in found]
+                scans[group, kind, scale] = pd.DataFrame({"effect": scores, "p": p}, points)
                 if scale == "all":
                     along[f"{group}_{kind}_share"] = pd.Series(altered.sum(0) / covered[points], points)
                 along[f"{group}_{kind}_g_{scale}"] = pd.Series(scores, points)
+    regions = recurrent_regions(genome, scans, options.fdr)
     calls = arm_calls(profiles, options.copy_threshold)
     events = compare(exact, arm_events(calls), patients)
     section = Section(

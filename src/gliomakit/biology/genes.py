@@ -17,6 +17,9 @@ from gliomakit.core.extras import optional
 from gliomakit.core.progress import Progress, silent
 
 MIN_GENES = 10
+# Tumours are too diverse for DESeq2's model, which finds genes even between random groups. It is the default only
+# where a group is smaller than this, and a rank test could find nothing.
+RANKS_FROM = 10
 # Below this many counts, starting processes costs more than they save. Each holds about 200 MB.
 _PARALLEL_FROM, _MOST_PROCESSES = 500_000, 4
 
@@ -27,15 +30,19 @@ def differential_genes(rna: Expression, patients: pd.DataFrame, options: Options
         varied = ((rna.counts > 0).sum(axis=1) >= MIN_GROUP).to_numpy()
     if varied.sum() < MIN_GENES:
         raise NotRun(f"Fewer than {MIN_GENES} genes are expressed.")
-    if rna.counts is not None and options.rna_test != "wilcoxon":
+    few = patients.loc[rna.log.columns, "high"].value_counts().min() < RANKS_FROM
+    cautions = []
+    if rna.counts is not None and (options.rna_test == "deseq2" or (options.rna_test == "auto" and few)):
+        cautions = ["In tumours, DESeq2's FDR is too small: it finds some genes even between random groups."]
         table = compare(partial(deseq2, fdr=options.fdr, progress=progress), rna.counts[varied], patients)
         method = "DESeq2's Wald test"
     else:
         table, method = compare(wilcoxon, rna.log[varied], patients), "Wilcoxon's test"
     table = mark_differential(table, options.fdr, options.gene_fold)
+    counted = count_differential(table, "genes", options.fdr, options.gene_fold)
     return Section(
         list(rna.log.columns),
-        [f"The file holds {SCALES[rna.scale]}. " + count_differential(table, "genes", options.fdr, options.gene_fold)],
+        [f"The file holds {SCALES[rna.scale]}. {counted}", *cautions],
         [("Differential genes are coloured.", figures.volcano(table, "log2 fold change, high against low"))],
         {"genes": Family(table, f"{method}. The effect is the log2 fold change.")},
     )

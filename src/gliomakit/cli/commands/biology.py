@@ -39,7 +39,7 @@ def command(
     cut: Annotated[float | None, _option("X", "Split the scores here, in place of the table's groups.")] = None,
     clusters: Annotated[str | None, _option("NAME", "The heading of the methylation clusters.")] = None,
     rna_scale: Annotated[str, _option("NAME", "auto, counts, linear or log.")] = Options.rna_scale,
-    rna_test: Annotated[str, _option("NAME", "auto, deseq2 or wilcoxon.")] = Options.rna_test,
+    rna_test: Annotated[str, _option("NAME", "deseq2, wilcoxon, or auto by group size.")] = Options.rna_test,
     set_scores: Annotated[str, _option("NAME", "ssgsea or gsva.")] = Options.set_scores,
     genome: Annotated[str, _option("NAME", "auto, hg19 or hg38.")] = Options.genome,
     fdr: Annotated[float, _option("X", "The false discovery rate that is significant.")] = Options.fdr,
