@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gliomakit.biology import drugs, matrices
+from gliomakit.biology.compare import NotRun
 from gliomakit.biology.expression import understand_expression
 from gliomakit.biology.gene_sets import read_gene_sets
 from gliomakit.biology.inputs import read_inputs
@@ -62,6 +63,7 @@ def test_each_patient_gets_their_primary_tumour():
         f"Sample_ID,Cancer_Type,SetID,X,Y\n{A}-01A,GBM,4,1.5,3\n{B}-01A,LGG,4,2,NA\n",
         f"{B},{A},gene\n2,1.5,X\n,3,Y\n",
         f"X,Y,sample\n1.5,3,{A}\n2,,{B}\n",
+        f"Hybridization REF\t{A}\t{B}\ngene_id\tnormalized_count\tnormalized_count\nX\t1.5\t2\nY\t3\tNA\n",
         f",sample,X,Y\n0,{A},1.5,3\n1,{B},2,\n",
     ],
 )
@@ -88,6 +90,7 @@ def test_a_gdc_download(write):
         "Masked Copy Number Segment": seg.format("-0.{}"),
         "Copy Number Segment": seg.format(0),
         "Masked Somatic Mutation": "#version gdc-1.0.0\n" + MAF,
+        "Raw Simple Somatic Mutation": "##fileformat=VCFv4.2\n",
     }
     sheet = "File ID\tFile Name\tData Type\tCase ID\tSample ID\n"
     for number, (data_type, text) in enumerate(contents.items()):
@@ -112,6 +115,34 @@ def test_joined_mafs_count_each_mutation_once(write):
     row = f"TP53\tMissense_Mutation\t5\t{A}-01\n"
     mutations = read("maf", write(f"#version 2.4\n{MAF}{row}#version 2.4\n{MAF}{row}TTN\tSilent\t9\t{B}-01\n"))
     assert (mutations.patients, len(mutations.rows)) == ([A, B], 1)
+
+
+def test_inherited_variants_are_no_somatic_mutations(write):
+    rows = "".join(f"{said}\t{said}X\tMissense_Mutation\t5\t{A}\n" for said in ("Somatic", "GERMLINE", "LOH", ""))
+    assert list(read("maf", write(f"Mutation_Status\t{MAF}{rows}")).rows["gene"]) == ["SomaticX", "X"]
+
+
+def test_a_failed_array_is_dropped_and_counted(write):
+    path = write(f"probe,{A},{B}\ncg1,NA,0.5\ncg2,,0.25\n")
+    inputs = read_inputs(Files(methylation=path), PATIENTS, Options(), silent)
+    assert list(inputs.data["methylation"]) == list(inputs.matchings["methylation"].chosen) == [B]
+    assert list(inputs.matchings["methylation"].table["outcome"]) == ["no values", "used"]
+
+
+def test_protein_z_scores_are_refused_though_few_samples_are_scored(write):
+    levels = pd.DataFrame(np.random.default_rng(0).normal(0, 0.4, (20, 8)), [A, B, *map(str, range(18))])
+    levels = (levels - levels.mean()).add_prefix("AB")
+    for turned in (levels, levels.T):
+        assert read("protein", write(turned.to_csv())).shape == (8, 2)
+    for turned in (levels / levels.std(), (levels / levels.std()).T):
+        with pytest.raises(GliomaError, match="z-scores"):
+            read("protein", write(turned.to_csv()))
+
+
+def test_one_file_with_other_ids_says_so(write):
+    files = Files(protein=write(f"gene,{A},{B}\nX,1,2\n"), methylation=write("probe,S1,S2\ncg1,0,1\n", "b.csv"))
+    with pytest.raises(NotRun, match=f"ids such as '{A}', and --methylation has samples such as 'S1'"):
+        read_inputs(files, PATIENTS, Options(), silent).need("methylation")
 
 
 def test_gdsc_as_published(write):
@@ -171,6 +202,7 @@ def test_each_scale_of_expression_gets_its_own_method():
     counts = counts.rename(index="G{}".format)
     tpm = counts / counts.sum() * 1e6
     forms = [(counts, "counts"), (tpm, "linear"), (tpm.round(), "linear"), (np.log2(tpm / 500 + 0.01), "log")]
+    forms.append((np.log2(counts + 1).round(), "log"))
     for values, scale in forms:
         assert understand_expression(values, Options()).scale == scale
     for values, _ in forms[1:]:
@@ -195,13 +227,23 @@ def test_a_batchs_results_give_the_dps_group_and_no_predicted_idh(write):
     assert_allclose(patients[["idh", "deep_01"]], [[np.nan, 0.5], [0, 0]])
     assert "grade" not in patients
     assert any("1 rows" in note for note in notes)
+    assert any("idh is known in 1 rows" in note for note in notes)
+    assert not any("--column" in note for note in notes)
     clinical = write("Patient ID,IDH status,Grade,OS,Cluster\n007,WT,IV,5,LGm4\n008,,G2,6,\n", "clinical.csv")
     patients = read_patients(scores, clinical, Options(), [])
     assert patients[["idh", "grade"]].to_numpy().tolist() == [[0, 4], [0, 2]]
     assert patients["cluster"].dropna().to_dict() == {"007": "LGm4"}
 
 
+def test_cbioportals_samples_give_the_primary_tumours_grade(write):
+    rows = f"{A}\t{A}-02\tG4\n{A}\t{A}-01\tG2\n{B}\t{B}-01\tG3\n"
+    clinical = write(f"#Patient\tSample\tGrade\n#1\t1\t1\nPATIENT_ID\tSAMPLE_ID\tGRADE\n{rows}", "samples.txt")
+    assert list(read_patients(write(f"id,dps\n{A},0\n{B},1\n"), clinical, Options(), [])["grade"]) == [2, 3]
+
+
 def test_scores_without_groups_are_split(write):
+    batch = write("id,risk,group,whole_ml\na,1,low,10\nb,2,low,30\nc,3,high,20\nd,9,high,40\n")
+    assert list(read_patients(batch, None, Options(score="whole_ml"), [])["high"]) == [False, True, False, True]
     scores = write("id,risk\na,1\nb,2\nc,3\nd,9\n")
     assert list(read_patients(scores, None, Options(score="risk"), [])["high"]) == [False, False, True, True]
     assert list(read_patients(scores, None, Options(score="risk", cut=3), [])["high"]) == [False, False, False, True]

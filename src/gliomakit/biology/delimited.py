@@ -171,6 +171,9 @@ def open_table(path: Path, headings: Sequence[str] = ()) -> Table:
     # R leaves out the heading of its row names.
     if head and all(len(row) == len(found) + 1 for row in head) and any(row[-1] for row in head):
         found = ["", *found]
+    # Firehose has a second row of headings, which names the measure.
+    if head and head[0][0] in ("gene_id", "Composite Element REF") and len(set(head[0][1:])) == 1:
+        at, head = at + 1, head[1:]
     return Table(path, found, head, delimiter, _decimal(head, delimiter), first[at][0])
 
 

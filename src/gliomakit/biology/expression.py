@@ -83,7 +83,7 @@ def _scale(values: pd.DataFrame, options: Options) -> str:
     whole = np.mean(array[array > 0] % 1 == 0) > 0.25
     totals = np.nansum(array, axis=0)
     per_million = np.allclose(totals, 1e6, rtol=0.01) and np.ptp(totals) < 2000
-    if whole and least >= 0 and not per_million:
+    if whole and least >= 0 and most >= _LOG_CEILING and not per_million:
         found = "counts"
     elif most < _LOG_CEILING:
         found = "log"

@@ -37,11 +37,12 @@ def download(path: Path, data_type: str, patients: pd.DataFrame) -> tuple[Matchi
     for heading in ("File Name", "Data Type", "Case ID", "Sample ID"):
         table.require(heading.lower(), heading)
     sheet = table.read(range(len(table.headings))).set_axis(table.headings, axis=1)
-    rows = sheet[sheet["Data Type"].str.contains(data_type, regex=False)].sort_values(["Data Type", "File Name"])
+    rows = sheet[sheet["Data Type"].str.contains(data_type, regex=False)].sort_values("File Name")
     if rows.empty:
         raise GliomaError(f"The sample sheet lists no file of the type {data_type!r}.")
-    # Segments come with and without germline variation. The masked ones sort last.
-    rows = rows[rows["Data Type"] == rows["Data Type"].iloc[-1]]
+    # Segments and mutations come with germline variation and, masked, without it.
+    best = min(rows["Data Type"], key=lambda kind: (not kind.startswith("Masked"), kind != data_type, kind))
+    rows = rows[rows["Data Type"] == best]
     matching = match([_sample(row) for row in rows.to_dict("records")], patients)
     found = {file.name: file for file in path.parent.rglob("*") if file.is_file()}
     names = {patient: rows["File Name"].iloc[place] for patient, place in matching.chosen.items()}

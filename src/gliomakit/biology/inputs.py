@@ -48,8 +48,17 @@ class Inputs:
         if absent := [name for name in names if name not in self.data and name not in self.matchings]:
             raise NotRun(f"Needs {' and '.join(map(flag, absent))}.")
         for name in self.matchings.keys() & names:
+            if not self.matchings[name].chosen:
+                raise NotRun(self.mismatch(name, flag(name)))
             require_groups(self.patients.loc[list(self.matchings[name].chosen)])
         return [self.data[name] for name in names]
+
+    def mismatch(self, name: str, source: str) -> str:
+        samples = ", ".join(map(repr, self.matchings[name].table["sample"][:2])) or "none"
+        return (
+            f"No tumour sample belongs to a scored patient. The scores have ids such as {self.patients.index[0]!r}, "
+            f"and {source} has samples such as {samples}."
+        )
 
 
 def read_inputs(files: Files, patients: pd.DataFrame, options: Options, progress: Progress) -> Inputs:
@@ -64,12 +73,8 @@ def read_inputs(files: Files, patients: pd.DataFrame, options: Options, progress
             else:
                 _read_assay(name, files, inputs, options, step)
     if inputs.matchings and not any(matching.chosen for matching in inputs.matchings.values()):
-        name, matching = next(iter(inputs.matchings.items()))
-        samples = ", ".join(map(repr, matching.table["sample"][:2])) or "none"
-        raise GliomaError(
-            f"No tumour sample belongs to a scored patient. The scores have ids such as {patients.index[0]!r}, and "
-            f"{given[name].name} has samples such as {samples}."
-        )
+        name = next(iter(inputs.matchings))
+        raise GliomaError(inputs.mismatch(name, given[name].name))
     return inputs
 
 

@@ -39,11 +39,13 @@ class Assay:
     headings: tuple[str, ...] = ()
     # Single precision halves the memory of the one assay that needs much.
     kind: str = "float64"
+    # Whether z-scores can be told only from all of the file's samples, which must then be read.
+    centred: bool = False
 
 
 RNA = Assay(SYMBOL, "Gene Expression Quantification", "unstranded")
 METHYLATION = Assay(r"probe( id)?|entity stable id", "Methylation Beta Value", "beta", ("probe", "beta"), "float32")
-PROTEIN = Assay("peptide target", "Protein Expression Quantification", "protein expression")
+PROTEIN = Assay("peptide target", "Protein Expression Quantification", "protein expression", centred=True)
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,26 @@ class Measured:
 
 
 def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Progress = silent) -> Measured:
-    if gdc.is_download(path):
-        return _read_download(path, assay, patients, progress)
+    """A sample without a single value, such as a failed array, is dropped."""
+    found = (_read_download if gdc.is_download(path) else _read_table)(path, assay, patients, progress)
+    if found.values.empty:
+        return found
+    empty = list(found.values.columns[np.isnan(np.fmax.reduce(found.values.to_numpy(), axis=0))])
+    if len(empty) == found.values.shape[1]:
+        raise GliomaError("The table holds no numbers for the scored patients.")
+    return Measured(found.values.drop(columns=empty), found.matching.without(empty)) if empty else found
+
+
+def _refuse_z_scores(values: pd.DataFrame) -> None:
+    standard = (values.mean(axis=1).abs() < 0.05) & ((values.std(axis=1) - 1).abs() < 0.05)
+    if standard.sum() >= max(5, 0.8 * (values.count(axis=1) > 1).sum()):
+        raise GliomaError(
+            "These are z-scores, which have lost the scale that a fold change needs. Give log2 levels, such as "
+            "cBioPortal's data_rppa.txt."
+        )
+
+
+def _read_table(path: Path, assay: Assay, patients: pd.DataFrame, progress: Progress) -> Measured:
     table = open_table(path)
     ids = patient_ids(patients)
 
@@ -66,6 +86,8 @@ def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Prog
     for place in () if named else [*texts, 0][:_MOST_TEXTS]:
         if names_samples(list(table.read([place])[place])):
             rows = read_numbers(table, place, number_columns(table, place), assay.kind)
+            if assay.centred:
+                _refuse_z_scores(rows.T)
             matching = match([Sample.named(name) for name in rows.index], patients)
             return Measured(rows.iloc[list(matching.chosen.values())].set_axis(list(matching.chosen)).T, matching)
     label = table.find(assay.label)
@@ -74,6 +96,8 @@ def read_matrix(path: Path, assay: Assay, patients: pd.DataFrame, progress: Prog
     if label in named:
         raise GliomaError("The first column is a sample, and no column names the rows.")
     places = sorted({*number_columns(table, label), *named})
+    if assay.centred:
+        _refuse_z_scores(read_numbers(table, label, places))
     matching = match([Sample.named(table.headings[place]) for place in places], patients)
     values = read_numbers(table, label, [places[place] for place in matching.chosen.values()], assay.kind, progress)
     values.columns = pd.Index(list(matching.chosen), dtype=object)

@@ -22,9 +22,10 @@ MAF = Form(
         "Chromosome": "chromosome",
         "Start_Position": "start position",
         "Tumor_Seq_Allele2": "tumor seq allele2",
+        "Mutation_Status": "mutation status",
     },
     {},
-    optional=("Chromosome", "Start_Position", "Tumor_Seq_Allele2"),
+    optional=("Chromosome", "Start_Position", "Tumor_Seq_Allele2", "Mutation_Status"),
 )
 # The classes that change the protein, as maftools counts them, and how each is drawn.
 CLASSES = {
@@ -53,7 +54,12 @@ class Mutations:
 
 
 def protein_changing(maf: Records) -> Mutations:
-    rows = maf.rows.drop_duplicates() if "Start_Position" in maf.rows else maf.rows
+    rows = maf.rows
+    if "Mutation_Status" in rows:
+        inherited = rows["Mutation_Status"].str.lower().isin(["germline", "loh", "wildtype"])
+        rows = rows[~inherited].drop(columns="Mutation_Status")
+    if "Start_Position" in rows:
+        rows = rows.drop_duplicates()
     kinds = rows["Variant_Classification"].str.lower().map({name.lower(): kind for name, kind in CLASSES.items()})
     if kinds.isna().all() and not rows["Variant_Classification"].str.fullmatch("Silent|Intron|RNA|IGR|[35]'.*").all():
         raise GliomaError(

@@ -19,6 +19,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 
 FACTS = ("idh", "grade", "grade4")
+_SCORES = ("dps", "score", "risk")
 _GROUPS = {"low": 0.0, "high": 1.0, "0": 0.0, "1": 1.0, "0 0": 0.0, "1 0": 1.0}
 _CLUSTERS = re.compile(r"((pan glioma )?(dna )?methylation )?cluster")
 
@@ -72,17 +73,24 @@ def _read(path: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
         cells = read_cells(path, reading, headings.header_score(reading.columns)).columns
     except GliomaError as error:
         raise GliomaError(f"{path.name}: {error}") from None
+    # cBioPortal's table of samples has a row for each tumour of a patient, of which the first barcode counts.
+    if {"PATIENT_ID", "SAMPLE_ID"} <= cells.keys() and not {"id", "patient"} & reading.columns.keys():
+        reading = replace(reading, columns={"id": "SAMPLE_ID", "patient": "PATIENT_ID", **reading.columns})
     predicted = [name for name in ("idh", "grade4") if _is_predicted(name, cells) and name not in reading.columns]
     unread = [name for name in headings.COLUMNS if name not in ("id", "patient", *FACTS)] + predicted
     understood = understand(path, replace(reading, columns={**dict.fromkeys(unread, ""), **reading.columns}))
-    # A model's own pred_idh is not to be offered as the true IDH.
-    notes += [f"{path.name}: {remark}" for remark in understood.remarks() if "'pred_" not in remark]
-    table = understood.frame
+    # A model's own pred_idh or grade4_call is not to be offered as the truth.
+    notes += [f"{path.name}: {remark}" for remark in understood.remarks() if not re.search("'pred_|_call'", remark)]
+    # A column that was left unread, such as the age, may still be named as the score.
+    table = understood.frame.rename(columns={f"unused {name}": name for name in unread if name not in predicted})
+    table = table.loc[:, ~table.columns.duplicated()]
     for name in predicted:
-        notes.append(f"{path.name}: {name} is a prediction, and is not adjusted for.")
         calls, status = table.get(f"{name}_call"), table.get(f"{name}_status", table.get(f"unused {name}_status"))
         if calls is not None and status is not None:
             table[name] = calls.where(status == "known").map({MARKERS[name].altered: 1, MARKERS[name].unaltered: 0})
+        known = table[name].count() if calls is not None and status is not None else 0
+        said = f"is known in {known} rows, and only those are" if known else "is a prediction, and is not"
+        notes.append(f"{path.name}: {name} {said} adjusted for.")
     return table
 
 
@@ -116,7 +124,10 @@ def _scored(table: pd.DataFrame, options: Options, notes: list[str]) -> pd.DataF
     for name in table:
         if re.fullmatch(r"deep \d+", words(name)) and name != heading:
             patients[words(name).replace(" ", "_")] = _numbers(table, name)
-    groups = None if options.cut is not None else _heading(table, f"{heading}_group", "group", "risk_group")
+    # A plain `group` is that of the table's own score, and not of a volume or a probability named by --score.
+    own = words(heading) in _SCORES or not _heading(table, *_SCORES)
+    named = [f"{heading}_group", *(("group", "risk_group") if own else ())]
+    groups = None if options.cut is not None else _heading(table, *named)
     if groups:
         patients["high"] = table[groups].map(lambda cell: _group(cell, groups)).astype(float)
     complete = patients[["score", "high"] if groups else ["score"]].notna().all(axis=1)
@@ -138,7 +149,7 @@ def _scored(table: pd.DataFrame, options: Options, notes: list[str]) -> pd.DataF
     else:
         cut = patients["score"].median() if options.cut is None else options.cut
         patients["high"] = patients["score"] > cut
-        origin = ", their median, as the table has no groups" if options.cut is None else ""
+        origin = ", their median, as the table has no groups of it" if options.cut is None else ""
         notes.append(f"The high group has values of {heading!r} above {cut:.4g}{origin}.")
     if patients["high"].nunique() < 2:
         raise GliomaError("The patients do not fall into both a low and a high group. Split them with --cut.")

@@ -10,7 +10,7 @@ from gliomakit.biology.patients import sample_key
 from gliomakit.core.errors import GliomaError
 
 PRIMARY, OTHER_TUMOUR, NORMAL = 0, 1, 2
-OUTCOMES = ("used", "used, not primary", "further sample", "not tumour", "no score")
+OUTCOMES = ("used", "used, not primary", "further sample", "not tumour", "no score", "no values")
 _SAMPLE_TYPE = re.compile(r"TCGA[-._]\w\w[-._]\w{4}[-._](\d\d)", re.IGNORECASE)
 
 
@@ -33,6 +33,14 @@ class Matching:
 
     chosen: dict[str, int]
     table: pd.DataFrame
+
+    def without(self, empty: Sequence[str]) -> "Matching":
+        """Less these patients, whose chosen samples turned out to hold nothing."""
+        dropped = self.table["id"].isin(empty) & self.table["outcome"].str.startswith("used")
+        return Matching(
+            {patient: place for patient, place in self.chosen.items() if patient not in empty},
+            self.table.assign(outcome=self.table["outcome"].mask(dropped, "no values")),
+        )
 
 
 def patient_ids(patients: pd.DataFrame) -> dict[str, str]:
