@@ -16,6 +16,8 @@ from gliomakit.imaging.maps import write_map
 from gliomakit.imaging.study import Study
 from gliomakit.imaging.write import write_image
 from gliomakit.physiology.settings import MapSettings
+from gliomakit.pipeline.batch.cases import plan_cases
+from gliomakit.pipeline.extraction_cache import image_shares
 from gliomakit.pipeline.features import study_features
 from gliomakit.pipeline.maps import compute_maps
 from gliomakit.preprocess.prepare import prepare
@@ -60,6 +62,26 @@ def test_nor_do_they_beside_a_scan_by_a_parameter_file_or_alone(study, tmp_path)
     assert values[FIRST.format("oef", "Minimum")] == pytest.approx(0.4)
     alone = label_features(study.sources["oef"], MASK.image, tmp_path / "first.yaml", label=2)
     assert alone.values == {"original_firstorder_Minimum": pytest.approx(0.4)}
+
+
+def test_the_zeros_of_another_tools_map_are_values(tmp_path):
+    grid = replace(HEAD.grid, spacing=(1.0, 1.0, 1.0))
+    clipped = np.random.default_rng(0).normal(1, 2, grid.shape).clip(0).astype("f")
+    write_image(Image(clipped, grid), tmp_path / "cbv.nii")
+    (tmp_path / "first.yaml").write_text("featureClass: {firstorder: [Mean]}")
+    study, mask = read_study({"cbv": tmp_path / "cbv.nii"}), replace(MASK, image=Image(MASK.image.array, grid))
+    for how in ({"preset": "standard"}, {"params": tmp_path / "first.yaml"}):
+        mean = study_features(study, mask, **how).values[FIRST.format("cbv", "Mean")]
+        assert mean == pytest.approx(clipped[MASK.image.array > 0].mean(), rel=1e-5)
+
+
+def test_a_covariate_with_a_maps_name_keeps_it_and_is_no_image(tmp_path):
+    (tmp_path / "3").mkdir()
+    (tmp_path / "c.csv").write_text("id,t1c,mask,fa,r2,ad,md,oef\na,a.nii,m.nii,0.3,3,12/Jan/2020,Smith,oef.nii\n")
+    cohort = read_cohort(tmp_path / "c.csv")
+    assert cohort.loc[0, ["fa", "r2", "ad", "md"]].tolist() == [0.3, 3, "12/Jan/2020", "Smith"]
+    (case,) = plan_cases(cohort, tmp_path, use_masks=True, labels=None, known=())
+    assert set(case.images) == set(image_shares(cohort)) == {"t1c", "oef"}
 
 
 def test_a_map_has_64_fixed_bins_and_one_in_another_unit_its_own():

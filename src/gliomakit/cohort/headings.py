@@ -2,16 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gliomakit.cohort.spellings import STATES, is_unknown, parse_flag, words
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
-IMAGES = (*SEQUENCES, "adc", "cbv", "swi", *(name for name in MAPS if name not in ("adc", "cbv")))
+# A column such as fa, md or r2 is a map if it names files, and otherwise a covariate that keeps its name.
+MAP_OR_COVARIATE = tuple(name for name in MAPS if name not in ("adc", "cbv"))
+IMAGES = (*SEQUENCES, "adc", "cbv", "swi", *MAP_OR_COVARIATE)
 PATHS = ("study", *IMAGES, "mask")
 VOLUMES = ("whole_ml", "core_ml", "enhancing_ml", "necrotic_ml", "oedema_ml")
 
@@ -164,7 +170,9 @@ def candidates(
     if name == "site":
         # In a clinician's table, the site is as often that of the tumour.
         groups = [[h for h in group if not _holds_lobes(columns[h])] for group in groups]
-    if name in PATHS:
+    if name in MAP_OR_COVARIATE:
+        groups = [[h for h in group if _names_files(columns[h], folder)] for group in groups]
+    elif name in PATHS:
         # A column named T1 may as well say yes or no, and one named study hold a trial's name.
         exact = name in (*SEQUENCES, "mask")
         groups = [[h for h in group if (exact and h == name) or _holds_paths(columns[h], folder)] for group in groups]
@@ -215,6 +223,11 @@ def assign(
     return {name: chosen[name] for name in COLUMNS if name in chosen}, declined
 
 
+def namesakes(cohort: "pd.DataFrame") -> list[str]:
+    """The covariates of a cohort that was read which have the name of a map."""
+    return [name for name in MAP_OR_COVARIATE if name in cohort and not _names_files(cohort[name].dropna(), None)]
+
+
 def direction_is_clear(name: str, heading: str, *, stated: bool) -> bool:
     """Whether 1 or yes under this heading can only mean the alteration or the event."""
     said = words(heading)
@@ -234,6 +247,17 @@ def _holds_paths(cells: Sequence[str], folder: Path) -> bool:
     known = (cell for cell in cells[:200] if not is_unknown(cell))
     # Path.is_dir would raise on a cell that is too long for a name.
     return any(ending.search(cell[-300:]) or os.path.isdir(folder / cell) for cell in known)  # noqa: PTH112
+
+
+def _names_files(cells: Iterable[object], folder: Path | None) -> bool:
+    """Stricter than `_holds_paths`: Y/N and 12/Jan/2020 are no paths, and nor is 3 beside a folder of that name."""
+    for cell in map(str, cells):
+        path = cell.strip('"').replace("\\", "/")
+        if re.search(r"\.(nii|gz|nrrd|nhdr|mha|mhd|dcm)(#\d+)?$|^([a-z]:|~)?/.*\w", path[:5000], re.IGNORECASE):
+            return True
+        if folder and re.search(r"[a-zA-Z/]", path) and not is_unknown(cell) and os.path.exists(folder / path):  # noqa: PTH110
+            return True
+    return False
 
 
 def _holds_lobes(cells: Sequence[str]) -> bool:

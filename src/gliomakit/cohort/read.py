@@ -133,7 +133,8 @@ def _read_table(path: Path, options: ReadOptions) -> Understood:
     for heading in cells.columns:
         if heading not in sources.values():
             # Renamed, so that the printed table does not read back with a column that was turned down.
-            name = f"unused {heading}" if heading in declined or heading in headings.COLUMNS else heading
+            reserved = heading in headings.COLUMNS and (heading in table or heading not in headings.MAP_OR_COVARIATE)
+            name = f"unused {heading}" if heading in declined or reserved else heading
             while name != heading and name in cells.columns:
                 name = f"unused {name}"
             table[name] = pd.Series(reader.covariate(heading))

@@ -13,7 +13,7 @@ from gliomakit.imaging.dicom_sequences import MIN_SLICES, sequence_of
 from gliomakit.imaging.dicom_series import Series, find_series, list_files, require_one_patient, study_dates
 from gliomakit.imaging.file_sequences import require_one_study, sort_files
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
-from gliomakit.imaging.maps import anchor_of, leaders, listed_maps, maps_within
+from gliomakit.imaging.maps import anchor_of, leaders, listed_maps, maps_within, marks_gaps
 from gliomakit.imaging.read import Source, count_frames, locate, read_stored, require_content
 from gliomakit.imaging.study import Study
 
@@ -68,15 +68,19 @@ def read_study(
         warnings.append("The scans are of different dates, and the tumour may have changed between them.")
 
     images, sources = {}, {name: one.title for name, one in chosen.items()}
+    gapped = frozenset[str]()
     for name, candidate in chosen.items():
-        images[name], repairs = read_stored(candidate.source).to_image(candidate.title, masked=name in MAPS)
+        stored = read_stored(candidate.source)
+        gapped |= {name} if marks_gaps(name, stored.array) else set()
+        images[name], repairs = stored.to_image(candidate.title, masked=name in gapped)
         warnings += [f"{title(name)}: {repair}" for repair in repairs]
     check_images(images, sources)
     age = next(filter(None, (one.age for one in series)), None)
     patient_name = next(filter(None, (one.patient_name for one in series)), None)
     anchors = {name: anchor_of(one.source) for name, one in chosen.items() if name in MAPS}
     files = {name: one.source.slices[0].path for name, one in chosen.items() if isinstance(one.source, Series)}
-    return Study(images, sources, age, patient_name, tuple(warnings), follows=leaders(images, anchors), files=files)
+    follows = leaders(images, anchors)
+    return Study(images, sources, age, patient_name, tuple(warnings), follows=follows, files=files, gapped=gapped)
 
 
 def _assign(

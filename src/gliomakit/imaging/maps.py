@@ -80,6 +80,11 @@ def maps_within(study: Path) -> dict[str, Path]:
     return listed_maps(folder) if folder else {}
 
 
+def marks_gaps(name: str, array: np.ndarray) -> bool:
+    """Ours have NaN where there is no value, and never 0. In a map without NaN, 0 may be what was measured."""
+    return name in MAPS and array.dtype.kind == "f" and bool(np.isnan(array).any())
+
+
 def with_gaps(image: Image) -> Image:
     """A study's map, with NaN where it has no value."""
     if image.array.all():
@@ -102,6 +107,6 @@ def diffusivity_power(image: Image) -> int | None:
 
 
 def fits_span(name: str, image: Image) -> bool:
-    """Whether a map with gaps is plausibly in our unit. Other software leaves CBV in arbitrary ones."""
-    (low, high), values = MAPS[name].span, image.array[np.isfinite(image.array)]
+    """Whether a map is plausibly in our unit. Other software leaves CBV in arbitrary ones."""
+    (low, high), values = MAPS[name].span, image.array[np.isfinite(image.array) & (image.array != 0)]
     return np.count_nonzero((values < low) | (values > high)) <= MAX_SHARE_BEYOND_SPAN * values.size

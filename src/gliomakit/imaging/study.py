@@ -15,7 +15,7 @@ from gliomakit.imaging.image import Image
 class Study:
     """Images by sequence name. `sources` says which file or series each came from, and may identify the patient.
 
-    In a map, 0 means that a voxel has no value. `follows` names the image that a map is already registered to.
+    `follows` names the image that a map is already registered to. In the `gapped` maps, a voxel of 0 has no value.
     """
 
     images: Mapping[str, Image]
@@ -27,6 +27,7 @@ class Study:
     follows: Mapping[str, str] = field(default_factory=dict)
     # For each image that was read from DICOM, one file of its series.
     files: Mapping[str, Path] = field(default_factory=dict)
+    gapped: frozenset[str] = frozenset()
 
     @property
     def reference(self) -> str:

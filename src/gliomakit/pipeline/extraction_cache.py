@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.features import Features
-from gliomakit.cohort.headings import IMAGES
+from gliomakit.cohort.headings import IMAGES, namesakes
 from gliomakit.core.errors import naming
 from gliomakit.core.files import write_text
 from gliomakit.core.progress import Progress
@@ -65,6 +65,7 @@ def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, progress: Progr
 
 
 def _rows(cohort: pd.DataFrame) -> list[Row]:
+    cohort = cohort.drop(columns=namesakes(cohort))
     records = cohort.filter(["id", "study", *IMAGES, "mask", "labels"]).to_dict("records")
     return [{name: value for name, value in row.items() if pd.notna(value)} for row in records]
 

@@ -42,9 +42,9 @@ def masks_by_grid(images: Images, mask: TumourMask) -> dict[Grid, TumourMask]:
 def on_one_grid(
     study: Study, mask: TumourMask, zero_is_missing: Collection[str], progress: Progress
 ) -> tuple[Images, TumourMask, list[str]]:
-    """The images, the mask, and warnings. The zeros of our maps, and of those in `zero_is_missing`, become NaN."""
+    """The images, the mask, and warnings. The zeros of gapped maps, and of those in `zero_is_missing`, become NaN."""
     images, prepared, warnings = study.images, None, list[str]()
-    gapped = {*MAPS, *zero_is_missing}
+    gapped = {*study.gapped, *zero_is_missing}
     if _shows_a_brain(study):
         # No feature depends on which sequence is which.
         prepared = prepare(study, PrepareOptions(check_order=False), progress=progress)

@@ -10,6 +10,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.radiomics import DEFAULT_PRESET, ENGINES, FeatureRow
 from gliomakit.imaging.image import Image
+from gliomakit.imaging.maps import with_gaps
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.pipeline.feature_images import masks_by_grid, on_one_grid
 from gliomakit.radiomics import Parameters, patient_features
@@ -45,6 +46,8 @@ def study_features(
         maps = [name for name in order if chosen.zero_is_missing and name not in WEIGHTED]
         images, mask, warnings = on_one_grid(study, mask, maps, portion(progress, 0, PREPARING_SHARE))
         progress = portion(progress, PREPARING_SHARE, 1)
+    else:
+        images = {name: with_gaps(image) if name in study.gapped else image for name, image in images.items()}
     images = {name: image for name, image in images.items() if name in order}
     masks = masks_by_grid(images, mask)
 

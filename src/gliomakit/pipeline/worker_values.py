@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.protocol import Voxels
 from gliomakit.imaging.checks import check_images, title
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
 from gliomakit.imaging.image import Grid, Image
-from gliomakit.imaging.maps import leaders
+from gliomakit.imaging.maps import leaders, marks_gaps
 from gliomakit.imaging.masks import mask_from_segments
 from gliomakit.imaging.read import read_image
 from gliomakit.imaging.resample import coincide, resample
@@ -51,6 +50,8 @@ def pack_study(study: Study) -> dict[str, Any]:
         name: {"voxels": pack_image(image), "origin": shared | {"grid": asdict(image.grid)}}
         for name, image in study.images.items()
     }
+    for name in study.gapped & images.keys():
+        images[name]["origin"]["gapped"] = True
     for name, leader in study.follows.items():
         for one in {name, leader} - {*SEQUENCES}:
             images[one]["origin"]["anchor"] = asdict(study.images[leader].grid)
@@ -59,16 +60,19 @@ def pack_study(study: Study) -> dict[str, Any]:
 
 def unpack_study(sent: dict[str, dict[str, Any]]) -> Study:
     """With the repairs and refusals that files get."""
-    images, sources, warnings = {}, {}, []
+    images, sources, warnings, gapped = {}, {}, [], frozenset[str]()
     for name in dict.fromkeys(name for name in (*SEQUENCES, *sent) if name in sent):
         sources[name], origin = sent[name]["name"], sent[name]["origin"]
-        image, repairs = stored(sent[name]["voxels"]).to_image(sources[name], masked=name in MAPS)
+        voxels = stored(sent[name]["voxels"])
+        gapped |= {name} if origin.get("gapped") or marks_gaps(name, voxels.array) else set()
+        image, repairs = voxels.to_image(sources[name], masked=name in gapped)
         images[name] = _as_on_disk(image, origin.get("grid"), sent[name]["file"])
         warnings += [*origin.get("warnings", ()), *(f"{title(name)}: {repair}" for repair in repairs)]
     check_images(images, sources)
     synthetic = any(image["origin"].get("synthetic") for image in sent.values())
     anchors = {name: unpack_grid(grid) for name in images if (grid := sent[name]["origin"].get("anchor"))}
-    return Study(images, sources, None, None, tuple(dict.fromkeys(warnings)), synthetic, leaders(images, anchors))
+    follows = leaders(images, anchors)
+    return Study(images, sources, None, None, tuple(dict.fromkeys(warnings)), synthetic, follows, gapped=gapped)
 
 
 def _as_on_disk(image: Image, grid_fields: dict[str, list[Any]] | None, file: str | None) -> Image:

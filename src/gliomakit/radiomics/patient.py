@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.core.maps import MAPS
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.radiomics import ENGINES, FeatureRow
-from gliomakit.imaging.maps import fits_span, with_gaps
+from gliomakit.imaging.maps import fits_span
 from gliomakit.radiomics.engine import Features, feature_names, measure, runner
 from gliomakit.radiomics.errors import RadiomicsError, RegionError
 from gliomakit.radiomics.featureextractor import RadiomicsFeatureExtractor, load_case
@@ -34,7 +32,6 @@ def patient_features(
     """Columns are `<image>_<region>_<PyRadiomics name>`, and do not depend on what the regions hold.
 
     A region is the non-zero voxels of its mask. `parameters` is for all images, or given for each by name.
-    In an image that is named as one of our maps, voxels of 0 have no value.
     """
     require_choice("engine", engine, ENGINES)
     chosen = dict.fromkeys(images, parameters) if isinstance(parameters, Parameters) else parameters
@@ -51,7 +48,6 @@ def patient_features(
             empty[region] = f"{region}: {error}"
 
     sources = {name: as_source(image) for name, image in images.items()}
-    sources |= {name: replace(one, image=with_gaps(one.image)) for name, one in sources.items() if name in MAPS}
     for name in images:
         own = chosen[name]
         if isinstance(own, SpanParameters) and own.otherwise and not fits_span(name, sources[name].image):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from gliomakit.cohort.folders import BATCH_STATE
-from gliomakit.cohort.headings import IMAGES
+from gliomakit.cohort.headings import IMAGES, namesakes
 from gliomakit.cohort.ids import folder_name, id_key
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import MARKERS
@@ -63,6 +63,7 @@ def plan_cases(
     for name in known:
         if require_choice("marker", name, MARKERS) not in cohort:
             raise GliomaError(f"--known {name} was given, but the cohort has no such column.")
+    cohort = cohort.drop(columns=namesakes(cohort))
     sources = ["study", *IMAGES, *(["mask"] if use_masks else [])]
     if "id" not in cohort or not any(name in cohort for name in sources):
         raise GliomaError(

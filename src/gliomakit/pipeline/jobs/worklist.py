@@ -27,7 +27,7 @@ _ready: list[tuple[Fields, Fields]] = []
 
 def read_cohort(progress: Progress, cohort: str, out: str, reading: Fields) -> Fields:
     """The columns of the tables that will lie in `out`, and an entry for each row."""
-    from gliomakit.cohort.headings import IMAGES, PATHS, VOLUMES
+    from gliomakit.cohort.headings import IMAGES, PATHS, VOLUMES, namesakes
     from gliomakit.cohort.options import ReadOptions
     from gliomakit.cohort.read import understand
     from gliomakit.cohort.write import in_words, table_text
@@ -45,7 +45,7 @@ def read_cohort(progress: Progress, cohort: str, out: str, reading: Fields) -> F
     if features := [name for name in frame if name.startswith(tuple(f"{image}_" for image in IMAGES))]:
         notes.append(f"Left out {len(features)} feature columns, such as {features[0]}: they are of the old masks.")
     shown = in_words(frame.drop(columns=features))
-    for name in set(PATHS) & set(frame):
+    for name in set(PATHS) & set(frame) - set(namesakes(frame)):
         shown[name] = [_relative(path, folder) if isinstance(path, str) else None for path in frame[name]]
     rows = csv.DictReader(io.StringIO(table_text(shown), newline=""))
     entries = []
