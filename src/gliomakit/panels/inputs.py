@@ -162,6 +162,7 @@ class Inputs(Part):
         def opened(node: Any) -> str:
             segments.set_visible(self.case.segmentation, False)
             self.case.segmentation = node
+            self.session.check()  # Now, since a later change of state would clear the message.
             return _("Press Predict from segmentation to use this mask.")
 
         def failed(error: Exception) -> None:
