@@ -13,7 +13,6 @@ BUNDLED = {
     "numpy",
     "packaging",
     "pydicom",
-    "pydicom",
     "qt",
     "slicer",
     "vtk",

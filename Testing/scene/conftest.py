@@ -46,5 +46,3 @@ def study(tmp_path_factory):
 @pytest.fixture
 def first(logic, study):
     return logic.analyze(study, mask=study / "seg.nii.gz", labels="brats2023", age=58)
-
-

@@ -71,7 +71,7 @@ def test_a_full_disk(undisturbed, tmp_path, in_process):
     table, expected = undisturbed
     run_batch(table, tmp_path)
     (tmp_path / "e/report.html").unlink()
-    kept = {path: path.read_bytes() for path in tmp_path.glob("[abcdf]/*")}
+    kept = {path: path.read_bytes() for path in tmp_path.glob("[abcdf]/**/*") if path.is_file()}
     limit = (tmp_path / "a/report.html").stat().st_size // 2
     with batch(table, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))) as run:
         said = run.stdout.read()

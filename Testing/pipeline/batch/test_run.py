@@ -122,7 +122,9 @@ def test_a_corrected_mask_is_kept_and_predicted_from(table, out, name):
 def test_masks_without_scans(table, out):
     cohort = read_cohort(table)
     with_scans, without = run_batch(cohort, out), run_batch(cohort.drop(columns="flair"), out.with_name("masks"))
-    assert without.results.read_bytes() == with_scans.results.read_bytes()
+    # Some measures, such as the side, come from the scans.
+    predictions = [*with_scans.table.loc[:, :"folder"], "dps_group", "deep_01"]
+    pd.testing.assert_frame_equal(without.table[predictions], with_scans.table[predictions])
     assert "href" not in without.contact_sheet.read_text(encoding="utf-8")
 
 

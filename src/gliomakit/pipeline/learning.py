@@ -113,13 +113,19 @@ def score(
     return score_features(learnt, cohort, found)
 
 
+def extraction_of(model: Model) -> dict[str, Any]:
+    """How its features are taken from images. A model that cannot run on images is refused."""
+    if not (extraction := model.card.settings.get("extraction")):
+        raise GliomaError(_TABLES_ONLY.format(model.card.name))
+    return extraction
+
+
 def opine(model: Model, evidence: "Evidence", device: str = "auto") -> tuple[Opinion, dict[str, "Image"]]:
     from gliomakit.learners.tabular.opinion import opinion
     from gliomakit.learners.tabular.stored import unpack
 
     learnt, study = unpack(model), evidence.study
-    if not (extraction := learnt.extraction):
-        raise GliomaError(_TABLES_ONLY.format(model.card.name))
+    extraction = extraction_of(model)
     if lacking := [name for name in extraction["images"] if not study or name not in study.images]:
         raise GliomaError(
             f"{model.card.name} reads {', '.join(extraction['images'])}. Not given: {', '.join(lacking)}."

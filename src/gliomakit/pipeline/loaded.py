@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.models.folder import Model, load_model
+from gliomakit.pipeline.learning import extraction_of
 from gliomakit.pipeline.recipes import recipe_named
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ def chosen_models(names: ModelNames) -> dict[str, Model]:
     chosen: dict[str, Model] = {}
     for model in map(load_model, [names] if isinstance(names, str | Path) else names):
         role = recipe_named(model.card.recipe).ROLE
+        if role == "learner":
+            # Before a study is segmented, or a batch begun.
+            extraction_of(model)
         part = role if role in OWN_ROLES else model.card.recipe
         if chosen.setdefault(part, model) is not model:
             raise GliomaError(f"{chosen[part].path} and {model.path} are both {part} models. Give one.")
