@@ -109,7 +109,7 @@ def choose_settings(recipe: str, options: TrainOptions, parent: Model | None) ->
     if parent.card.recipe != recipe:
         raise GliomaError(f"--from needs a {recipe} model, and {parent.card.name} is a {parent.card.recipe} model.")
     given = asdict(Settings.of(parent))
-    kept = {name: given[name] for name in (*_BUILT_IN, "focal")} | {"tasks": tuple(parent.card.outputs)}
+    kept: dict[str, Any] = {name: given[name] for name in (*_BUILT_IN, "focal")} | {"tasks": tuple(parent.card.outputs)}
     settings = options.apply(replace(defaults, **kept, learning_rate=_FINE_TUNING_RATE))
     for name in (name for name in _BUILT_IN if getattr(settings, name) != given[name]):
         raise GliomaError(f"The setting {name} is fixed by the weights of {parent.card.name}, which --from names.")
