@@ -27,3 +27,8 @@ def test_the_lit_path_leads_to_the_likeliest_type(name, words):
     assert len(path) == len(who.TREE[name])
     assert all(word in branch.text for word, branch in zip(words, path, strict=True))
     assert path[-1].probability == 0.6 and sum(branch.probability for branch in branches) == pytest.approx(1)
+
+
+def test_the_branch_of_a_known_result_is_certain():
+    probabilities = dict(zip("abcde", (0.1, 0.7, 0.2 - 1e-16, 0, 0), strict=True))
+    assert [branch.probability for branch in who_branches(WhoType("b", probabilities, []))] == [1, 0]

@@ -30,7 +30,8 @@ def who_branches(who: WhoType) -> list[Branch]:
 
     def grow(text: str, shape: dict[str, Any]) -> Branch:
         if children := [grow(*child) for child in shape.items()]:
-            total = min(sum(child.probability for child in children), 1.0)
+            # Rounded, so that the branch of a known result is certain, and not ">99%".
+            total = min(round(sum(child.probability for child in children), 12), 1.0)
             return Branch(text, total, any(child.lit for child in children), children)
         name = next(types)
         return Branch(text, who.probabilities[name], name == likeliest, [])
