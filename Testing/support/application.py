@@ -34,7 +34,8 @@ def executable():
 
 def steps_of(script):
     tree = ast.parse((SCRIPTS / script).read_text("utf-8"))
-    return [node.name for node in tree.body if isinstance(node, ast.FunctionDef) and node.decorator_list]
+    functions = (node for node in tree.body if isinstance(node, ast.FunctionDef))
+    return [node.name for node in functions if "step" in map(ast.unparse, node.decorator_list)]
 
 
 @dataclass
