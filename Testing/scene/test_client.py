@@ -3,6 +3,7 @@ import signal
 import stat
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,14 @@ def test_image_files_are_private_and_short_lived(worker):
     worker.submit("echo", {"v": VOXELS})
     worker.stop()
     assert not folder.exists()
+
+
+def test_large_images_are_sent_one_at_each_poll_and_requests_keep_their_order(worker):
+    large = replace(VOXELS, data=bytes(range(160)) * 160**2, shape=[160] * 3)
+    first, second = worker.submit("echo", {"a": large, "b": large}), worker.submit("echo", {})
+    assert len(list(worker.folder.iterdir())) == 2  # The log, and the one that the second request's poll wrote.
+    until(lambda: second.finished, worker.poll)
+    assert first.value["a"].data == first.value["b"].data == large.data
 
 
 def test_a_killed_worker_says_so_and_the_next_run_works(worker):

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,14 +62,16 @@ class Voxels:
     affine: list[list[float]]
 
 
-def encode(message: Message, folder: Path) -> bytes:
+def encode(message: Message, folder: Path, write: Callable[[Path, Any], object] = Path.write_bytes) -> bytes:
+    """`write` may put off writing a file of voxels, until just before the line is sent."""
+
     def store(value: Any) -> Any:
         if isinstance(value, os.PathLike):
             return str(Path(value).absolute())
         if not isinstance(value, Voxels):
             raise TypeError(f"A {type(value).__name__} cannot be sent to or from the worker.")
         name = uuid.uuid4().hex
-        (folder / name).write_bytes(value.data)
+        write(folder / name, value.data)
         return {_VOXELS: name, "dtype": value.dtype, "shape": value.shape, "affine": value.affine}
 
     text = json.dumps({"id": message.id, "kind": message.kind, "body": message.body}, default=store)

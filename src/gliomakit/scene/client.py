@@ -3,6 +3,7 @@
 Python threads starve while Qt is idle, so there are none here: the owner calls `poll`, which never blocks.
 """
 
+import functools
 import logging
 import os
 import shutil
@@ -29,6 +30,8 @@ sys.path = sys.argv[3:] + [entry for entry in sys.path if entry]
 __import__(sys.argv[2], fromlist=["main"]).main()
 """
 LAUNCHER_GRACE_S = 0.5
+# Images of this size are written one at each poll, since a study's together would stall the window.
+LARGE_BYTES = 4_000_000
 # What the worker prints goes to a file, since a pipe that nobody reads would stall it.
 LOG, LOG_TAIL = "printed.txt", 1000
 
@@ -82,6 +85,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._jobs: dict[int, Job] = {}
         self._taking: dict[Job, Generator[None, None, Any]] = {}
+        self._unsent: list[Callable[[], object]] = []
         self._count = GENERAL
         self._unread = b""
 
@@ -106,8 +110,23 @@ class Worker:
         return job
 
     def _send(self, number: int, name: str, arguments: dict[str, Any]) -> None:
-        assert self._process and self._process.stdin and self.folder
-        line = encode(Message(number, "request", {"job": name, "arguments": arguments}), self.folder)
+        assert self.folder
+
+        def write(path: Path, data: Any) -> None:
+            if memoryview(data).nbytes < LARGE_BYTES:
+                path.write_bytes(data)
+            else:
+                later.append(functools.partial(path.write_bytes, data))
+
+        later: list[Callable[[], object]] = []
+        line = encode(Message(number, "request", {"job": name, "arguments": arguments}), self.folder, write)
+        if later or self._unsent:  # Requests keep their order.
+            self._unsent += [*later, functools.partial(self._send_line, line)]
+        else:
+            self._send_line(line)
+
+    def _send_line(self, line: bytes) -> None:
+        assert self._process and self._process.stdin
         with suppress(OSError):  # The next poll says how it died.
             self._process.stdin.write(line)
             self._process.stdin.flush()
@@ -115,6 +134,12 @@ class Worker:
     def poll(self) -> None:
         process, folder = self._process, self.folder
         if not (process and process.stdout and folder):
+            return
+        if self._unsent:
+            try:
+                self._unsent.pop(0)()
+            except OSError as error:
+                self.stop(GliomaError(_("The scans could not be passed to the worker: {reason}").format(reason=error)))
             return
         if job := next(iter(self._taking), None):
             return self._take(job, self._taking.pop(job))
@@ -137,7 +162,7 @@ class Worker:
         process, pid, folder, jobs = self._process, self.pid, self.folder, self._jobs
         if not (process and process.stdin and process.stdout and folder):
             return
-        self._process, self.pid, self.folder, self._jobs = None, None, None, {}
+        self._process, self.pid, self.folder, self._jobs, self._unsent = None, None, None, {}, []
         # Slicer's Python is a launcher's child, which killing the launcher would leave running.
         if pid:
             end_worker(pid)
