@@ -78,10 +78,7 @@ class GliomaGenotyperWidget(CaseWidget):
                 section.collapsed = False
         super().update()
 
-    def onAnalysed(self, value: Any) -> None:
-        self.session.in_turns(self._arrange())
-
-    def _arrange(self) -> Iterator[None]:
+    def arrange(self) -> Iterator[None]:
         self.inputs.ui.inputsSection.collapsed = True
         self.editor.section.collapsed = False
         yield

@@ -1,6 +1,7 @@
 """Slicer module: the prognosis of the case that Glioma Genotyper also shows, and survival in a cohort."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,12 @@ class GliomaSurvivalWidget(CaseWidget):
         super().enter()
         self.showCurve()
 
-    def onAnalysed(self, value: Any) -> None:
-        super().onAnalysed(value)
+    def arrange(self) -> Iterator[None]:
+        yield from super().arrange()
+        for name in charts_of(self.session.shown):
+            yield
+            self.logic.plot(name)
+        yield
         self.showCurve()
 
     def showCurve(self) -> None:

@@ -21,7 +21,7 @@ from gliomakit.imaging.study import TumourMask
 from gliomakit.pipeline.stability import stability
 from gliomakit.pipeline.worker_runs import changes
 from gliomakit.pipeline.worker_values import pack_image, unpack_image
-from gliomakit.scene import automatic, derived, marks, review, segments, tasks, voxels
+from gliomakit.scene import automatic, backdrop, derived, marks, review, segments, tasks, voxels
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.client import Cancelled
 from gliomakit.scene.session import State
@@ -196,3 +196,32 @@ def test_steps_are_taken_one_a_tick_and_end_with_the_scene(session):
     session.scene.Clear()
     follow(session)
     assert taken == [0, 1]
+
+
+def test_a_patient_who_lacks_a_sequence_inherits_nothing(logic, session, first):
+    logic.predict(known={"idh": "mutant"})
+    session.case.set_volume("flair", add_scan(session.scene, "the next patient"))
+    session.case.set_volume("t1c", None)
+    assert (session.case.facts.age, session.case.facts.known, logic.segmentationNode()) == (None, {}, None)
+
+
+def test_a_view_that_turns_to_another_scan_is_noticed(logic, session, first):
+    layers, told = session.scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode"), []
+    session.companions.append(backdrop.Watcher(session))
+    session.listeners.append(lambda: told.append(backdrop.is_foreign(session.case, layers)))
+    for scan, foreign in ((logic.volumeNodes()["flair"], False), (add_scan(session.scene, "someone else"), True)):
+        follow(session)
+        told.clear()
+        layers.SetBackgroundVolumeID(scan.GetID())
+        session.tick()
+        follow(session)
+        assert told[-1] is foreign
+
+
+def test_steps_for_one_patient_end_when_the_next_is_opened(session):
+    taken = []
+    session.in_turns(taken.append(number) for number in range(5))
+    until(lambda: taken, session.tick)
+    session.case.start({"flair": add_scan(session.scene, "the next patient")})
+    follow(session)
+    assert taken == [0]

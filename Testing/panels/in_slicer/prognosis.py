@@ -42,7 +42,7 @@ def the_score_and_the_curves_are_shown():
     result = logic.analyze("study", age=60)
     panel.onAnalysed(None)
     panel.inputs.ui.inputsSection.collapsed = True
-    pause()
+    settle(session)
     assert shows(panel.parent, summary.survival_rows(result.survival) + opinions.score_rows(logic.score()))
     assert titles() == ["Predicted survival", "Survival by DPS", "Deep prognosis score"]
 

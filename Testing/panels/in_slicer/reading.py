@@ -8,7 +8,7 @@ import signal
 import qt
 import slicer
 from support.processes import alive
-from support.reader import choose, drag, take_brush
+from support.reader import choose, drag, layers, take_brush
 from support.steps import WORK, answering, click, notes, open_module, settle, step, until, words
 
 from gliomakit.core import summary
@@ -200,6 +200,40 @@ def a_saved_scene_reopens_with_its_results():
 
 
 @step
+def nothing_is_drawn_over_a_scan_from_outside_the_case():
+    box = panel.overlays.ui.overlayBox
+    choose(box, box.itemText(1))
+    assert layers().GetForegroundVolumeID()
+    slicer.util.loadVolume(str(WORK / "study" / "t2.nii.gz"), {"name": "Someone else"})
+    until(lambda: "not part of the case" in panel.annotation.actor.GetInput(), 10)
+    assert not layers().GetForegroundVolumeID()
+    click(panel.check.ui.centreButton)
+    until(lambda: "research only" in panel.annotation.actor.GetInput() and layers().GetForegroundVolumeID(), 10)
+
+
+@step
+def a_scene_added_to_an_open_case_opens_whole_and_hides_the_last_outline():
+    result, before = logic.result(), logic.segmentationNode()
+    slicer.util.loadScene(str(WORK / "case.mrb"))
+    settle(session)
+    assert logic.result() == result and logic.segmentationNode() is not before
+    assert not before.GetDisplayNode().GetVisibility()
+
+
+@step
+def deleting_the_last_patients_scans_leaves_the_case_alone():
+    open_module("GliomaSurvival"), open_module("GliomaGenotyper")
+    last = logic.volumeNodes()
+    panel.inputs.open_folder(WORK / "study")
+    settle(session)
+    volumes = logic.volumeNodes()
+    for node in [*last.values(), volumes.pop("t1")]:
+        slicer.mrmlScene.RemoveNode(node)
+    settle(session)
+    assert logic.volumeNodes() == volumes and form.t1Selector.currentNode() is None
+
+
+@step
 def survival_runs_a_case_itself_from_an_untagged_segmentation():
     slicer.mrmlScene.Clear()
     other = open_module("GliomaSurvival")
@@ -246,6 +280,7 @@ def a_mask_file_is_opened_and_its_labels_are_asked_for():
 @step
 def a_further_model_is_chosen_and_a_wrong_folder_refused():
     form.inputsSection.collapsed = False
+    session.cancel()  # The list comes from the worker, even after one has been stopped.
     click(panel.models.ui.modelsButton)
     panel.models.add(WORK / "saved")
     until(lambda: not session.job)
@@ -274,6 +309,19 @@ def swapped_sequences_are_noticed_and_can_be_exchanged():
     click(form.swapButton)
     settle(session)
     assert vars(logic.result().volumes_ml) == notes["first"]["volumes_ml"] and not form.swapButton.visible
+
+
+@step
+def a_scene_saved_with_the_brush_in_hand_reopens_without_it():
+    before = logic.result().volumes_ml.enhancing
+    brush_stroke()
+    until(lambda: session.shown.volumes_ml.enhancing > before, 60)
+    result = logic.result()
+    assert slicer.util.saveScene(str(WORK / "brush.mrb"))
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(str(WORK / "brush.mrb"))
+    settle(session)
+    assert logic.result() == result and panel.editor.widget.activeEffect() is None
 
 
 @step

@@ -67,7 +67,7 @@ def one_button_runs_everything():
     settle(session)
     seen["first"] = logic.result()
     assert "The automatic mask, unedited" in words(panel.parent)
-    assert summary.percent(max(seen["first"].who_type.probabilities.values())) in words(panel.parent)
+    assert seen["first"].who_type.name in panel.headline.ui.typeLabel.text
     assert "research only" in panel.annotation.actor.GetInput()
     screenshot("genotyper")
 
@@ -88,6 +88,7 @@ def the_registration_and_brain_mask_are_shown():
     screenshot("check")
     ui.blendSlider.value = 0
     press(ui.brainCheck), press(ui.registeredCheck)
+    settle(session)
     assert layers().GetBackgroundVolumeID() == logic.volumeNodes()["t1c"].GetID() and not layers().GetLabelVolumeID()
 
 

@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.scene import packages
+from gliomakit.scene import backdrop, packages
 from gliomakit.scene.client import Interpreter, Job, Worker
 from gliomakit.scene.session import Session
 
@@ -47,6 +47,7 @@ def install_packages() -> Job:
 def session() -> Session:
     slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(TERMINOLOGY))
     one = Session(slicer.mrmlScene, Worker(interpreter), slicer.app.processEvents)
+    one.companions.append(backdrop.Watcher(one))
     timer = qt.QTimer(slicer.app)
     timer.timeout.connect(one.tick)
     timer.start(TICK_MS)

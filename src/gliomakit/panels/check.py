@@ -23,7 +23,7 @@ class Check(Part):
         self.on(ui.registeredCheck, "clicked(bool)", lambda on: self.show(registered=on))
         self.on(ui.brainCheck, "clicked(bool)", lambda on: self.show(brain=on))
         self.on(ui.blendSlider, "valueChanged(int)", self._blend)
-        self.on(ui.centreButton, "clicked()", lambda: views.show_case(self.case))
+        self.on(ui.centreButton, "clicked()", lambda: self.session.in_turns(views.case_steps(self.case)))
 
     def _fetched(self) -> bool:
         return self.case.derived.get(PREPARED, review.BRAIN) is not None
@@ -31,9 +31,12 @@ class Check(Part):
     def show(self, **changes: bool) -> None:
         self.case.set_view(**changes)
         if any(changes.values()) and not self._fetched():
-            self.status.run(lambda: review.prepared(self.session), lambda nodes: views.show_layers(self.case))
+            self.status.run(lambda: review.prepared(self.session), lambda nodes: self._draw())
         else:
-            views.show_layers(self.case)
+            self._draw()
+
+    def _draw(self) -> None:
+        self.session.in_turns(views.layer_steps(self.case))
 
     def begin(self) -> None:
         """Where the patient moved between sequences, the outline fits only the registered scans."""

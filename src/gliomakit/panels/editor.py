@@ -37,6 +37,7 @@ class Editor(Part):
         # Its own node, so that the Segment Editor module keeps its own choices.
         node = slicer.vtkMRMLSegmentEditorNode()
         node.SetSingletonTag(MODULE)
+        node.SetSaveWithScene(False)  # Or a scene would reopen with its brush ready to paint.
         node = slicer.mrmlScene.GetSingletonNode(node) or slicer.mrmlScene.AddNode(node)
         widget.setMRMLSegmentEditorNode(node)
         widget.setMRMLScene(slicer.mrmlScene)
@@ -88,8 +89,10 @@ class Editor(Part):
         marks.show_ring(self.case, None)
 
     def _release(self, *event: Any) -> None:
+        """While the scene closes, the editor keeps its brush, and crashes if it still hears from the views."""
         self.widget.setActiveEffect(None)
         self.widget.setSegmentationNode(None)
+        self.widget.removeViewObservations()
 
     def update(self) -> None:
         widget, node, volumes = self.widget, self.case.segmentation, in_display_order(self.case.volumes)
@@ -97,6 +100,8 @@ class Editor(Part):
         self._update_automatic()
         if widget.segmentationNode() is not node:
             widget.setActiveEffect(None)
+            if widget.segmentationNode() and not node:  # Else it logs errors when the last scan is deleted.
+                widget.setSourceVolumeNode(None)
             widget.setSegmentationNode(node)
             marks.show_ring(self.case, None)
         elif widget.sourceVolumeNode():

@@ -28,6 +28,7 @@ NODE_CHANGED = "currentNodeChanged(vtkMRMLNode*)"
 # A loader adds a volume before it has said where that came from, so a new one is looked at several times.
 OFFER_MS, OFFERS = 200, 10
 TITLE_LENGTH = 28
+BEFORE_THE_LISTS = 100.0  # An observer's priority.
 
 
 def _years(text: str) -> float | None:
@@ -44,7 +45,8 @@ class Inputs(Part):
         ui, self.status, self.setup, self.analysed = self.ui, status, setup, analysed
         self.title = _("Case")
         self._again = self._segment
-        self._updating = False
+        # Whether the lists show the case, so that a change in one is the reader's choice.
+        self._in_step = False
         self._identifying: dict[Any, Job] = {}
         self._derived: list[str] = []
         self._added: dict[Any, int] = {}
@@ -74,7 +76,17 @@ class Inputs(Part):
             scene.AddObserver(scene.NodeAddedEvent, self._node_added),
             # The next scene gives the same ids to other volumes.
             scene.AddObserver(scene.StartCloseEvent, lambda *event: self._hide([])),
+            scene.AddObserver(scene.StartImportEvent, self._shifting),
+            scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._shifting, BEFORE_THE_LISTS),
         ]
+
+    def _shifting(self, *event: Any) -> None:
+        """The lists are about to move by themselves, perhaps to another patient's node."""
+        self._in_step = False
+        self.session.look_again()
+
+    def leave(self) -> None:
+        self._in_step = False
 
     def cleanup(self) -> None:
         for tag in self._observers:
@@ -82,7 +94,7 @@ class Inputs(Part):
         super().cleanup()
 
     def _chosen(self, sequence: str | None, node: Any) -> None:
-        if self._updating or slicer.mrmlScene.IsBatchProcessing():
+        if not self._in_step or slicer.mrmlScene.IsBatchProcessing():
             return
         if sequence:
             self.case.set_volume(sequence, node)
@@ -136,7 +148,7 @@ class Inputs(Part):
     def _new_case(self) -> None:
         self.case.start(self.case.recognised())
         self.session.fail(None)
-        views.show_case(self.case)
+        self.session.in_turns(views.case_steps(self.case))
 
     def _ask_folder(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("Study folder"), slicer.app.defaultScenePath):
@@ -217,7 +229,7 @@ class Inputs(Part):
 
     def update(self) -> None:
         ui, volumes, facts = self.ui, self.case.volumes, self.case.facts
-        self._updating = True
+        self._in_step = False
         try:
             in_scene = nodes_of(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
             self._hide([node.GetID() for node in in_scene if node.GetAttribute(DERIVED)])
@@ -225,7 +237,7 @@ class Inputs(Part):
                 selector.setCurrentNode(volumes.get(name))
             ui.segmentationSelector.setCurrentNode(self.case.segmentation)
         finally:
-            self._updating = False
+            self._in_step = True
         if _years(ui.ageEdit.text) != facts.age:
             ui.ageEdit.text = "" if facts.age is None else f"{facts.age:g}"
         others = ", ".join(node.GetName() for name, node in volumes.items() if name not in SEQUENCES)

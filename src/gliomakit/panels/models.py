@@ -1,5 +1,6 @@
 """The reader's choice of further models, as `--model` gives it on the command line."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from gliomakit.core.errors import GliomaError
 from gliomakit.panels.findings import SMALL
 from gliomakit.panels.parts import Part, clear, label, set_font
+from gliomakit.panels.setup import Setup
 from gliomakit.panels.status import Status
 from gliomakit.scene.logic import model_names
 
@@ -17,14 +20,14 @@ from gliomakit.scene.logic import model_names
 class Models(Part):
     form = "Models"
 
-    def __init__(self, parent: Any, status: Status) -> None:
+    def __init__(self, parent: Any, status: Status, setup: Setup) -> None:
         super().__init__(parent)
-        ui, self.status = self.ui, status
+        ui, self.status, self.setup = self.ui, status, setup
         self._listed: list[str] | None = None
         self.fold(ui.modelsButton, ui.modelsBox)
         set_font(ui.modelsLabel, scale=SMALL)
         ui.modelsLabel.text = _(
-            "A network or learner takes over the markers that it predicts, and follows your edits. "
+            "A network or learner takes over the markers that it is validated for, and follows your edits. "
             "A segmenter draws the next run's mask. The choice stays from case to case."
         )
         ui.bundledBox.visible = False
@@ -40,8 +43,9 @@ class Models(Part):
             box.addItems([_("Add a bundled model"), *answer["names"]])
             box.visible = bool(answer["names"])
 
-        if shown and not box.count and self.session.worker.running:
-            self.session.worker.submit("models.optional", {}, arrived)
+        if shown and not box.count and not self.setup.missing:
+            with suppress(GliomaError):  # The worker cannot start, which is said elsewhere.
+                self.session.worker.submit("models.optional", {}, arrived)
 
     def _bundled(self, index: int) -> None:
         if index:

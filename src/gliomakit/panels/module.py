@@ -1,5 +1,6 @@
 """The frame of both modules' panels."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import qt
@@ -46,7 +47,7 @@ class CaseWidget(ScriptedLoadableModuleWidget):
         self.firstUse = Setup(ui.setupSlot, self.status)
         self.inputs = Inputs(ui.inputsSlot, self.status, self.firstUse, self.onAnalysed)
         self.known = Known(getattr(ui, "knownSlot", self.inputs.ui.knownSlot))
-        self.models = Models(self.inputs.ui.modelsSlot, self.status)
+        self.models = Models(self.inputs.ui.modelsSlot, self.status, self.firstUse)
         self.findings = Findings(ui.resultsSection)
         self.save = Save(ui.saveSlot, self.status)
         self.settings = Settings(ui.settingsSlot, self.firstUse)
@@ -77,8 +78,12 @@ class CaseWidget(ScriptedLoadableModuleWidget):
             part.update()
 
     def onAnalysed(self, value: Any) -> None:
+        self.session.in_turns(self.arrange())
+
+    def arrange(self) -> Iterator[None]:
+        """Set out the panel and the views for a new result, in steps."""
         self.ui.resultsSection.collapsed = False
-        views.show_case(self.session.case)
+        yield from views.case_steps(self.session.case)
 
 
 def register_demo(thumbnail: str) -> None:

@@ -124,11 +124,13 @@ class Annotation(Part):
     def update(self) -> None:
         result, view, lines = self.session.shown, self.case.view, []
         self.ui.annotateCheck.checked = view.annotate
-        if result and self.session.state is not State.CURRENT:
+        if result and views.first_is_foreign(self.case):
+            lines = [_("This scan is not part of the case in the panel.")]
+        elif result and self.session.state is not State.CURRENT:
             lines = [_("Out of date")] if view.annotate else []
         elif result:
             if view.annotate:
-                lines = [type_line(result), _("Predicted. For research only.")]
+                lines = [type_line(result), _("Predicted. For research only.")] if result.who_type else []
             if chosen := _explained(self.session).get(view.overlay):
                 lines.append(_("Overlay: {number}").format(number=_number(*chosen)))
         self._write("\n".join(lines))

@@ -7,14 +7,16 @@ import numpy as np
 import slicer
 
 from gliomakit.scene import segments
+from gliomakit.scene.backdrop import is_foreign
 from gliomakit.scene.case import Case
 from gliomakit.scene.derived import OVERLAY, PREPARED
 from gliomakit.scene.review import BRAIN
 from gliomakit.scene.volumes import brain_window, in_display_order, nodes_of, outline
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
+FOURTH = "Slice4"
 # With the plane that each shows when there is no sequence left for it.
-SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", "Slice4": "Axial"}
+SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", FOURTH: "Axial"}
 MARGIN_MM = 8
 # Its first label is green, which no compartment is.
 BRAIN_COLOURS = "vtkMRMLColorTableNodeFileGenericAnatomyColors.txt"
@@ -40,6 +42,9 @@ def case_steps(case: Case) -> Iterator[None]:
     volumes = [volume for volume in in_display_order(case.volumes) if volume.GetImageData()]
     if not (manager and volumes):
         return
+    if len(volumes) > 3 and not manager.sliceWidget(FOURTH):
+        _add_fourth_view()
+        yield
     manager.setLayout(reading_layout(case))
     yield  # A view is fitted to its size, which it has only after this.
     node = case.segmentation
@@ -63,8 +68,19 @@ def case_steps(case: Case) -> Iterator[None]:
         logic.SnapSliceOffsetToIJK()
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)
-    yield
-    show_layers(case)
+        _put_layers(case, logic, number)
+
+
+def _add_fourth_view() -> None:
+    """As the layout would make it, which together with arranging the views takes too long for one step."""
+    view = slicer.mrmlScene.CreateNodeByClass("vtkMRMLSliceNode")
+    view.UnRegister(None)
+    view.SetName(FOURTH)
+    view.SetLayoutName(FOURTH)
+    view.SetLayoutLabel("4")
+    view.SetLayoutColor(0.55, 0.55, 0.55)
+    view.SetOrientation("Axial")
+    slicer.mrmlScene.AddNode(view)
 
 
 def _slice_logics(case: Case) -> list[Any]:
@@ -75,25 +91,36 @@ def _slice_logics(case: Case) -> list[Any]:
 
 def show_layers(case: Case) -> None:
     """Put the scans into the views as `case.view` says, leaving each view where it is."""
+    for _step in layer_steps(case):
+        pass
+
+
+def layer_steps(case: Case) -> Iterator[None]:
+    """`show_layers`, a view at a time."""
+    for number, logic in enumerate(_slice_logics(case)):
+        _put_layers(case, logic, number)
+        yield
+
+
+def _put_layers(case: Case, logic: Any, number: int) -> None:
     view, prepared = case.view, case.derived.of(PREPARED)
     chosen = {name: prepared.get(name, node) if view.registered else node for name, node in case.volumes.items()}
-    volumes = [volume for volume in in_display_order(chosen) if volume.GetImageData()]
-    brain = prepared.get(BRAIN) if view.brain else None
+    if not (volumes := [volume for volume in in_display_order(chosen) if volume.GetImageData()]):
+        return
+    volume, brain = volumes[number if number < len(volumes) else 0], prepared.get(BRAIN) if view.brain else None
     if brain and brain.GetDisplayNode():
         brain.GetDisplayNode().SetAndObserveColorNodeID(BRAIN_COLOURS)
-    for volume in volumes:
-        _window(volume)
-    for number, logic in enumerate(_slice_logics(case) if volumes else ()):
-        layers = logic.GetSliceCompositeNode()
-        state = layers.StartModify()
-        layers.SetBackgroundVolumeID(volumes[number if number < len(volumes) else 0].GetID())
-        layers.SetLabelVolumeID(brain and brain.GetID())
-        if layers.GetForegroundVolumeID() not in _overlay_ids(case) or view.blend:
-            layers.SetForegroundVolumeID(volumes[0].GetID() if view.blend and number else None)
-            layers.SetForegroundOpacity(view.blend)
-        layers.EndModify(state)
-        if brain:
-            logic.GetSliceNode().SetUseLabelOutline(True)
+    _window(volume)
+    layers = logic.GetSliceCompositeNode()
+    state = layers.StartModify()
+    layers.SetBackgroundVolumeID(volume.GetID())
+    layers.SetLabelVolumeID(brain and brain.GetID())
+    if layers.GetForegroundVolumeID() not in _overlay_ids(case) or view.blend:
+        layers.SetForegroundVolumeID(volumes[0].GetID() if view.blend and number else None)
+        layers.SetForegroundOpacity(view.blend)
+    layers.EndModify(state)
+    if brain:
+        logic.GetSliceNode().SetUseLabelOutline(True)
 
 
 def _overlay_ids(case: Case) -> list[str]:
@@ -103,9 +130,14 @@ def _overlay_ids(case: Case) -> list[str]:
 def show_overlay(case: Case, node: Any | None, opacity: float) -> None:
     """With None, take away an overlay of the case's, but nothing that someone else has laid over the scans."""
     for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics(case)):
-        if node or layers.GetForegroundVolumeID() in _overlay_ids(case):
-            layers.SetForegroundVolumeID(node and node.GetID())
-            layers.SetForegroundOpacity(opacity if node else 0)
+        drawn = None if is_foreign(case, layers) else node
+        if drawn or layers.GetForegroundVolumeID() in _overlay_ids(case):
+            layers.SetForegroundVolumeID(drawn and drawn.GetID())
+            layers.SetForegroundOpacity(opacity if drawn else 0)
+
+
+def first_is_foreign(case: Case) -> bool:
+    return any(is_foreign(case, logic.GetSliceCompositeNode()) for logic in _slice_logics(case)[:1])
 
 
 def _window(volume: Any) -> None:

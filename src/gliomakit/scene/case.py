@@ -181,7 +181,8 @@ class Case:
             analysed = [
                 self.node.GetNthNodeReference("Scan", n) for n in range(self.node.GetNumberOfNodeReferences("Scan"))
             ]
-            if node and (record := self.record) and not set(analysed) & set(self.volumes.values()):
+            chosen = set(self.volumes.values())
+            if chosen and (record := self.record) and not chosen & set(analysed):
                 self._leave_patient(record)
                 stated = None
             self.follow_stated_age(stated)

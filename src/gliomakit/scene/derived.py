@@ -4,14 +4,14 @@ Each is linked from the parameter node by a group and a name.
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import slicer
 
 from gliomakit.core.protocol import Voxels
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.volumes import DERIVED, set_content
+from gliomakit.scene.volumes import DERIVED, nodes_of, set_content
 
 OVERLAY, PREPARED, MARKS = "Overlay", "Prepared", "Marks"
 SCAN, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
@@ -70,7 +70,21 @@ class Derived:
     def remove(self, group: str, but: Collection[str] = ()) -> None:
         for name, node in self.of(group).items():
             if name not in but:
+                self._take_out_of_views(node)
                 self.scene.RemoveNode(node)
+
+    def _take_out_of_views(self, node: Any) -> None:
+        """A view whose volume is removed turns to any other, which may be another patient's."""
+        for layers in nodes_of(self.scene, "vtkMRMLSliceCompositeNode"):
+            for layer in ("Background", "Foreground", "Label"):
+                if getattr(layers, f"Get{layer}VolumeID")() == node.GetID():
+                    getattr(layers, f"Set{layer}VolumeID")(None)
+
+    def removal_steps(self, group: str) -> Iterator[None]:
+        """`remove`, a node at each step, the last made first."""
+        while names := list(self.of(group)):
+            self.remove(group, but=names[:-1])
+            yield
 
     def clear(self) -> None:
         for group in self._index():

@@ -22,7 +22,7 @@ from gliomakit.scene.i18n import tr as _
 SETTLE_S = 0.08
 WAIT_STEP_S = 0.005
 # A tick that has taken this long over an answer leaves the rest to the next.
-TURN_S = 0.05
+TURN_S = 0.01
 
 MOVED = slicer.vtkMRMLTransformableNode.TransformModifiedEvent
 # No one event covers strokes, undo, redo and clearing.
@@ -77,12 +77,16 @@ class Session:
         self._pump = pump
         self._due: float | None = 0.0
         self._steps: Iterator[None] | None = None
+        self._steps_for: dict[str, Any] = {}
         self._tried: Basis | None = None
         self._observed: dict[tuple[Any, int], int] = {}
+        self._drawn_before: list[Any] = []
         worker.on_change = self._job_changed
         self._scene_tags = [
             scene.AddObserver(scene.StartCloseEvent, self._closing),
             scene.AddObserver(scene.EndBatchProcessEvent, self.look_again),
+            scene.AddObserver(scene.StartImportEvent, self._importing),
+            scene.AddObserver(scene.EndImportEvent, self._imported),
         ]
 
     @property
@@ -144,7 +148,7 @@ class Session:
             return
         if steps := self._steps:
             self._steps = None  # A step may let Qt call this again.
-            if next(steps, True) is None:
+            if self.case.volumes == self._steps_for and next(steps, True) is None:
                 self._steps = self._steps or steps
             return
         if self._due is None or time.monotonic() < self._due or self.scene.IsBatchProcessing():
@@ -160,8 +164,11 @@ class Session:
             self.fail(error)
 
     def in_turns(self, steps: Iterator[None]) -> None:
-        """Take one step at each tick, in place of any that were left, so that long work does not stall the window."""
-        self._steps = steps
+        """Take one step at each tick, in place of any that were left, so that long work does not stall the window.
+
+        They end early if the case's volumes change.
+        """
+        self._steps, self._steps_for = steps, self.case.volumes
 
     def fail(self, error: Exception | None) -> None:
         self.error = error
@@ -188,8 +195,23 @@ class Session:
 
     def _closing(self, *event: Any) -> None:
         self.state, self.shown, self.error, self._steps = State.NO_RESULT, None, None, None
+        # The subject hierarchy goes first, and then logs errors for each display that changes as the other nodes go.
+        for display in scans.nodes_of(self.scene, "vtkMRMLSegmentationDisplayNode"):
+            display.DisableModifiedEventOn()
         if (job := self.job or self.refreshing) and job.name != "pip":
             self.cancel()
+
+    def _drawn(self) -> list[Any]:
+        return [self.case.segmentation, *self.case.derived.of(derived.MARKS).values()]
+
+    def _importing(self, *event: Any) -> None:
+        self._drawn_before = self._drawn()
+
+    def _imported(self, *event: Any) -> None:
+        """A scene that is added to this one brings its own case, on whose scans the last must not be drawn."""
+        for node in set(self._drawn_before) - set(self._drawn()):
+            segments.set_visible(node, False)
+        self._drawn_before = []
 
     def _notify(self) -> None:
         if not self.scene.IsBatchProcessing():
@@ -276,9 +298,10 @@ class Session:
         arguments |= self._mask_request(drawing, asked) if drawing else {}
 
         def arrived(answer: dict[str, Any]) -> Iterator[None]:
+            yield  # Reading the answer was enough for one turn of the window.
             if scans.scans_key(case.volumes) != asked.scans or (drawing and case.segmentation is not given):
                 raise GliomaError(_("The inputs were changed during the run, so its result was dropped. Run again."))
-            return self._take_run(answer, asked)
+            yield from self._take_run(answer, asked)
 
         return self.start("analyze", arguments | asdict(case.facts) | asdict(case.options), arrived)
 
@@ -295,7 +318,9 @@ class Session:
                 automatic.adopt(case, answer, asked.scans)
                 asked = replace(asked, mask=self.basis().mask)
             case.keep(Record(asked, None, answer["context"]))
-        yield  # Making the segmentation was enough for one turn of the window.
+        yield
+        self.check()  # The editor takes up the segmentation in a turn of its own.
+        yield
         self._keep(answer, asked, answer["context"])
 
     def _mask_request(self, drawing: segments.Drawing, basis: Basis) -> dict[str, Any]:

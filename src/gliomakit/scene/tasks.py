@@ -11,7 +11,7 @@ from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene import segments, tables
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.client import Job
-from gliomakit.scene.derived import OVERLAY
+from gliomakit.scene.derived import OVERLAY, PREPARED
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.session import Session
 
@@ -30,6 +30,7 @@ def open_study(session: Session, folder: Path) -> Job:
 
     def arrived(answer: dict[str, Any]) -> Generator[None, None, list[str]]:
         volumes, _age = yield from study_steps(session, answer, f"{folder.absolute().name} ")
+        yield from session.case.derived.removal_steps(PREPARED)
         session.case.start({name: node for name, node in volumes.items() if name not in answer["unassigned"]})
         return answer["doubtful"]
 
@@ -66,6 +67,9 @@ def study_steps(
         sequence = None if name in answer.get("unassigned", ()) else name
         origin = image["origin"] | {"study": study, "part": name, "sequence": sequence, "age": answer["age"]}
         volumes[name] = scans.add_volume(scene, prefix + SEQUENCE_TITLES.get(name, name), image["voxels"], origin)
+        yield
+        scans.scans_key({name: volumes[name]})  # Remembered, so that starting a run need not work it out.
+    yield
     return volumes, answer["age"]
 
 

@@ -126,6 +126,7 @@ class Worklist:
         except GliomaError:
             self._unload()
             raise
+        yield
         self._look_ahead()
 
     def _look_ahead(self) -> None:
