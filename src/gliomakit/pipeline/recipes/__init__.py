@@ -34,4 +34,6 @@ def train(
     recipe: str, cohort: "DataFrame", out: str | Path, options: TrainOptions | None = None, progress: Progress = silent
 ) -> Model:
     with ranks.destination(Path(out)) as folder:
-        return recipe_named(recipe).train(cohort, folder, options or TrainOptions(), progress)
+        return recipe_named(recipe).train(
+            cohort, folder, options or TrainOptions(), silent if ranks.rank() else progress
+        )
