@@ -49,12 +49,17 @@ def session() -> Session:
     one = Session(slicer.mrmlScene, Worker(interpreter), slicer.app.processEvents)
     one.companions.append(backdrop.Watcher(one))
     timer = qt.QTimer(slicer.app)
-    timer.timeout.connect(one.tick)
+
+    def tick() -> None:
+        one.tick()
+        timer.start()  # Afresh, so that Qt has its turn between two long ticks.
+
+    timer.timeout.connect(tick)
     timer.start(TICK_MS)
 
     def quit_() -> None:
         timer.stop()
-        timer.timeout.disconnect(one.tick)
+        timer.timeout.disconnect(tick)
         one.close()
         one.worker.stop()
 

@@ -305,10 +305,12 @@ class Session:
 
         return self.start("analyze", arguments | asdict(case.facts) | asdict(case.options), arrived)
 
-    def take_run(self, answer: dict[str, Any]) -> None:
-        """Take the answer of an `analyze` job that was sent elsewhere, for the case's present volumes and facts."""
-        for _step in self._take_run(answer, self.basis()):
-            pass
+    def take_run(self, answer: dict[str, Any]) -> Iterator[None]:
+        """Take the answer of an `analyze` job that was sent elsewhere, for the case's present volumes and facts.
+
+        The first step makes the segmentation.
+        """
+        return self._take_run(answer, self.basis())
 
     def _take_run(self, answer: dict[str, Any], asked: Basis) -> Iterator[None]:
         case = self.case

@@ -114,19 +114,21 @@ class Worklist:
         yield
         case.start(volumes, Facts(age, models=case.facts.models))
         draft = self.draft = Draft(case, reviews, index, answer)
+        rest: Iterator[None] = iter(())
         if mask := answer.get("mask"):
             reference = volumes[answer["reference"]]
             node = segments.add_segmentation(self.scene, _("Tumour"), mask["labels"], mask["compartments"], reference)
             segments.note_origin(node, "file", mask["warnings"])
             case.segmentation = node
         elif run := answer.get("run"):
-            session.take_run(run)
+            next(rest := session.take_run(run))
         try:
             draft.begin()
         except GliomaError:
             self._unload()
             raise
         yield
+        yield from rest
         self._look_ahead()
 
     def _look_ahead(self) -> None:
