@@ -1,7 +1,5 @@
 """Maps from sequence nodes, on a real scene with the real worker."""
 
-import sys
-
 import numpy as np
 import pytest
 import slicer
@@ -14,8 +12,6 @@ from gliomakit.core.maps import MAPS
 from gliomakit.pipeline.maps import compute_maps
 from gliomakit.pipeline.worker_values import unpack_study
 from gliomakit.scene import map_inputs, maps, voxels
-from gliomakit.scene.client import Interpreter, Worker
-from gliomakit.scene.session import Session
 
 HEAD = Head()
 TO_RAS = voxels.RAS_TO_LPS @ HEAD.grid.affine
@@ -27,18 +23,9 @@ class Logic(maps.MapsLogic):
         self.session = session
 
 
-@pytest.fixture(scope="module")
-def worker():
-    one = Worker(lambda: Interpreter(sys.executable))
-    yield one
-    one.stop()
-
-
 @pytest.fixture
-def logic(worker):
-    session = Session(new_scene(), worker)
-    yield Logic(session)
-    session.close()
+def logic(session):
+    return Logic(session)
 
 
 def add_sequence(scene, frames, index=None, name="time", unit="s"):

@@ -57,6 +57,14 @@ class TrainOptions:
         return replace(defaults, **{name: _typed(name, v, getattr(defaults, name)) for name, v in given.items()})
 
 
+def require_within(settings: Any, **limits: tuple[float, float]) -> None:
+    """Refuse a setting that lies beyond its limits, or has a part that does."""
+    for name, (low, high) in limits.items():
+        value = getattr(settings, name)
+        if not all(low <= part <= high for part in (value if isinstance(value, tuple) else [value])):
+            raise GliomaError(f"The setting {name} must lie between {low:g} and {high:g}, and is {value}.")
+
+
 def _typed(name: str, value: Any, like: Any) -> Any:
     if isinstance(like, tuple):
         parts = [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value

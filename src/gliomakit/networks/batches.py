@@ -30,6 +30,11 @@ def labels_of(patients: Patients, markers: Sequence[str], among_mutant: bool) ->
     return np.reshape(list(columns.values()), (len(markers), len(patients))).T
 
 
+def in_label_order(labels: np.ndarray, seed: int) -> np.ndarray:
+    """The rows, with like labels together and shuffled among themselves. Unknown counts as a third class."""
+    return np.lexsort([np.random.default_rng(seed).random(len(labels)), *np.nan_to_num(labels, nan=2).T[::-1]])
+
+
 @dataclass(frozen=True)
 class Batch:
     """`labels` and `taught`, the teacher's answers, have a column a marker and then `days`, `died` or `risk`."""

@@ -10,7 +10,7 @@ import torch
 
 from gliomakit.core.names import SURVIVAL
 from gliomakit.core.progress import Progress, portion
-from gliomakit.networks.batches import Batch, Sampler, labels_of
+from gliomakit.networks.batches import Batch, Sampler, in_label_order, labels_of
 from gliomakit.networks.losses import cox_loss, marker_loss
 from gliomakit.networks.network import Network, Outputs
 from gliomakit.networks.patients import Patients
@@ -80,8 +80,7 @@ def _survival_loss(network: Network, outputs: Outputs, batch: Batch) -> torch.Te
 
 def _kept_aside(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
     """Evenly through the patients in order of their labels, so that rare classes fall on both sides."""
-    states = np.nan_to_num(np.delete(labels, -2, axis=1), nan=2)
-    order = np.lexsort([np.random.default_rng(seed).random(len(labels)), *states.T[::-1]])
+    order = in_label_order(np.delete(labels, -2, axis=1), seed)
     aside = np.zeros(len(labels), bool)
     aside[order] = np.diff(np.floor(np.arange(len(labels) + 1) * share + 0.5)) > 0
     return aside

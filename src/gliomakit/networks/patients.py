@@ -1,20 +1,18 @@
 """A cohort's patients as a network reads them."""
 
 import hashlib
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
 
-from gliomakit.core.errors import naming
+from gliomakit.cohort.rows import Row, prepare_each, rows_of
 from gliomakit.core.files import atomic
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
@@ -30,9 +28,7 @@ from gliomakit.networks.settings import Settings
 from gliomakit.preprocess.evidence import Evidence
 from gliomakit.preprocess.prepare import prepare
 
-Row = Mapping[str, Any]
 MEASURED = ("whole_ml", "enhancing_ml", "spacing")
-_MOST_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +52,6 @@ class Patients:
         return {name: self.column(name) for name in INPUTS}
 
 
-def rows_of(cohort: pd.DataFrame) -> list[Row]:
-    return [{str(name): value for name, value in row.items() if pd.notna(value)} for row in cohort.to_dict("records")]
-
-
 def fingerprint(row: Row, settings: Settings) -> str:
     s = settings
     names = ("mask", "study", *SEQUENCES, *s.sequences) if s.sequences else ("mask",)
@@ -73,8 +65,7 @@ def load_patients(
 ) -> tuple[Patients, dict[str, str]]:
     """Those whom the network can read, mapped from files in `store`, and by id why each other cannot be read."""
     rows, found, reasons = rows_of(cohort), {}, {}
-    for index, stored in enumerate(_each(rows, settings, store)):
-        progress(f"Preparing {len(rows)} patients", index / len(rows))
+    for index, stored in enumerate(prepare_each(rows, lambda row: _stored(row, settings, store), progress)):
         if isinstance(stored, str):
             reasons[rows[index]["id"]] = stored
         else:
@@ -82,18 +73,6 @@ def load_patients(
     measured = np.reshape([stored["measured"].numpy() for stored in found.values()], (-1, len(MEASURED)))
     table = cohort.iloc[list(found)].reset_index(drop=True).assign(**dict(zip(MEASURED, measured.T, strict=True)))
     return Patients(table, [stored["volume"] for stored in found.values()]), reasons
-
-
-def _each(rows: list[Row], settings: Settings, store: Path) -> Iterator[dict[str, torch.Tensor] | str]:
-    def one(row: Row) -> dict[str, torch.Tensor] | str:
-        with naming(row["id"]):
-            return _stored(row, settings, store)
-
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    try:
-        yield from pool.map(one, rows)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _stored(row: Row, settings: Settings, store: Path) -> dict[str, torch.Tensor] | str:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import MARKERS, SURVIVAL
-from gliomakit.core.training import TrainOptions
+from gliomakit.core.training import TrainOptions, require_within
 from gliomakit.models.folder import Model
 
 
@@ -117,10 +117,7 @@ def choose_settings(recipe: str, options: TrainOptions, parent: Model | None) ->
 
 
 def _checked(recipe: str, s: Settings) -> Settings:
-    for name, (low, high) in _LIMITS.items():
-        value = getattr(s, name)
-        if not all(low <= part <= high for part in (value if isinstance(value, tuple) else [value])):
-            raise GliomaError(f"The setting {name} must lie between {low:g} and {high:g}, and is {value}.")
+    require_within(s, **_LIMITS)
     for task in s.tasks:
         require_choice("task", task, [*MARKERS, *[SURVIVAL] * (recipe == "multitask")])
     require_choice("network", s.network, ("resnet", "densenet", "pdnet"))

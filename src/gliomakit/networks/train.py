@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.patients import among, first_studies
+from gliomakit.cohort.rows import rows_of
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion, silent
@@ -21,7 +22,7 @@ from gliomakit.models.lineage import descended, lists_patients
 from gliomakit.networks.card import describe
 from gliomakit.networks.ensemble import Ensemble
 from gliomakit.networks.fitting import Trainer, untaught
-from gliomakit.networks.patients import Patients, fingerprint, load_patients, rows_of
+from gliomakit.networks.patients import Patients, fingerprint, load_patients
 from gliomakit.networks.settings import Settings, choose_settings
 from gliomakit.networks.stored import unpack
 from gliomakit.networks.validation import assign_folds, cross_validate, fitted, scored, voting
@@ -81,7 +82,7 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
             tables["predictions"] = predictions[kept]
         facts = {**sizes, **asdict(schedule), "skipped": skipped, "unproven": unproven}
         card, weights = describe(recipe, out, ensemble, patients.table, used, tables.get("predictions"), method, facts)
-        notes = _left_out({name: why for name, why in unread.items() if name not in set(used["id"])})
+        notes = _left_out({name: unread[name] for name in sorted(unread.keys() - set(used["id"]))})
         card = replace(card, training=card.training | {"notes": notes}, terms=options.terms)
         return save_model(out, descended(card, parent), weights, tables)
 
@@ -97,13 +98,12 @@ def _fit(
         folds = assign_folds(patients, trainer.tasks, count, trainer.schedule.seed)
         _require_taught(patients, trainer.tasks, folds)
         ensembles, predictions = cross_validate(trainer, separate, patients, folds, portion(progress, 0, middle))
+    teacher = trainer.teacher(None)
     if folded and separate:
         ensemble = voting(ensembles, patients)
     else:
-        ensemble = fitted(
-            trainer, "All patients", separate, patients, trainer.teacher(None), portion(progress, middle, 1)
-        )
-    return ensemble, scored(ensemble, tested, trainer.teacher(None)) if tested else predictions
+        ensemble = fitted(trainer, "All patients", separate, patients, teacher, portion(progress, middle, 1))
+    return ensemble, scored(ensemble, tested, teacher) if tested else predictions
 
 
 def _fresh(patients: pd.DataFrame, parent: Model | None, settings: Settings) -> tuple[set[str], str]:

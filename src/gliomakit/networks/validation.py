@@ -9,7 +9,7 @@ import pandas as pd
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion
 from gliomakit.evaluation.metrics import with_truth
-from gliomakit.networks.batches import labels_of
+from gliomakit.networks.batches import in_label_order, labels_of
 from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble
 from gliomakit.networks.fitting import Trainer, calibrated
 from gliomakit.networks.patients import Patients
@@ -22,8 +22,7 @@ def assign_folds(patients: Patients, tasks: Sequence[str], count: int, seed: int
     if not np.isnan(given).any() and len(np.unique(given)) == count:
         return np.unique(given, return_inverse=True)[1]
     labels = labels_of(patients, ["os_event" if task == SURVIVAL else task for task in tasks], False)
-    order = np.lexsort([np.random.default_rng(seed).random(len(patients)), *np.nan_to_num(labels, nan=2).T[::-1]])
-    return np.argsort(order) % count
+    return np.argsort(in_label_order(labels, seed)) % count
 
 
 def fitted(

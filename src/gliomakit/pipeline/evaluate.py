@@ -1,6 +1,5 @@
 """A model's figures, on its stored validation or on a cohort, as `metrics.json`, `report.html` and SVG files."""
 
-import inspect
 import json
 import re
 from collections.abc import Sequence
@@ -24,7 +23,7 @@ from gliomakit.evaluation.tables import outcomes, overview, sections
 from gliomakit.evaluation.wording import Picture, Section, Table, title_of
 from gliomakit.models.folder import CARD, Model
 from gliomakit.models.lineage import lists_patients
-from gliomakit.pipeline.recipes import RECIPES, recipe_named
+from gliomakit.pipeline.recipes import RECIPES, recipe_named, require_features_taken, takes_features
 from gliomakit.report.page import render
 
 METRICS_FORMAT = 1
@@ -111,11 +110,11 @@ def _measure(
     models = [model, against] if against else [model]
     if features and cohort is None:
         raise GliomaError("--features needs a cohort, which holds the results to check against.")
-    if features and not any(map(_takes_features, models)):
-        raise GliomaError(f"--features is for learners. The {model.card.recipe} recipe has no use for it.")
+    if features:
+        require_features_taken(models)
 
     def scores(of: Model, patients: pd.DataFrame, bar: Progress) -> pd.DataFrame:
-        tables = {"features": tuple(features), "reading": reading} if features and _takes_features(of) else {}
+        tables = {"features": tuple(features), "reading": reading} if features and takes_features(of) else {}
         try:
             scored = with_truth(recipe_named(of.card.recipe).score(of, patients, device, bar, **tables), patients)
         except GliomaError as error:
@@ -252,10 +251,6 @@ def _listed_figures(out: Path) -> set[str]:
         listed = json.loads((out / METRICS).read_bytes())["figures"]
         return {file for file in listed if re.fullmatch(rf"{FIGURES}/\w+\.svg", file)}
     return set()
-
-
-def _takes_features(model: Model) -> bool:
-    return "features" in inspect.signature(recipe_named(model.card.recipe).score).parameters
 
 
 def _has_figures(summary: Figures) -> bool:

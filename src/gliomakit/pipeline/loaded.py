@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from gliomakit.segmentation.inference import Segmenter
 
 ModelNames = Sequence[str | Path]
-# An analysis has one model in each of the first three roles, and one of each recipe in the others.
+# An analysis has one model in each of these roles, and one of each recipe in the roles `network` and `learner`.
 OWN_ROLES = ("segmenter", "volumetric", "nomogram")
-ROLES = (*OWN_ROLES, "network", "learner")
 # Each has the name of its part: its role or, for a network or a learner, its recipe.
 _BY_DEFAULT = ("volumetric", "multitask", "nomogram")
 
@@ -45,7 +44,7 @@ def bundled_models() -> dict[str, Model]:
 
 def model_for(part: str, names: ModelNames = ()) -> Model:
     """The one of `names` that plays this part, or else the bundled model."""
-    return chosen_models(names).get(part) or load_model(part)
+    return chosen_models(names).get(part) or bundled_models().get(part) or load_model(part)
 
 
 def named(models: Mapping[str, Model]) -> dict[str, dict[str, str]]:

@@ -1,6 +1,5 @@
 """Any model's predictions for the patients of a table."""
 
-import inspect
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, silent
 from gliomakit.learners.volumetric.features import CHILD
 from gliomakit.models.folder import Model
-from gliomakit.pipeline.recipes import recipe_named
+from gliomakit.pipeline.recipes import recipe_named, require_features_taken
 
 _FURTHER = r"^(dps|dps_group|deep_\d+|pfs_risk|type_[A-E])$"
 
@@ -31,8 +30,8 @@ def predict_table(
     recipe = recipe_named(model.card.recipe)
     if recipe.ROLE == "segmenter":
         raise GliomaError(f"{model.card.name} is a {model.card.recipe} model, which segments. Use `glioma batch`.")
-    if features and "features" not in inspect.signature(recipe.score).parameters:
-        raise GliomaError(f"--features is for learners. The {model.card.recipe} recipe has no use for it.")
+    if features:
+        require_features_taken([model])
     tables = {"features": tuple(features), "reading": reading} if features else {}
     scores = recipe.score(model, cohort, device, progress, **tables)
     columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note", *scores.filter(regex=_FURTHER)]

@@ -46,16 +46,6 @@ def load_demo(session: Session) -> Job:
     return session.start("demo", {}, arrived)
 
 
-def add_study(session: Session, answer: dict[str, Any], prefix: str) -> tuple[dict[str, Any], float | None]:
-    """`study_steps` all at once."""
-    steps = study_steps(session, answer, prefix)
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value
-
-
 def study_steps(
     session: Session, answer: dict[str, Any], prefix: str
 ) -> Generator[None, None, tuple[dict[str, Any], float | None]]:

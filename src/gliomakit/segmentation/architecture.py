@@ -9,8 +9,8 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.core.training import TrainOptions
+from gliomakit.core.errors import require_choice
+from gliomakit.core.training import TrainOptions, require_within
 
 # Nested regions, each with its own probability.
 OUTPUTS = ("whole", "core", "enhancing")
@@ -38,10 +38,7 @@ class Settings:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in free}
 
     def require(self, **limits: tuple[float, float]) -> None:
-        for name, (low, high) in limits.items():
-            value = getattr(self, name)
-            if not all(low <= part <= high for part in (value if isinstance(value, tuple) else [value])):
-                raise GliomaError(f"The setting {name} must lie between {low:g} and {high:g}, and is {value}.")
+        require_within(self, **limits)
 
 
 class Network(nn.Module):

@@ -1,19 +1,16 @@
 """A cohort's studies and masks, prepared once and kept on disk for training."""
 
 import hashlib
-import os
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
 
-from gliomakit.core.errors import GliomaError, naming
+from gliomakit.cohort.rows import Row, prepare_each, rows_of
+from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import atomic
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
@@ -28,15 +25,14 @@ from gliomakit.segmentation.samples import Case
 from gliomakit.segmentation.scaling import network_input
 from gliomakit.segmentation.sequences import SUFFICIENT, require_usable
 
-Row = Mapping[str, Any]
 _GPU_SHARE_FOR_CASES = 0.5
 _TUMOUR_VOXELS_KEPT = 500
 
 
 def labelled_rows(cohort: pd.DataFrame) -> list[Row]:
     """The patients who have a mask and something to segment, without their empty cells."""
-    rows = [{name: value for name, value in row.items() if pd.notna(value)} for row in cohort.to_dict("records")]
-    usable: list[Row] = [row for row in rows if "mask" in row and any(name in row for name in ("study", *SUFFICIENT))]
+    rows = rows_of(cohort)
+    usable = [row for row in rows if "mask" in row and any(name in row for name in ("study", *SUFFICIENT))]
     if not usable:
         raise GliomaError("No patient in this cohort has both a mask and scans (study, flair, t1c or t2).")
     return usable
@@ -57,14 +53,7 @@ def fingerprint(row: Row) -> str:
 
 def load_cases(rows: list[Row], cache: Path, device: torch.device, progress: Progress) -> list[Case]:
     """Cases are mapped from disk, so a cohort need not fit in memory. Those that fit on a GPU move there."""
-    cases = []
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        for case in pool.map(lambda row: _cached_case(row, cache), rows):
-            cases.append(case)
-            progress(f"Preparing {len(rows)} patients", len(cases) / len(rows))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    cases = list(prepare_each(rows, lambda row: _cached_case(row, cache), progress))
     size = sum(case.images.nbytes + case.labels.nbytes for case in cases)
     if device.type == "cuda" and size < _GPU_SHARE_FOR_CASES * torch.cuda.mem_get_info(device)[0]:
         return [replace(case, images=case.images.to(device), labels=case.labels.to(device)) for case in cases]
@@ -74,9 +63,8 @@ def load_cases(rows: list[Row], cache: Path, device: torch.device, progress: Pro
 def _cached_case(row: Row, cache: Path) -> Case:
     path = cache / f"{fingerprint(row)}.safetensors"
     if not path.exists():
-        with naming(row["id"]):
-            prepared, mask = read_labelled(row)
-            labels = resample_mask(mask, prepared.brain.grid).image.array
+        prepared, mask = read_labelled(row)
+        labels = resample_mask(mask, prepared.brain.grid).image.array
         voxels = np.argwhere(labels)
         arrays = {
             "images": network_input(prepared).astype(np.float16),

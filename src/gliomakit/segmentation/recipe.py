@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 
 from gliomakit.cohort.patients import among
+from gliomakit.cohort.rows import Row
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress, portion, silent
@@ -20,7 +21,7 @@ from gliomakit.models.lineage import descended
 from gliomakit.segmentation.architecture import OUTPUTS, architecture_of
 from gliomakit.segmentation.cards import segmenter_card
 from gliomakit.segmentation.choices import choose_settings
-from gliomakit.segmentation.dataset import Row, fingerprint, labelled_rows, load_cases
+from gliomakit.segmentation.dataset import fingerprint, labelled_rows, load_cases
 from gliomakit.segmentation.inference import load_network, load_settings
 from gliomakit.segmentation.learning import learn
 from gliomakit.segmentation.samples import T1C, Case
