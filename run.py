@@ -2,7 +2,7 @@
 
 python run.py demo              any `glioma` command
 python run.py test [OPTIONS]    the tests, with pytest's options
-python run.py lint              ruff and mypy
+python run.py lint              ruff, the import contracts and mypy
 """
 
 import hashlib
@@ -19,8 +19,8 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TORCH = "torch==2.13.0"
 
 
-def python(*arguments: str, cwd: Path | None = None) -> None:
-    if status := subprocess.call([PYTHON, *arguments], cwd=cwd):
+def call(*command: str | Path, cwd: Path | None = None) -> None:
+    if status := subprocess.call(command, cwd=cwd):
         sys.exit(status)
 
 
@@ -32,21 +32,22 @@ def install(extra: str = "") -> None:
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr)
     if not any(VENV.glob("installed-*")):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    python("-m", "pip", "install", "--quiet", TORCH, "--editable", f".[{extra}]" if extra else ".", cwd=ROOT)
+    call(PYTHON, "-m", "pip", "install", "--quiet", TORCH, "--editable", f".[{extra}]" if extra else ".", cwd=ROOT)
     stamp.write_text(wanted)
 
 
 def main(command: str = "--help", *arguments: str) -> None:
     if command == "test":
         install("test")
-        python("-m", "pytest", *arguments, cwd=ROOT)
+        call(PYTHON, "-m", "pytest", *arguments, cwd=ROOT)
     elif command == "lint":
         install("lint")
-        for tool in (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",)):
-            python("-m", *tool, cwd=ROOT)
+        for tool in ("ruff check", "ruff format --check", "lint-imports --no-cache --no-logo", "mypy"):
+            program, *options = tool.split()
+            call(PYTHON.with_name(program), *options, cwd=ROOT)
     else:
         install()
-        python("-m", "gliomakit", command, *arguments)
+        call(PYTHON, "-m", "gliomakit", command, *arguments)
 
 
 if __name__ == "__main__":
