@@ -24,7 +24,7 @@ SMALL = {
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     def train(network):
-        def batch_loss(random):
+        def batch_loss(random, _step):
             images, regions = nested_balls(random)
             images[random.integers(2, 4)] *= random.random() < 0.5
             return network.loss(images[None], regions[None], torch.ones(1, 3))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,12 +7,13 @@ import torch
 from gliomakit.core.progress import silent
 from gliomakit.segmentation.learning import learn
 from gliomakit.segmentation.loss import region_loss
-from gliomakit.segmentation.network import FoldedUNet, _fold, _unfold
-from gliomakit.segmentation.samples import Case, draw_sample
+from gliomakit.segmentation.network import ARCHITECTURE, FoldedUNet, _fold, _unfold
+from gliomakit.segmentation.samples import Case, draw_sample, rescanned
 from gliomakit.segmentation.scoring import dice
-from gliomakit.training.loop import Schedule
+from gliomakit.training import loop
 
 CPU = torch.device("cpu")
+QUICK = replace(ARCHITECTURE.presets["cpu"], batch_size=2, patch_size=32, learning_rate=0.02)
 
 
 def ball_case(seed, present=(True,) * 4, compartments=True):
@@ -48,10 +51,11 @@ def test_regions_that_cannot_be_told_apart_teach_nothing():
 @pytest.mark.parametrize("case", [ball_case(0, (True, False, False, True)), ball_case(0, compartments=False)])
 def test_samples_invent_no_sequence_and_no_compartment(case):
     for seed in range(25):
-        sample = draw_sample([case], 32, CPU, np.random.default_rng(seed))
+        random = np.random.default_rng(seed)
+        sample = rescanned(draw_sample([case], 32, CPU, random), random)
         assert not sample.images[~case.present].any()
         assert sample.images[1:].any()
-        assert sample.scored.tolist() == [True, False, False]
+        assert sample.scored == [True, False, False]
 
 
 def test_a_coarser_case_keeps_its_tumour_in_place():
@@ -65,7 +69,36 @@ def test_a_coarser_case_keeps_its_tumour_in_place():
 def test_training_recovers_a_planted_tumour(tmp_path):
     torch.manual_seed(0)
     network, cases = FoldedUNet((16, 16)), [ball_case(seed) for seed in range(4)]
-    schedule = Schedule(80, learning_rate=0.02)
-    learn(network, cases, schedule, batch_size=2, patch_size=32, device=CPU, checkpoint=tmp_path / "c", progress=silent)
+    learn(network, cases, replace(QUICK, steps=80), seed=0, device=CPU, checkpoint=tmp_path / "c", progress=silent)
     unseen = ball_case(99)
     assert dice((network(unseen.images[None].float())[0, 0] > 0).numpy(), unseen.labels.numpy() > 0) > 0.8
+
+
+def test_a_resumed_run_cuts_its_echoed_patches_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", -1)
+    cases, settings = [ball_case(seed) for seed in range(2)], replace(QUICK, steps=12, batch_size=4, echoes=2)
+
+    def run(name, progress=silent):
+        torch.manual_seed(0)
+        network = FoldedUNet((8, 8))
+        learn(network, cases, settings, seed=0, device=CPU, checkpoint=tmp_path / name, progress=progress)
+        return network.state_dict()
+
+    def interrupt(_, share):
+        if share > 0.8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", interrupt)
+    torch.testing.assert_close(run("broken"), run("whole"), rtol=0, atol=0)
+
+
+def test_rescanning_leaves_a_patch_fit_for_its_next_echo():
+    random = np.random.default_rng(0)
+    sample = draw_sample([ball_case(0)], 32, CPU, random)
+    before = sample.images.clone()
+    for _ in range(30):
+        again = rescanned(sample, random)
+        if again.present[3]:
+            assert again.images[3][again.regions[0]].mean() > again.images[3][~again.regions[0]].mean() + 0.5
+    assert torch.equal(sample.images, before)

@@ -17,7 +17,7 @@ def run(checkpoint, stop_at=None, scale=1.0):
     network = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.BatchNorm1d(8), torch.nn.Linear(8, 1))
     calls = []
 
-    def batch_loss(random):
+    def batch_loss(random, _step):
         if len(calls) == stop_at:
             raise Interrupted
         calls.append(1)
@@ -58,7 +58,7 @@ def test_early_stopping_keeps_the_best_weights_also_when_resumed(tmp_path):
         network, calls = torch.nn.Linear(1, 1, bias=False), []
         torch.nn.init.zeros_(network.weight)
 
-        def batch_loss(random, network=network, calls=calls):
+        def batch_loss(random, _step, network=network, calls=calls):
             calls.append(1)
             return -network.weight.sum()
 

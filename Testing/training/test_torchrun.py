@@ -20,7 +20,7 @@ from gliomakit.training.loop import Schedule, fit
 torch.manual_seed(ranks.rank())
 network, drawn = torch.nn.Linear(1, 1, bias=False), []
 
-def loss(random):
+def loss(random, _step):
     drawn.append(random.random())
     return (network.weight.sum() - 0.4 * ranks.rank()) ** 2
 

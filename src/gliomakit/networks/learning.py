@@ -99,7 +99,7 @@ class _Stages:
     ) -> pd.DataFrame:
         rows, held = self._rows(stage)
 
-        def batch_loss(random: np.random.Generator) -> torch.Tensor:
+        def batch_loss(random: np.random.Generator, _step: int) -> torch.Tensor:
             size = self.lesson.batch_size
             batch = self.sampler.drawn(random.choice(rows, size, replace=size > len(rows)), random, self.lesson.teacher)
             return loss(self.network, self.network(batch.volumes, batch.ages), batch)
@@ -120,7 +120,7 @@ class _Stages:
         rounds = max(round(_REDRAWN_SHARE * lesson.schedule.steps * lesson.batch_size / len(rows)), 1)
         drawn = self._frozen(lambda part: self.sampler.drawn(part, random, lesson.teacher), np.tile(rows, rounds))
 
-        def batch_loss(random: np.random.Generator) -> torch.Tensor:
+        def batch_loss(random: np.random.Generator, _step: int) -> torch.Tensor:
             # Each patient once, so that nobody is at risk beside a copy of themselves.
             chosen = random.permutation(len(rows))[:_PROGNOSIS_BATCH]
             chosen += len(rows) * random.integers(rounds, size=len(chosen))
@@ -155,7 +155,7 @@ class _Stages:
         self,
         stage: str,
         module: torch.nn.Module,
-        batch_loss: Callable[[np.random.Generator], torch.Tensor],
+        batch_loss: Callable[[np.random.Generator, int], torch.Tensor],
         schedule: Schedule,
         stopping: Stopping | None,
         progress: Progress,

@@ -29,6 +29,14 @@ class Settings:
     batch_size: int = 4
     patch_size: int = 64
     learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    muon: bool = False
+    # Each patch is shown this many times, with other contrasts and sequences, since cutting it is the costly part.
+    echoes: int = 1
+    # Most steps take smaller patches, and the last ones get the network used to seeing far.
+    growing: bool = False
+    # By torch.compile, which needs a C compiler.
+    compiled: bool = False
     # This share of the patients is kept aside, and training ends with the weights that suit them best.
     stop_share: float = 0.0
 

@@ -23,7 +23,9 @@ def choose_settings(
         batch = parent.batch_size if "patch_size" in parent.BUILT_IN else preset.batch_size
         preset = replace(preset, **parent.shape(), learning_rate=rate, batch_size=batch)
     settings = replace(options, settings=given | options.sizes(LIMITS)).apply(preset)
-    settings.require(**LIMITS, learning_rate=(1e-8, 1), stop_share=(0, 0.5))
+    settings.require(**LIMITS, learning_rate=(1e-8, 1), weight_decay=(0, 1), echoes=(1, 8), stop_share=(0, 0.5))
+    if settings.growing and "patch_size" in settings.BUILT_IN:
+        raise GliomaError("The setting growing does not suit this network, which takes one size of patch.")
     for name, value in (parent.shape() if parent else {}).items():
         if getattr(settings, name) != value:
             raise GliomaError(f"--from keeps the model's {name} of {value}.")

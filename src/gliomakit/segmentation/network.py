@@ -5,7 +5,7 @@ and the wide convolutions that result run near a processor's peak rate, which na
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
@@ -97,8 +97,9 @@ def _unfold(x: torch.Tensor) -> torch.Tensor:
     return blocks.reshape(n, c // _BLOCK, d * 2, h * 2, w * 2)
 
 
+_CPU = UNetSettings(learning_rate=4e-3, weight_decay=0.15, muon=True, echoes=4, growing=True)
 ARCHITECTURE = Architecture(
     "A residual 3D U-Net that outlines a glioma and its compartments.",
     lambda settings: FoldedUNet(settings.widths),
-    {"cpu": UNetSettings(), "cuda": UNetSettings(16_000, 8, 128, widths=(64, 96, 128, 160))},
+    {"cpu": _CPU, "cuda": replace(_CPU, steps=6_000, batch_size=16, patch_size=128, widths=(64, 96, 128, 160))},
 )

@@ -26,7 +26,6 @@ from gliomakit.segmentation.inference import load_network, load_settings
 from gliomakit.segmentation.learning import learn
 from gliomakit.segmentation.samples import T1C, Case
 from gliomakit.training.devices import choose_device
-from gliomakit.training.loop import Schedule
 from gliomakit.training.weights import stored_weights
 from gliomakit.training.workspace import workspace
 
@@ -44,8 +43,7 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
     network = load_network(parent) if parent else architecture.build(chosen)
     if chosen.patch_size % network.stride:
         raise GliomaError(f"--patch-size must be a multiple of {network.stride}.")
-    schedule = Schedule(chosen.steps, options.seed, chosen.learning_rate)
-    settings = asdict(chosen) | asdict(schedule)
+    settings = asdict(chosen) | {"seed": options.seed}
     watched = _watched(rows, chosen.stop_share, options.seed)
     with workspace(out) as work:
         cases = load_cases(rows, work, device, portion(progress, 0, 0.05))
@@ -56,9 +54,8 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
         losses = learn(
             network,
             taught,
-            schedule,
-            batch_size=chosen.batch_size,
-            patch_size=chosen.patch_size,
+            chosen,
+            seed=options.seed,
             device=device,
             checkpoint=work / f"checkpoint-{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors",
             progress=portion(progress, 0.05, 1),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,11 +12,12 @@ from gliomakit.core.names import COMPARTMENTS, SEQUENCES
 from gliomakit.imaging.resample import NESTED_REGIONS
 from gliomakit.segmentation.sequences import SUFFICIENT
 from gliomakit.training.fields import blur, per_channel, smooth_noise
-from gliomakit.training.scanner import vary_brain_mask, vary_contrast, vary_resolution
+from gliomakit.training.scanner import spoil_locally, vary_brain_mask, vary_contrast, vary_resolution
 from gliomakit.training.spatial import random_patch
 
 T1, T1C, T2, FLAIR = (SEQUENCES.index(name) for name in ("t1", "t1c", "t2", "flair"))
 _SUFFICIENT = np.isin(SEQUENCES, SUFFICIENT)
+_BARELY_ENHANCING = 0.06
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Case:
     present: np.ndarray
     compartments: bool
     voxel_mm: int = 1
+
+    @cached_property
+    def weight(self) -> int:
+        """How often it is drawn. Tumours that barely enhance are few in most cohorts, and are segmented worst."""
+        whole, _, enhancing = _regions(self.labels).sum((1, 2, 3))
+        return 2 if self.compartments and enhancing < _BARELY_ENHANCING * whole else 1
 
     def coarser(self, side: int) -> "Case":
         """In voxels `side` times as wide, from which patches are far quicker to cut."""
@@ -43,38 +51,57 @@ class Case:
 
 @dataclass(frozen=True)
 class Sample:
-    """`scored` says which of the three `regions` can be learned from these images and labels."""
+    """A patch. `present` says which `SEQUENCES` it has, and `compartments` whether its inner `regions` are known."""
 
     images: torch.Tensor
     regions: torch.Tensor
-    scored: np.ndarray
+    brain: torch.Tensor
+    present: np.ndarray
+    compartments: bool
+
+    @property
+    def scored(self) -> list[bool]:
+        """Which of the three `regions` can be learned from it."""
+        inner = self.compartments and bool(self.present[T1C])
+        return [True, inner, inner]
 
 
 def draw_sample(cases: Sequence[Case], size: int, device: torch.device, random: np.random.Generator) -> Sample:
-    case, donor = (cases[i] for i in random.integers(len(cases), size=2))
+    """A patch with its own anatomy and resolution, to be passed through `rescanned`."""
+    weights = np.array([case.weight for case in cases])
+    case, donor = (cases[i] for i in random.choice(len(cases), 2, p=weights / weights.sum()))
     images, regions, brain = _cut(case, size, device, random)
-    present, compartments = case.present, case.compartments
-    if random.random() < 0.3 and (donor.present >= present).all() and donor.compartments >= compartments:
+    if random.random() < 0.3 and (donor.present >= case.present).all() and donor.compartments >= case.compartments:
         # Shrunk, because small and second tumours are rare in training and are the ones that get missed.
         graft, graft_regions, graft_brain = _cut(donor, size, device, random, zoom=(0.4, 1.0))
         share = (6 * blur(graft_regions[:1], 4)).clamp_(max=1) * graft_brain * brain * (1 - regions[:1])
         images, regions = torch.lerp(images, graft, share), torch.lerp(regions, graft_regions, share)
-
-    if random.random() < 0.25:
+    if random.random() < 0.15:
+        images = spoil_locally(images, brain, random)
+    if random.random() < 0.2:
         images, brain = vary_brain_mask(images, brain, random)
     # Coarser voxels are about as blurred as thick slices already.
-    images = vary_contrast(vary_resolution(images, random) if case.voxel_mm == 1 else images, random)
+    if case.voxel_mm == 1:
+        images = vary_resolution(images, random)
+    return Sample(images, regions * brain > 0.5, brain > 0, case.present, case.compartments)
 
-    if random.random() < 0.45:
-        kept = present & (random.random(len(present)) < 0.5)
+
+def rescanned(sample: Sample, random: np.random.Generator) -> Sample:
+    """With other contrasts, perhaps mirrored, and perhaps without some sequences."""
+    present = sample.present
+    if random.random() < 0.35:
+        kept = present & (random.random(len(present)) < 0.55)
         present = kept if (kept & _SUFFICIENT).any() else present
-    images = images * brain * per_channel(present, images)
+    images = vary_contrast(sample.images, random).mul_(sample.brain)
+    for missing in np.flatnonzero(~present):
+        images[missing] = 0
     if random.random() < 0.06 and present.sum() > 2:
         # One sequence covers only part of the brain.
-        edge = int(random.integers(1, size // 3))
+        edge = int(random.integers(1, images.shape[1] // 3))
         images[int(random.choice([T1, T2, FLAIR])), slice(edge) if random.random() < 0.5 else slice(-edge, None)] = 0
-    inner = compartments and bool(present[T1C])
-    return Sample(images, (regions * brain > 0.5).float(), np.array([True, inner, inner]))
+    if random.random() < 0.5:
+        return Sample(images.flip(3), sample.regions.flip(3), sample.brain.flip(3), present, sample.compartments)
+    return replace(sample, images=images, present=present)
 
 
 def _cut(
@@ -109,8 +136,12 @@ def _vary_tumour(
         images[T1C] = torch.lerp(images[T1C], 0.7 * images[T1], near * (1 if gone else random.uniform(0.1, 0.6)))
         if gone:
             regions[2] = 0
-    if random.random() < 0.3:
+    if random.random() < 0.35:
+        # Infiltration fades into the brain unevenly, and keeps the scan's noise, so only the local mean is changed.
         near = (2 * blur(regions[:1], 2)).clamp_(max=1)
-        change = per_channel(random.uniform(-0.4, 0.2, len(images)), images) + 0.1 * smooth_noise(1, images, 6)
-        images = images * (1 + near * change)
+        fading = per_channel(random.uniform(-0.15, 0.45) + random.normal(0, 0.1, len(images)), images)
+        fading = (fading + 0.2 * smooth_noise(1, images, 6)).clamp_(max=0.75)
+        # The enhancing rim is thinner than that mean.
+        fading[T1C] *= 1 - regions[1]
+        images = images - near * fading * blur(images, 1)
     return images, regions

@@ -14,13 +14,14 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, silent
 from gliomakit.training import ranks
 from gliomakit.training.checkpoint import restore, save
+from gliomakit.training.optimiser import Optimiser
 
 CHECKPOINT_SECONDS = 30
 _REPORTS = 100
 _WARM_UP_SHARE = 0.03
 
-# Draws one batch with the given generator, runs the network on it, and returns the loss.
-BatchLoss = Callable[[np.random.Generator], torch.Tensor]
+# Given a generator and the step's number, draws one batch, runs the network on it, and returns the loss.
+BatchLoss = Callable[[np.random.Generator, int], torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Schedule:
     seed: int = 0
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
+    muon: bool = False
 
     def rate(self, step: int) -> float:
         warm_up = min((step + 1) / max(_WARM_UP_SHARE * self.steps, 1), 1)
@@ -46,6 +48,12 @@ class Stopping:
     history: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
+def seed_torch(random: np.random.Generator) -> np.random.Generator:
+    """`random`, from which torch's own noise now follows too."""
+    torch.manual_seed(int(random.integers(2**62)))
+    return random
+
+
 def fit(
     network: nn.Module,
     batch_loss: BatchLoss,
@@ -56,19 +64,17 @@ def fit(
 ) -> np.ndarray:
     """Train in place, going on from `checkpoint` if it exists, and return each step's loss."""
     parameters = [p for p in network.parameters() if p.requires_grad]
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99))
+    network.zero_grad()
+    optimiser = Optimiser(parameters, schedule.weight_decay, schedule.muon)
     weights = network.state_dict()
     best = {name: value.clone() for name, value in weights.items()} if stopping else {}
     losses = torch.zeros(schedule.steps, device=parameters[0].device)
     held, count = torch.full((schedule.steps,), torch.nan), torch.tensor(0)
     state = {"losses": losses, "held": held, "steps": count}
     state |= {f"network/{name}": w for name, w in weights.items()} | {f"best/{name}": w for name, w in best.items()}
+    state |= {f"momentum/{index}": momentum for index, momentum in enumerate(optimiser.momenta.values())}
     if checkpoint.exists():
-        restore(checkpoint, state, optimiser)
+        restore(checkpoint, state, optimiser.adam)
     if len(set(ranks.gathered(done := int(count)))) > 1:
         raise GliomaError(f"To go on from {checkpoint.parent}, every machine must see that folder.")
     ranks.follow_first(weights.values())
@@ -79,9 +85,8 @@ def fit(
         network.train()
         while not finished:
             # Seeded by step, so that a resumed run sees the batches that an unbroken one would.
-            random = np.random.default_rng([schedule.seed, done, ranks.rank()])
-            torch.manual_seed(int(random.integers(2**62)))
-            losses[done] = _step(batch_loss(random), parameters, optimiser, schedule.rate(done))
+            random = seed_torch(np.random.default_rng([schedule.seed, done, ranks.rank()]))
+            losses[done] = _step(batch_loss(random, done), optimiser, schedule.rate(done))
             done += 1
             finished = done == schedule.steps
             if stopping and (finished or done % math.ceil(schedule.steps / stopping.checks) == 0):
@@ -99,7 +104,7 @@ def fit(
                     raise GliomaError(f"Training diverged by step {done}: the loss is not finite.")
                 if ranks.rank() == 0:
                     count.fill_(done)
-                    save(checkpoint, state, optimiser)
+                    save(checkpoint, state, optimiser.adam)
                 saved = time.monotonic()
     if stopping:
         network.load_state_dict(best)
@@ -110,21 +115,15 @@ def fit(
     return losses[:done].cpu().numpy()
 
 
-def _step(
-    loss: torch.Tensor, parameters: list[nn.Parameter], optimiser: torch.optim.Optimizer, rate: float
-) -> torch.Tensor:
-    for group in optimiser.param_groups:
-        group["lr"] = rate
-    optimiser.zero_grad()
+def _step(loss: torch.Tensor, optimiser: Optimiser, rate: float) -> torch.Tensor:
     loss.backward()
     loss = loss.detach().float()
     if ranks.count() > 1:
         # One process's batch may leave a branch unused that another's does not.
-        for parameter in parameters:
+        for parameter in optimiser.parameters:
             parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-        ranks.average([loss, *(p.grad for p in parameters if p.grad is not None)])
-    nn.utils.clip_grad_norm_(parameters, 2.0)
-    optimiser.step()
+        ranks.average([loss, *(p.grad for p in optimiser.parameters if p.grad is not None)])
+    optimiser.step(rate)
     return loss
 
 

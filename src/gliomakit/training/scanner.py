@@ -50,6 +50,13 @@ def _thicken(image: torch.Tensor, axis: int, mm: int) -> torch.Tensor:
     return thick.narrow(axis + 1, 0, image.shape[axis + 1])
 
 
+def spoil_locally(images: torch.Tensor, brain: torch.Tensor, random: np.random.Generator) -> torch.Tensor:
+    """Signal lost and piled up in places near the brain's surface, as beside sinuses, bone and metal."""
+    near = (3 * (1 - blur(brain, 8))).clamp_(max=1) * (smooth_noise(1, brain, 4) - 0.3).clamp_(0, 1)
+    strength = per_channel(random.uniform(0.1, 0.8, len(images)), images)
+    return (images - DARK) * (near * strength * smooth_noise(len(images), brain, 7)).clamp_(max=0.7).exp_() + DARK
+
+
 def vary_brain_mask(
     images: torch.Tensor, brain: torch.Tensor, random: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
