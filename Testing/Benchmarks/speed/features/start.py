@@ -1,0 +1,53 @@
+"""What a user waits for before any work is done. In Slicer these come first, while nothing of ours is loaded."""
+
+from Benchmarks.speed.job import Job, Target
+
+
+class WithoutInput(Job):
+    sizes = (("small", None),)
+
+    def given(self, inputs, size):
+        return "", {}
+
+
+class Help(WithoutInput, name="help"):
+    title = "`glioma --help`"
+    repeats = 5
+    targets = (Target("command", "cold", 0.3),)
+
+    def command(self, given, out):
+        return ["--help"]
+
+
+class SlicerStart(WithoutInput, name="slicer-start"):
+    title = "our share of Slicer's start-up"
+    targets = (Target("panel", "cold", 0.3),)
+
+    def panel(self, given, clock):
+        from Benchmarks.speed import hands
+
+        hands.load_modules()
+        clock.lap()
+
+
+class OpenGenotyper(WithoutInput, name="open-genotyper"):
+    title = "opening Glioma Genotyper"
+    module = "GliomaGenotyper"
+
+    def panel(self, given, clock):
+        import slicer
+        from Benchmarks.speed import hands
+
+        def leave():
+            hands.rest()
+            slicer.util.selectModule("Data")
+            hands.rest()
+
+        for _ in clock.runs(leave):
+            hands.open_module(self.module)
+            slicer.app.processEvents()
+
+
+class OpenSurvival(OpenGenotyper, name="open-survival"):
+    title = "opening Glioma Survival"
+    module = "GliomaSurvival"

@@ -1,0 +1,90 @@
+"""Inside Slicer: what the console's and the panels' ways share."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import qt
+import slicer
+from support.reader import arrange_window, pause
+from support.steps import click, open_module, settle
+
+MODULES = ("GliomaGenotyper", "GliomaSurvival")
+# A stall this soon after a run is still the run's: drawing its overlay, say.
+AFTERMATH_S = 0.3
+
+
+def load_modules():
+    """What Slicer does for each module as it starts."""
+    factory = slicer.app.moduleManager().factoryManager()
+    if not factory.isLoaded(MODULES[0]):
+        for name in MODULES:
+            factory.registerModule(qt.QFileInfo(str(Path(__file__).parents[3] / name / f"{name}.py")))
+        assert factory.loadModules(list(MODULES))
+
+
+def genotyper():
+    from GliomaGenotyper import GliomaGenotyperLogic
+
+    return GliomaGenotyperLogic()
+
+
+def prognosis():
+    from GliomaSurvival import GliomaSurvivalLogic
+
+    return GliomaSurvivalLogic()
+
+
+def rest():
+    pause(AFTERMATH_S + 0.05)
+
+
+def clear():
+    rest()
+    slicer.mrmlScene.Clear()
+    settle(genotyper().session)
+
+
+def begin_afresh():
+    """An empty scene, no panel of ours, and no worker."""
+    load_modules()
+    arrange_window()
+    slicer.util.selectModule("Data")
+    genotyper().session.cancel()
+    genotyper().session.fail(None)
+    clear()
+
+
+def panel(clock, name="GliomaGenotyper"):
+    """Open a panel. Building it has a row of its own, so the clock starts again."""
+    widget = open_module(name)
+    pause(0.05)
+    clock.start()
+    return widget
+
+
+def press(widget, button):
+    click(button)
+    settle(widget.session)
+
+
+def run_case(widget, study, age, device="auto", mask=None, labels=None):
+    """Open a study, and perhaps a mask, type the age, and press the button that runs them."""
+    inputs = widget.inputs
+    inputs.open_folder(Path(study))
+    settle(widget.session)
+    inputs.ui.ageEdit.textEdited(str(age))
+    widget.session.case.options = replace(widget.session.case.options, device=device)
+    if mask:
+        inputs.open_mask(Path(mask), labels)
+    settle(widget.session)
+    press(widget, inputs.ui.predictButton if mask else inputs.ui.segmentButton)
+    widget.session.require_result()
+
+
+def with_case(clock, given):
+    """The panel, with this case run and the clock started after that."""
+    widget = panel(clock)
+    run_case(widget, **given)
+    rest()
+    clock.start()
+    return widget
