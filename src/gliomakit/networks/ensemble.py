@@ -13,7 +13,7 @@ from gliomakit.genotype.joint import Joint, States, build_joint
 from gliomakit.genotype.who import classify
 from gliomakit.learners.volumetric.features import Columns, doubts
 from gliomakit.networks.losses import probability
-from gliomakit.networks.network import DEEP_FEATURES, Network, Outputs
+from gliomakit.networks.network import DEEP_FEATURES, Network, Outputs, full_precision
 from gliomakit.networks.reference import Reference
 from gliomakit.networks.settings import Settings
 from gliomakit.survival.time import LANDMARK_MONTHS
@@ -62,7 +62,8 @@ class Ensemble:
         parts = []
         for volume, age in zip(volumes, torch.tensor(ages, dtype=torch.float32), strict=True):
             patient = volume[None].to(self.device), age[None].to(self.device)
-            parts.append(self.combine([member(*patient) for member in self.members]))
+            with full_precision():
+                parts.append(self.combine([member(*patient) for member in self.members]))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def judged(self, outputs: Scores, inputs: Columns) -> Scores:

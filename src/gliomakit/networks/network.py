@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,11 @@ from gliomakit.training.devices import fast_dtype
 
 DEEP_FEATURES = 16
 _TYPICAL_AGE, _AGE_SPREAD = 55.0, 15.0
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """cuDNN's default, TensorFloat-32, keeps three digits. Predictions must be the same on a GPU as on a CPU."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.study import TumourMask
 from gliomakit.networks.backbones import STEM_LAYERS, STEM_STRIDE
 from gliomakit.networks.crops import filled, tumour_box
-from gliomakit.networks.network import Network, Outputs
+from gliomakit.networks.network import Network, Outputs, full_precision
 from gliomakit.training.fields import resize
 
 # An overlay's voxels are about this wide, so that compartments can be told apart in it.
@@ -28,11 +28,11 @@ _SMOOTHING_MM = 3.0
 def evidence_maps(member: Network, volume: torch.Tensor, age: torch.Tensor) -> tuple[Outputs, dict[str, torch.Tensor]]:
     """For one patient, and each marker and `dps`: the activations times their gradients, with their sign."""
     stem, rest = member.backbone[:STEM_LAYERS], member.backbone[STEM_LAYERS:]
-    with torch.no_grad():
+    with torch.no_grad(), full_precision():
         maps = stem(volume.float().contiguous(memory_format=torch.channels_last_3d))
         # What an empty field gives is no evidence.
         seen = maps - stem(torch.zeros_like(volume[..., :1, :1, :1], dtype=maps.dtype))
-    with torch.enable_grad():
+    with torch.enable_grad(), full_precision():
         outputs = member.read(member.shared(rest(maps.requires_grad_()), volume, age))
         targets = dict(zip(member.markers, outputs.logits[0], strict=True))
         targets |= {} if outputs.dps is None else {"dps": outputs.dps[0]}

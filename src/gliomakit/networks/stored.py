@@ -52,25 +52,28 @@ def load_ensemble(model: Model, device: str) -> Ensemble:
 
 
 def unpack(model: Model, device: torch.device) -> Ensemble:
+    ensemble = _read(model)
+    for member in ensemble.members:
+        member.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return ensemble
+
+
+def _read(model: Model) -> Ensemble:
     card, weights = model.card, model.weights()
     try:
         settings, tasks, reference = Settings.of(model), card.settings["tasks"], None
-        members = [_member(weights, f"{i}.", settings, own, device) for i, own in enumerate(card.settings["members"])]
+        members = [_member(weights, f"{i}.", settings, own) for i, own in enumerate(card.settings["members"])]
         if SURVIVAL in tasks:
             hazard = Hazard(*(weights[f"hazard.{f.name}"] for f in fields(Hazard)))
             curves = {name: weights[f"dps.{name}"] for name in _CURVES}
             reference = Reference(float(card.thresholds["high_dps_over"]), hazard=hazard, **curves)
         bands = {task: Band(**card.thresholds["calls"][task]) for task in tasks if task != SURVIVAL}
         return Ensemble(settings, tasks, members, card.thresholds["ranges"], bands, reference)
-    except torch.OutOfMemoryError:
-        raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise GliomaError(f"The model in {model.path} is damaged: its weights do not fit its settings.") from error
 
 
-def _member(
-    weights: dict[str, np.ndarray], prefix: str, settings: Settings, tasks: list[str], device: torch.device
-) -> Network:
+def _member(weights: dict[str, np.ndarray], prefix: str, settings: Settings, tasks: list[str]) -> Network:
     network = Network(settings, tasks)
     network.load_state_dict({name: torch.tensor(weights[prefix + name]) for name in network.state_dict()})
-    return network.to(device, memory_format=torch.channels_last_3d).eval()  # type: ignore[call-overload]
+    return network.eval()
