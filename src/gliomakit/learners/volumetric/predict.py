@@ -1,6 +1,6 @@
 """Predictions for one patient, with NumPy alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,8 +35,9 @@ def predict_case(
     age: float | None = None,
     known: Mapping[str, bool] | None = None,
     taken: Mapping[str, MarkerResult] | None = None,
+    survival: Survival | None = None,
 ) -> Result:
-    """`taken` are other models' predictions, which stand in for this one's in the type and in survival too."""
+    """`taken` and `survival` are other models', and stand in for this one's. The type and own curve follow `taken`."""
     variants, name = unpack(model), model.card.name
     check_inputs(volumes.whole, volumes.enhancing, age)
     known = parse_known(known or {})
@@ -80,26 +81,30 @@ def predict_case(
         warnings.append("The known results have updated the rest. Validation figures are for predictions without any.")
     if "idh" not in own:
         warnings.append("There is no WHO type, because IDH is neither known nor predictable from these inputs.")
-    if "idh" in predictor.hazard_markers and "idh" not in known and calls.get("idh") is not False:
-        warnings.append("Survival is averaged over IDH status, and is much shorter if the tumour is IDH-wildtype.")
-    if not predictor.hazard:
-        warnings.append(f"Survival is not predictable from these inputs: {variant.reasons.get('survival')}.")
 
     # Out of range, only pathology can settle the type.
     who = who_type(joint, calls, own, 1.0 if doubt else SURE) if "idh" in own else None
+    if survival:
+        return Result(volumes, markers, who, survival, warnings)
+    if not predictor.hazard:
+        warnings.append(f"Survival is not predictable from these inputs: {variant.reasons.get('survival')}.")
+        return Result(volumes, markers, who, None, warnings)
+    if "idh" in predictor.hazard_markers and "idh" not in known and calls.get("idh") is not False:
+        warnings.append("Survival is averaged over IDH status, and is much shorter if the tumour is IDH-wildtype.")
+    joint, caveats = _for_the_hazard(joint, known, predictor.hazard_markers)
+    return Result(volumes, markers, who, _survival(name, variant, x, joint, bool(doubt)), warnings + caveats)
 
-    unread = [m for m in known if m not in predictor.hazard_markers]
-    if predictor.hazard and "grade4" in predictor.hazard_markers and not known.get("grade4"):
+
+def _for_the_hazard(joint: Joint, known: Mapping[str, bool], terms: Sequence[str]) -> tuple[Joint, list[str]]:
+    """The joint as a hazard with these marker `terms` should read it, and what became of the other known results."""
+    if "grade4" in terms and not known.get("grade4"):
         # WHO grades these tumours 4 because they behave so, and the hazard was fitted on histology alone.
         upgraded = is_grade4_by_markers(joint.states, known)
-        if joint.probability(upgraded)[0] >= SURE:
-            warnings.append(_UPGRADED)
-            unread = []
         joint = replace(joint, states={**joint.states, "grade4": joint.states["grade4"] | upgraded})
-    if predictor.hazard and unread:
-        titles = ", ".join(MARKERS[m].title for m in unread)
-        warnings.append(f"The survival model has no term of its own for {titles}.")
-    return Result(volumes, markers, who, _survival(name, variant, x, joint, bool(doubt)), warnings)
+        if joint.probability(upgraded)[0] >= SURE:
+            return joint, [_UPGRADED]
+    unread = ", ".join(MARKERS[marker].title for marker in known if marker not in terms)
+    return joint, [f"The survival model has no term of its own for {unread}."] if unread else []
 
 
 def _own(marker: str, model: str, variant: Variant, joint: Joint) -> MarkerResult:
@@ -127,10 +132,9 @@ def _marker(
     return replace(source, status=status, probability=probability, call=call, note=note)  # type: ignore[arg-type]
 
 
-def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted: bool) -> Survival | None:
+def _survival(model: str, variant: Variant, x: np.ndarray, joint: Joint, doubted: bool) -> Survival:
     predictor = variant.predictor
-    if not predictor.hazard:
-        return None
+    assert predictor.hazard
     # The hazard knows only a few markers, so most combinations share their covariates.
     covariates = predictor.covariates(x, joint)[0]
     code = covariates[:, x.shape[1] :] @ 2.0 ** np.arange(len(predictor.hazard_markers))
