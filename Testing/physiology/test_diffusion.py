@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 
 import nibabel as nib
@@ -75,7 +74,12 @@ def test_too_few_directions_give_the_adc_alone():
     assert list(found.maps) == ["adc"] and "six or more directions" in found.warnings[0]
 
 
-def test_without_dipy_the_adc_is_still_made(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dipy.reconst.dti", None)
-    found = compute_maps({"dwi": Head().dwi()}, settings=STILL)
-    assert list(found.maps) == ["adc"] and 'pip install "gliomakit[tensors]"' in found.warnings[0]
+def test_a_known_tensor_returns_and_a_trace_image_is_passed_over():
+    random = np.random.default_rng(0)
+    directions, turn = random.normal(size=(14, 3)), np.linalg.qr(random.normal(size=(3, 3)))[0]
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    directions[[0, -1]], b_values = 0, np.array([0.0] + [1000] * 13)
+    logs = 7 - b_values * ((directions @ turn) ** 2 @ [3e-3, 1e-3, 1e-3])
+    found = diffusion.tensor_maps(logs[:, None], b_values, directions)
+    expected = {"md": 5e-3 / 3, "ad": 3e-3, "rd": 1e-3, "fa": 2 / 11**0.5}
+    assert {name: values.item() for name, values in found.items()} == pytest.approx(expected)

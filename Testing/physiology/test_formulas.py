@@ -15,7 +15,7 @@ def columns(path):
 
 def test_oxygen_as_in_the_worked_examples(data):
     r2prime, volume, flow, *expected = columns(data / "reference/qbold_worked_examples.csv")
-    np.testing.assert_allclose(list(oxygen_maps(r2prime, volume, flow, 3.0).values()), expected, rtol=1e-9)
+    np.testing.assert_allclose(list(oxygen_maps(r2prime, volume, flow, 3.0, 0.42).values()), expected, rtol=1e-9)
 
 
 def test_vessels_as_in_the_worked_examples(data):

@@ -19,6 +19,7 @@ from gliomakit.physiology.mapset import Map, MapSet
 from gliomakit.physiology.perfusion import Curves, Perfusion, curves_of, perfusion
 from gliomakit.physiology.settings import MapSettings
 from gliomakit.physiology.space import Space, by_chunks, threads
+from gliomakit.preprocess.align import MAX_MAP_MOVEMENT_MM
 
 # The first of these is the series that the others are registered to, and on whose voxels their maps are combined.
 BASE_ORDER = ("dsc-ge", "dsc-se", "gre", "se", "dwi", "adc")
@@ -59,13 +60,9 @@ def build_maps(inputs: Inputs, settings: MapSettings, progress: Progress = silen
         ("Fitting relaxation rates", work.fit_relaxation),
         ("Mapping oxygen", work.map_oxygen),
         ("Mapping vessels", work.map_vessels),
-        ("Fitting tensors", work.fit_tensors),
     )
     # The fits have threads of their own, beside which those of BLAS would only spin.
-    with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
-        # Importing DIPY takes as long as all the fits, so it goes on beside them. A failure shows at its use.
-        if (dwi := inputs.series.get("dwi")) and len(dwi.acquisition.directions) > 6:
-            pool.submit(diffusion.dipy)
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         for number, (text, stage) in enumerate(stages):
             progress(text, number / len(stages))
             stage()
@@ -82,7 +79,6 @@ class _Work:
         self.perfusion: dict[str, Perfusion] = {}
         # Name -> the series on whose voxels a map lies, and its values there.
         self.values: dict[str, tuple[str, np.ndarray]] = {}
-        self.weighted: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         self.steps: list[str] = []
         self.warnings: list[str] = []
 
@@ -93,6 +89,8 @@ class _Work:
 
     def on(self, series: str, source: str, values: np.ndarray) -> np.ndarray:
         """Values for the voxels of `source`, for those of `series`."""
+        if source == series:
+            return values
         space = self.spaces[series]
         return space.take(resample_known(self.spaces[source].image(values), space.grid).array)
 
@@ -136,15 +134,9 @@ class _Work:
         logs, directions_now = diffusion.log_signal(space.take(frames.array), b_values), frames.acquisition.directions
         self.keep("dwi", {"adc": diffusion.adc(logs, b_values)})
         if directions_now and diffusion.fixes_tensor(b_values, np.array(directions_now)):
-            self.weighted = logs, b_values, np.array(directions_now)
+            self.keep("dwi", diffusion.tensor_maps(logs, b_values, np.array(directions_now)))
         elif len(frames) > 6:
             self.warnings.append("MD, AD, RD and FA were not made: they need six or more directions (--bvec).")
-
-    def fit_tensors(self) -> None:
-        try:
-            self.keep("dwi", diffusion.tensor_maps(*self.weighted) if self.weighted else {})
-        except GliomaError as error:
-            self.warnings.append(f"MD, AD, RD and FA were not made. {error}")
 
     def register(self) -> None:
         base, *others = (name for name in BASE_ORDER if name in self.spaces)
@@ -163,7 +155,7 @@ class _Work:
             registrar = motion.Registrar(space)
             with threads() as pool:
                 # The study may be of another day, or in an atlas's space.
-                limits = [np.inf if name == "study" else motion.MAX_MAP_MOVEMENT_MM for name in able]
+                limits = [np.inf if name == "study" else MAX_MAP_MOVEMENT_MM for name in able]
                 results = pool.map(registrar.to, [images[name] for name in able], limits)
             for name, (found[name], mm) in zip(able, results, strict=True):
                 what = "the study" if name == "study" else f"the {TITLES[name]} series"
@@ -188,8 +180,7 @@ class _Work:
             region = space.take(_mask_on(white, space.grid).array) if white else None
             found = self.perfusion[name] = perfusion(curves, self.settings, artery, region)
             white = white or found.white_matter
-            volume, flow = space.take(found.volume.array), space.take(found.flow.array)
-            self.keep(name, {"cbv": volume, "cbf": flow} if name == "dsc-ge" else {"ucbv": volume})
+            self.keep(name, {"cbv": found.volume, "cbf": found.flow} if name == "dsc-ge" else {"ucbv": found.volume})
             if self.settings.leakage and not curves.timing.tail:
                 self.warnings.append(f"The {TITLES[name]} series ends too soon after the bolus to correct for leakage.")
         if self.perfusion:
@@ -205,13 +196,13 @@ class _Work:
 
     def fit_relaxation(self) -> None:
         if frames := self.series.get("gre"):
-            space, phase = self.spaces["gre"], self.series.get("gre-phase")
-            image, how = relaxometry.r2star(frames, space, phase, self.settings.background)
-            self.keep("gre", {"r2star": space.take(image.array)})
+            phase = self.series.get("gre-phase")
+            rates, how = relaxometry.r2star(frames, self.spaces["gre"], phase, self.settings.background)
+            self.keep("gre", {"r2star": rates})
             self.steps.append(how)
         if frames := self.series.get("se"):
-            image, how = relaxometry.r2(frames, self.spaces["se"], self.settings.stimulated_echoes)
-            self.keep("se", {"r2": self.spaces["se"].take(image.array)})
+            rates, how = relaxometry.r2(frames, self.spaces["se"], self.settings.stimulated_echoes)
+            self.keep("se", {"r2": rates})
             self.steps.append(how)
         if {"r2star", "r2"} <= self.values.keys():
             difference = self.get("gre", "r2star") - self.get("gre", "r2")

@@ -1,10 +1,7 @@
 """The ADC and the tensor's measures."""
 
-from types import ModuleType
-
 import numpy as np
 
-from gliomakit.core.extras import optional
 from gliomakit.physiology.space import by_chunks, solve_symmetric
 
 UNWEIGHTED_B = 50.0
@@ -12,6 +9,8 @@ UNWEIGHTED_B = 50.0
 MAX_B = 1500.0
 # A shell's mean is not trusted in a voxel where more of its volumes are empty.
 MAX_EMPTY_SHARE = 0.2
+# The tensor, as places among its six distinct elements.
+_TENSOR = np.array([[0, 1, 3], [1, 2, 4], [3, 4, 5]])
 
 
 def shells_of(b_values: np.ndarray) -> list[np.ndarray]:
@@ -52,30 +51,26 @@ def fixes_tensor(b_values: np.ndarray, directions: np.ndarray) -> bool:
     return len(weighted) >= 6 and np.linalg.matrix_rank(products, tol=0.02) == 6
 
 
-def dipy() -> tuple[ModuleType, ModuleType]:
-    return optional("dipy.reconst.dti", "tensors"), optional("dipy.core.gradients", "tensors")
-
-
 def tensor_maps(logs: np.ndarray, b_values: np.ndarray, directions: np.ndarray) -> dict[str, np.ndarray]:
-    """DIPY's weighted least squares, solved for many voxels at once. NaN where a diffusivity is not positive."""
-    dti, gradients = dipy()
+    """Least squares, weighted by the signal that a plain fit predicts. NaN where a diffusivity is not positive."""
     lengths = np.linalg.norm(directions, axis=1, keepdims=True)
     pointed = (lengths[:, 0] > 0.1) | (b_values <= UNWEIGHTED_B)  # A scanner's own trace image has no direction.
-    units = np.divide(directions, lengths, out=np.zeros_like(directions), where=lengths > 0.1)
-    design = dti.design_matrix(gradients.gradient_table(b_values[pointed], bvecs=units[pointed]))
+    x, y, z = np.divide(directions, lengths, out=np.zeros_like(directions), where=lengths > 0.1).T
+    decays = -b_values * np.array([x * x, 2 * x * y, y * y, 2 * x * z, 2 * y * z, z * z])
+    design = np.column_stack([*decays, np.ones(len(b_values))])[pointed]
     fitted, products = design @ np.linalg.pinv(design), (design[:, :, None] * design[:, None]).reshape(-1, 49).T
 
     def work(logs: np.ndarray) -> np.ndarray:
         weights = np.exp(2 * fitted @ logs)
         elements = solve_symmetric((products @ weights).reshape(7, 7, -1), design.T @ (weights * logs))[:6]
         known = np.isfinite(elements).all(axis=0)
-        values = np.linalg.eigvalsh(dti.from_lower_triangular(np.where(known, elements, 0).T))[:, ::-1]
-        return np.where(values[:, 2] > 0, values.T, np.nan)
+        values = np.linalg.eigvalsh(np.where(known, elements, 0).T[:, _TENSOR]).T
+        return np.where(values[0] > 0, values, np.nan)
 
-    values = by_chunks(work, logs[pointed]).T
+    rising = by_chunks(work, logs[pointed])
     return {
-        "md": dti.mean_diffusivity(values),
-        "ad": dti.axial_diffusivity(values),
-        "rd": dti.radial_diffusivity(values),
-        "fa": dti.fractional_anisotropy(values),
+        "md": rising.mean(axis=0),
+        "ad": rising[2],
+        "rd": rising[:2].mean(axis=0),
+        "fa": np.sqrt(1.5 * rising.var(axis=0) / np.square(rising).mean(axis=0)),
     }

@@ -1,4 +1,4 @@
-"""The physiology paper's equations 2 to 7, corrected as docs/maps.md states.
+"""The physiology paper's equations 2 to 7, corrected as docs/map-methods.md states.
 
 Blood volume is a fraction, flow is in mL/100 g/min, rates are in 1/s and the ADC in mm²/s.
 """
@@ -19,7 +19,7 @@ LUMEN_RADIUS_MM = 3e-3
 
 
 def oxygen_maps(
-    r2prime: np.ndarray, volume: np.ndarray, flow: np.ndarray, tesla: float, haematocrit: float = 0.42
+    r2prime: np.ndarray, volume: np.ndarray, flow: np.ndarray, tesla: float, haematocrit: float
 ) -> dict[str, np.ndarray]:
     """Values as the formulas give them, whether or not they are possible."""
     shift = 4 / 3 * math.pi * GYROMAGNETIC_RATIO * SUSCEPTIBILITY_DIFFERENCE * tesla

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class Map:
     voxels: int
     invalid: int
 
-    @property
+    @cached_property
     def median(self) -> float | None:
         return float(np.nanmedian(self.image.array)) if self.invalid < self.voxels else None
 

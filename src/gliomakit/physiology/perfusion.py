@@ -56,10 +56,10 @@ class Artery:
 
 @dataclass(frozen=True, eq=False)
 class Perfusion:
-    """`first_pass` has the gamma variates' parameters, and `usual_pass` those of the brain's mean curve."""
+    """By voxel. `first_pass` has the gamma variates' parameters, and `usual_pass` those of the brain's mean curve."""
 
-    volume: Image
-    flow: Image
+    volume: np.ndarray
+    flow: np.ndarray
     first_pass: np.ndarray
     usual_pass: np.ndarray
     artery: Artery
@@ -112,8 +112,8 @@ def perfusion(
         measures *= ([settings.white_matter_cbv, settings.white_matter_cbf] / normal)[:, None]
     frames = np.array(timing.first_pass)
     return Perfusion(
-        space.image(measures[0]),
-        space.image(measures[1]),
+        measures[0],
+        measures[1],
         gamma.fit(values, timing.interval, timing.first_pass, curves.noise),
         gamma.fit_one(curves.times[frames], chosen.brain[frames])[:, 0],
         chosen,

@@ -11,7 +11,6 @@ import numpy as np
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.frames import Frames
-from gliomakit.imaging.image import Image
 from gliomakit.physiology.echo_train import echo_train
 from gliomakit.physiology.space import Space, by_chunks
 
@@ -71,8 +70,8 @@ def _nearest(shapes: np.ndarray, bends: np.ndarray) -> np.ndarray:
     return by_chunks(lambda part: (part.T @ shapes.T - (shapes**2).sum(axis=1) / 2).argmax(axis=1), bends)
 
 
-def r2star(frames: Frames, space: Space, phase: Frames | None, correct: bool) -> tuple[Image, str]:
-    """The map, and how it was made. A field gradient across the slice multiplies the signal by a sinc."""
+def r2star(frames: Frames, space: Space, phase: Frames | None, correct: bool) -> tuple[np.ndarray, str]:
+    """Each voxel's rate, and how it was found. A field gradient across the slice multiplies the signal by a sinc."""
     times = np.array(frames.acquisition.echo_times)
     settled = times >= SETTLING_S
     used = settled if len(set(times[settled])) >= MIN_ECHOES_FOR_BEND else np.ones(len(times), bool)
@@ -86,9 +85,9 @@ def r2star(frames: Frames, space: Space, phase: Frames | None, correct: bool) ->
         chosen = _nearest(losses @ decay.bend.T, decay.local_bend(GRADIENT_SMOOTHING_MM))
         chosen, how = np.where(spreads[chosen] < LEAST_SPREAD, 0, chosen), "corrected from the magnitude"
     else:
-        return space.image(decay.rate), "R2* without background-field correction"
+        return decay.rate, "R2* without background-field correction"
     rate = np.where(chosen < len(spreads) - 1, decay.rate - (losses @ decay.slope)[chosen], np.nan)
-    return space.image(rate), f"R2* with the background field {how}"
+    return rate, f"R2* with the background field {how}"
 
 
 def _spread_rate(frames: Frames, phase: Frames, space: Space) -> np.ndarray:
@@ -112,15 +111,15 @@ def _spread_rate(frames: Frames, phase: Frames, space: Space) -> np.ndarray:
     return np.arctan2(imaginary, real) / (times[last] - times[first]) * share
 
 
-def r2(frames: Frames, space: Space, correct: bool) -> tuple[Image, str]:
-    """The map, and how it was made. Only an evenly spaced train has stimulated echoes."""
+def r2(frames: Frames, space: Space, correct: bool) -> tuple[np.ndarray, str]:
+    """Each voxel's rate, and how it was found. Only an evenly spaced train has stimulated echoes."""
     times = np.array(frames.acquisition.echo_times)
     decay = _Decay.of(frames, space, np.ones(len(times), bool), "multi-echo spin-echo")
     spacing = np.median(np.diff(np.sort(times)))
     numbers = np.rint(times / spacing).astype(int) if spacing > 0 else np.zeros(len(times), int)
     train = np.allclose(numbers * spacing, times, rtol=0.02) and np.ptp(numbers) + 1 == len(times) >= 3
     if not (correct and train and numbers.min() <= 3):
-        return space.image(decay.rate), "R2 from one exponential" + correct * ", as the echoes are not one even train"
+        return decay.rate, "R2 from one exponential" + correct * ", as the echoes are not one even train"
     logs = np.log(np.abs(echo_train(ANGLES, RATES, spacing, numbers.max())[..., numbers - 1]).clip(1e-12))
     apparent, seen = np.maximum.accumulate(logs @ decay.slope, axis=1), decay.rate
     bends, angle = decay.local_bend(ANGLE_SMOOTHING_MM), np.zeros(len(seen), int)
@@ -135,4 +134,4 @@ def r2(frames: Frames, space: Space, correct: bool) -> tuple[Image, str]:
     rate = np.empty_like(seen)
     for number in np.unique(angle):
         rate[angle == number] = np.interp(seen[angle == number], apparent[number], RATES, np.nan, np.nan)
-    return space.image(rate), f"R2 corrected for stimulated echoes (median refocusing {np.median(ANGLES[angle]):.0f}°)"
+    return rate, f"R2 corrected for stimulated echoes (median refocusing {np.median(ANGLES[angle]):.0f}°)"
