@@ -1,8 +1,6 @@
 """A download from the GDC portal: one file a sample, and a sample sheet that says whose each is."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,15 +9,6 @@ from gliomakit.biology.delimited import open_table
 from gliomakit.biology.patients import sample_key
 from gliomakit.biology.samples import NORMAL, OTHER_TUMOUR, PRIMARY, Matching, Sample, match
 from gliomakit.core.errors import GliomaError
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before any refusal."""
-    try:
-        yield
-    except GliomaError as error:
-        raise GliomaError(f"{path.name}: {error}") from None
 
 
 def is_download(path: Path) -> bool:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from scipy import special
 
 from gliomakit.biology import figures
@@ -14,6 +13,7 @@ from gliomakit.biology.expression import SCALES, Expression
 from gliomakit.biology.options import Options
 from gliomakit.biology.section import Family, Section, count_differential, mark_differential
 from gliomakit.core.extras import optional
+from gliomakit.core.machine import cores
 from gliomakit.core.progress import Progress, silent
 
 MIN_GENES = 10
@@ -60,7 +60,7 @@ def deseq2(counts: np.ndarray, design: Design, fdr: float, progress: Progress = 
     adjusted = design.covariates.shape[1] > 1
     progress("Fitting DESeq2, adjusted" if adjusted else "Fitting DESeq2", 0.45 if adjusted else 0)
     matrix = pd.DataFrame(design.matrix).rename(index=str, columns=str)
-    processes = min(cpu_count(), _MOST_PROCESSES) if counts.size > _PARALLEL_FROM else 1
+    processes = min(cores(), _MOST_PROCESSES) if counts.size > _PARALLEL_FROM else 1
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # About fallbacks that DESeq2 itself defines, such as a flat trend.
         fit = dds.DeseqDataSet(

@@ -10,11 +10,10 @@ import pandas as pd
 
 from gliomakit.biology import figures
 from gliomakit.biology.compare import compare, rank_sum
-from gliomakit.biology.gdc import naming
 from gliomakit.biology.matrices import Measured
 from gliomakit.biology.samples import Sample, match, patient_ids
 from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.progress import Progress, silent
 
 # PanNuke's types. 0 is unlabelled and 5 is non-neoplastic epithelium.
@@ -70,7 +69,7 @@ def read_slides(path: Path, patients: pd.DataFrame, progress: Progress = silent)
         progress("Reading the nuclei", len(areas) / len(matching.chosen))
         areas[patient] = np.zeros(len(TYPES))
         for file in groups[place]:
-            with naming(file):
+            with about(file.name):
                 areas[patient] += nuclear_areas(file)
     return Measured(pd.DataFrame(areas, list(TYPES)), matching)
 

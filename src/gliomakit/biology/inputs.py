@@ -9,11 +9,10 @@ import pandas as pd
 from gliomakit.biology import arrays, drugs, gene_sets, histology, immune, matrices, mutations, segments
 from gliomakit.biology.compare import NotRun, require_groups
 from gliomakit.biology.expression import understand_expression
-from gliomakit.biology.gdc import naming
 from gliomakit.biology.options import Files, Options, flag
 from gliomakit.biology.records import read_records
 from gliomakit.biology.samples import Matching
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.progress import Progress, portion
 
 # The files that hold patients' samples, the largest last.
@@ -67,7 +66,7 @@ def read_inputs(files: Files, patients: pd.DataFrame, options: Options, progress
     for at, name in enumerate(names):
         step = portion(progress, at / len(names), (at + 1) / len(names))
         step(f"Reading {given[name].name}", 0)
-        with naming(given[name]):
+        with about(given[name].name):
             if name in _REFERENCES:
                 inputs.data[name] = _REFERENCES[name](given[name])
             else:

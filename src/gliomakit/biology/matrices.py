@@ -13,7 +13,7 @@ from gliomakit.biology.delimited import MISSING, Table, open_table
 from gliomakit.biology.samples import Matching, Sample, match, patient_ids
 from gliomakit.cohort.numbers import readings
 from gliomakit.cohort.spellings import words
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.progress import Progress, silent
 
 MAX_VALUES = 1_000_000_000
@@ -148,7 +148,7 @@ def _read_download(path: Path, assay: Assay, patients: pd.DataFrame, progress: P
     shared = pd.Index([])
     for patient, file in files.items():
         progress(f"Reading {path.name}", len(columns) / len(files))
-        with gdc.naming(file):
+        with about(file.name):
             table = open_table(file, assay.headings)
             label, value = table.require(assay.label, "of names"), table.require(assay.value, repr(assay.value))
             column = read_numbers(table, label, [value], assay.kind).iloc[:, 0]

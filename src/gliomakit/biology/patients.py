@@ -15,7 +15,7 @@ from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import first_studies, patient_key, patient_keys
 from gliomakit.cohort.read import understand
 from gliomakit.cohort.spellings import is_unknown, words
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.names import MARKERS
 
 FACTS = ("idh", "grade", "grade4")
@@ -31,10 +31,8 @@ def read_patients(scores: Path, clinical: Path | None, options: Options, notes: 
         duplicates=options.reading.duplicates, decimal=options.reading.decimal, encoding=options.reading.encoding
     )
     table = _read(scores, plain if clinical else options.reading, notes)
-    try:
+    with about(scores.name):
         patients = _scored(table, options, notes)
-    except GliomaError as error:
-        raise GliomaError(f"{scores.name}: {error}") from None
     facts = _facts(table, options).set_axis(table["id"]).loc[patients.index]
     if clinical:
         sheet = _read(clinical, options.reading, notes)
@@ -69,10 +67,8 @@ def deep_features(patients: pd.DataFrame) -> list[str]:
 
 def _read(path: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """Only the columns that matter here are interpreted, so that a doubt about survival times stops nothing."""
-    try:
+    with about(path.name):
         cells = read_cells(path, reading, headings.header_score(reading.columns)).columns
-    except GliomaError as error:
-        raise GliomaError(f"{path.name}: {error}") from None
     # cBioPortal's table of samples has a row for each tumour of a patient, of which the first barcode counts.
     if {"PATIENT_ID", "SAMPLE_ID"} <= cells.keys() and not {"id", "patient"} & reading.columns.keys():
         reading = replace(reading, columns={"id": "SAMPLE_ID", "patient": "PATIENT_ID", **reading.columns})

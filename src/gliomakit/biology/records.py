@@ -9,7 +9,7 @@ import pandas as pd
 from gliomakit.biology import gdc
 from gliomakit.biology.delimited import open_table
 from gliomakit.biology.samples import Matching, Sample, match
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def read_records(path: Path, form: Form, patients: pd.DataFrame) -> Records:
         matching, files = gdc.download(path, form.data_type, patients)
         parts = []
         for patient, file in files.items():
-            with gdc.naming(file):
+            with about(file.name):
                 parts.append(_read(file, form).assign(id=patient))
         empty = pd.DataFrame(columns=[*form.texts, *form.numbers, "id"])
         return Records(pd.concat(parts, ignore_index=True) if parts else empty, matching)

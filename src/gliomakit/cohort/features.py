@@ -21,7 +21,7 @@ from gliomakit.cohort.numbers import readings
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import first_studies, patient_key
 from gliomakit.cohort.spellings import is_missing, is_unknown, words
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.sequences import recognise
 
 _INFINITE = re.compile(r"[-+]?(inf(inity)?|∞)", re.IGNORECASE)
@@ -53,11 +53,9 @@ def cohort_features(
     notes: list[str] = []
     parts = []
     for image, path in map(image_and_path, tables):
-        try:
+        with about(path.name):
             table, skipped = read_features(path, reading)
             parts.append((path, image, _aligned(table, cohort)))
-        except GliomaError as error:
-            raise GliomaError(f"{path.name}: {error}") from None
         if skipped:
             notes.append(f"{path.name}: not features, and so not read: {listed(skipped)}.")
     return _merged(parts, cohort.index, notes)

@@ -18,7 +18,7 @@ from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import first_studies
 from gliomakit.cohort.published import apply_conventions
 from gliomakit.cohort.spellings import STATES, is_missing, words
-from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.errors import GliomaError, about, require_choice
 
 _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
 # These could be a patient's initials, so they count only beside one of those above.
@@ -49,10 +49,8 @@ def read_cohort(
 def understand(path: str | Path, options: ReadOptions) -> Understood:
     path = Path(path).absolute()
     _check(options)
-    try:
+    with about(path.name):
         understood = _read_folder(path, options) if path.is_dir() else _read_table(path, options)
-    except GliomaError as error:
-        raise GliomaError(f"{path.name}: {error}") from None
     if len(later := understood.frame["id"][~first_studies(understood.frame)]):
         understood.notes.append(f"Later studies of a patient: {len(later)} of the rows, such as {later.iloc[0]!r}.")
     return understood

@@ -1,6 +1,5 @@
 """Working through a cohort a patient at a time."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from gliomakit.core.errors import naming
+from gliomakit.core.machine import cores
 from gliomakit.core.progress import Progress
 
 Row = Mapping[str, Any]
@@ -27,7 +27,7 @@ def prepare_each(rows: Sequence[Row], prepare: Callable[[Row], Prepared], progre
         with naming(row["id"]):
             return prepare(row)
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(cores(), _MOST_THREADS))
     try:
         for done, prepared in enumerate(pool.map(named, rows), 1):
             progress(f"Preparing {len(rows)} patients", done / len(rows))

@@ -1,41 +1,76 @@
-"""Tables as CSV in which text cannot become a formula."""
+"""Tables as CSV in which text cannot become a formula. Unknown values are empty cells, and numbers keep every digit."""
 
 import csv
 import io
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from gliomakit.cohort.formulas import guard
-from gliomakit.core.files import write_text
+from gliomakit.core.files import atomic
 from gliomakit.core.names import MARKERS
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def table_text(frame: pd.DataFrame) -> str:
-    """Unknown values are empty cells, and numbers keep every digit."""
+_ROWS_AT_ONCE = 5000
+
+
+def table_text(frame: "pd.DataFrame") -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, frame.columns))
-    writer.writerows(map(_cell, row) for row in frame.itertuples(index=False, name=None))
+    csv.writer(text, lineterminator="\n").writerows(_frame_rows(frame))
     return text.getvalue()
 
 
-def in_words(cohort: pd.DataFrame) -> pd.DataFrame:
+def in_words(cohort: "pd.DataFrame") -> "pd.DataFrame":
     """A cohort whose markers say mutant or wildtype, for a person to check."""
     named = [name for name in MARKERS if name in cohort and name != "grade4"]
     return cohort.assign(**{n: cohort[n].map({1: MARKERS[n].altered, 0: MARKERS[n].unaltered}) for n in named})
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    write_text(Path(path), table_text(frame))
+def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
+    _write(_frame_rows(frame), Path(path))
+
+
+def write_rows(rows: Iterable[Iterable[Any]], path: Path) -> None:
+    """For callers that would not otherwise load pandas."""
+    _write((map(_cell, row) for row in rows), path)
+
+
+def write_row(patient: str, values: Mapping[str, Any], path: Path) -> None:
+    """A heading line and one row, with `id` first."""
+    write_rows([["id", *values], [patient, *values.values()]], path)
+
+
+def _write(rows: Iterable[Iterable[str]], path: Path) -> None:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def _frame_rows(frame: "pd.DataFrame") -> Iterator[Iterable[str]]:
+    yield map(_cell, frame.columns)
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        yield from zip(
+            *(_cells(column) for _, column in frame.iloc[start : start + _ROWS_AT_ONCE].items()), strict=True
+        )
+
+
+def _cells(column: "pd.Series") -> list[str]:
+    """A table of methylation sites has millions of numbers, so their type is looked at once a column."""
+    values = column.tolist()
+    if column.dtype.kind == "f":
+        cells = [text.removesuffix(".0") for text in map(str, values)]
+    else:
+        cells = list(map(str if column.dtype.kind in "biu" else _cell, values))
+    for row in np.flatnonzero(column.isna()).tolist():
+        cells[row] = ""
+    return cells
 
 
 def _cell(value: Any) -> str:
-    if pd.isna(value) is True:
-        return ""
     if isinstance(value, float | np.floating):
-        return str(value).removesuffix(".0")
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
     # The csv module would leave a lone carriage return unquoted, which ends the row.
-    return guard(str(value).replace("\r\n", "\n").replace("\r", "\n"))
+    return "" if value is None else guard(str(value).replace("\r\n", "\n").replace("\r", "\n"))

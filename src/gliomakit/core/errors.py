@@ -1,7 +1,9 @@
 """Errors whose message is written for the user."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+GPU_FULL = "The GPU ran out of memory, so the work was done on the CPU."
 
 
 class GliomaError(Exception):
@@ -9,12 +11,21 @@ class GliomaError(Exception):
 
 
 @contextmanager
-def naming(patient: object) -> Iterator[None]:
-    """Put the patient's id before any refusal."""
+def about(subject: object) -> Iterator[None]:
+    """Put the subject, such as a file's name, before any refusal."""
     try:
         yield
     except GliomaError as error:
-        raise GliomaError(f"Patient {patient}: {error}") from error
+        raise GliomaError(f"{subject}: {error}") from error
+
+
+def naming(patient: object) -> AbstractContextManager[None]:
+    return about(f"Patient {patient}")
+
+
+def gpu_full(error: RuntimeError) -> bool:
+    """Told by its text, because TorchScript and the CUDA driver do not raise torch's own class for it."""
+    return "CUDA" in str(error) and "out of memory" in str(error)
 
 
 def require_choice(what: str, value: str, choices: Iterable[str]) -> str:

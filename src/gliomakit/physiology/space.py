@@ -1,6 +1,5 @@
 """The voxels that a series is fitted in, and working through them."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.machine import cores
 from gliomakit.imaging.image import Grid, Image
 
 # Of the brightness of tissue.
@@ -75,7 +75,7 @@ class Space:
 
 
 def threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
+    return ThreadPoolExecutor(min(cores(), MAX_THREADS))
 
 
 def by_chunks(work: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import about
 from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress
@@ -32,10 +32,8 @@ def masks_by_grid(images: Images, mask: TumourMask) -> dict[Grid, TumourMask]:
     masks: dict[Grid, TumourMask] = {}
     for name, image in images.items():
         if image.grid not in masks:
-            try:
+            with about(name):
                 masks[image.grid] = resample_mask(mask, image.grid)
-            except GliomaError as error:
-                raise GliomaError(f"{name}: {error}") from None
     return masks
 
 

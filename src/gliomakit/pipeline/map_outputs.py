@@ -1,14 +1,13 @@
 """The folder that `glioma maps` writes."""
 
-import csv
 import hashlib
-import io
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
+from gliomakit.cohort.write import write_rows
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import write_json, write_text
 from gliomakit.core.maps import MAPS, SUMMARY
@@ -90,7 +89,7 @@ def _beside_maps(found: MapSet) -> dict[str, Callable[[Path], object]]:
     for series, artery in found.arteries.items():
         stem = ARTERY_STEMS[series]
         rows = zip(artery.times.tolist(), artery.curve.tolist(), artery.brain.tolist(), strict=True)
-        writers[f"{stem}.csv"] = partial(_write_csv, [("time_s", "artery_per_s", "brain_per_s"), *rows])
+        writers[f"{stem}.csv"] = partial(write_rows, [("time_s", "artery_per_s", "brain_per_s"), *rows])
         if artery.automatic and artery.voxels:
             writers[f"{stem}_auto_mask.nii.gz"] = partial(write_image, artery.voxels)
     if found.arteries:
@@ -98,11 +97,5 @@ def _beside_maps(found: MapSet) -> dict[str, Callable[[Path], object]]:
     if found.white_matter:
         writers["white_matter_auto_mask.nii.gz"] = partial(write_image, found.white_matter)
     if values := found.compartments:
-        writers["compartments.csv"] = partial(_write_csv, [list(values[0]), *(list(row.values()) for row in values)])
+        writers["compartments.csv"] = partial(write_rows, [list(values[0]), *(list(row.values()) for row in values)])
     return writers
-
-
-def _write_csv(rows: Iterable[Sequence[object]], path: Path) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    write_text(path, text.getvalue())

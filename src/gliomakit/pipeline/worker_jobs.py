@@ -176,7 +176,7 @@ def features(progress: Progress, study: Fields, drawing: Fields, preset: str, pa
 
 
 def write_features(progress: Progress, patient: str, values: Fields, out: str) -> Fields:
-    from gliomakit.radiomics.table import write_row
+    from gliomakit.cohort.write import write_row
 
     write_row(patient, values, Path(out))
     return {}

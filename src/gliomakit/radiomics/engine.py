@@ -1,7 +1,6 @@
 """Features of placed regions. Regions of one source share its filtered images, and equal shapes are measured once."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gliomakit.core.machine import cores
 from gliomakit.core.progress import Progress, silent
 from gliomakit.radiomics import levels, names
 from gliomakit.radiomics.filters import Filter, filters
@@ -55,8 +55,7 @@ def in_turn(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
 @contextmanager
 def runner(threads: int | None) -> Iterator[Runner]:
     if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = min(cores, MAX_DEFAULT_THREADS)
+        threads = min(cores(), MAX_DEFAULT_THREADS)
     if threads == 1:
         yield in_turn
         return

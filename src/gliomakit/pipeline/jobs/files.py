@@ -95,8 +95,8 @@ def _is_scan(series: Series, scan: Image) -> bool:
 
 
 def write_csv(progress: Progress, result: Fields, patient: str, out: str) -> Fields:
+    from gliomakit.cohort.write import write_row
     from gliomakit.pipeline.batch.table import result_values
-    from gliomakit.radiomics.table import write_row
 
     found = Result.from_dict(result)
     write_row(patient, result_values(found) | measure_columns(found.measures), Path(out))
