@@ -1,48 +1,62 @@
 """The options that name one patient's scans and say how to process them."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gliomakit.core.errors import GliomaError
+from gliomakit.cli.options import Many, group, option, pairs
 from gliomakit.core.names import SEQUENCE_TITLES
 
 if TYPE_CHECKING:
     from gliomakit.imaging.study import Study
+    from gliomakit.preprocess.prepare import PrepareOptions
 
-
-def _option(*names: str, metavar: str | None = None, text: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
-Folder = Annotated[Path | None, typer.Argument(metavar="[STUDY_DIR]", help="A folder of one patient's scans.")]
-T1 = Annotated[Path | None, _option("--t1", metavar="FILE", text="T1 before contrast: a file or a DICOM folder.")]
-T1c = Annotated[Path | None, _option("--t1c", metavar="FILE", text="T1 after contrast.")]
-T2 = Annotated[Path | None, _option("--t2", metavar="FILE", text="T2.")]
-Flair = Annotated[Path | None, _option("--flair", metavar="FILE", text="FLAIR.")]
-Images = Annotated[list[str] | None, _option("--image", metavar="NAME=FILE", text="A further image: adc=adc.nii.gz.")]
+T1 = Annotated[Path | None, option("FILE", "T1 before contrast: a file or a DICOM folder.")]
+T1c = Annotated[Path | None, option("FILE", "T1 after contrast.")]
+T2 = Annotated[Path | None, option("FILE", "T2.")]
+Flair = Annotated[Path | None, option("FILE", "FLAIR.")]
+Images = Annotated[Many, option("NAME=FILE", "A further image: adc=adc.nii.gz.")]
 Models = Annotated[
-    list[str] | None, _option("--model", metavar="MODEL", text="A model folder that replaces the bundled model.")
+    Many, typer.Option("--model", metavar="MODEL", help="A model folder that replaces the bundled model.")
 ]
-Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
-N4 = Annotated[bool, _option("--n4", text="Correct the bias field.")]
-Deformable = Annotated[bool, _option("--deformable", text="Follow rigid registration by deformable registration.")]
-TrustOrder = Annotated[bool, _option("--trust-order", text="Accept a FLAIR and a T1c that look swapped.")]
-ShowName = Annotated[bool, _option("--show-name", text="Put the patient's name and the file names in the report.")]
+ShowName = Annotated[bool, typer.Option("--show-name", help="Put the patient's name and the file names in the report.")]
+# A call, so that a command can check its other options before the scans are read.
+Scans = Callable[[], "Study"]
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    """The values of an option that is repeated as NAME=VALUE."""
-    found: dict[str, str] = {}
-    for text in given or ():
-        name, equals, value = text.partition("=")
-        if not (name and equals):
-            raise GliomaError(f"--{option} takes a name, an equals sign and a value, not {text!r}.")
-        if found.setdefault(name, value) != value:
-            raise GliomaError(f"--{option} gives {name} twice, as {found[name]!r} and as {value!r}.")
-    return found
+def _scans(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY_DIR]", help="A folder of one patient's scans.")
+    ] = None,
+    t1: T1 = None,
+    t1c: T1c = None,
+    t2: T2 = None,
+    flair: Flair = None,
+    image: Images = None,
+) -> Scans:
+    return partial(load_study, folder, image, t1=t1, t1c=t1c, t2=t2, flair=flair)
+
+
+def _preparation(
+    n4: Annotated[bool, typer.Option("--n4", help="Correct the bias field.")] = False,
+    deformable: Annotated[
+        bool, typer.Option("--deformable", help="Follow rigid registration by deformable registration.")
+    ] = False,
+    trust_order: Annotated[
+        bool, typer.Option("--trust-order", help="Accept a FLAIR and a T1c that look swapped.")
+    ] = False,
+) -> "PrepareOptions":
+    from gliomakit.preprocess.prepare import PrepareOptions
+
+    return PrepareOptions(n4, deformable, check_order=not trust_order)
+
+
+takes_scans = group("scans", _scans)
+takes_preparation = group("options", _preparation)
 
 
 def load_study(folder: Path | None, images: list[str] | None, **sequences: Path | None) -> "Study":

@@ -1,34 +1,30 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gliomakit.cli import study_options as given
+from gliomakit.cli.options import Device, option, pairs
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import LABEL_CONVENTIONS
 
+if TYPE_CHECKING:
+    from gliomakit.preprocess.prepare import PrepareOptions
 
+
+@given.takes_scans
+@given.takes_preparation
 def command(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the masks, result.json and report.html.")],
-    folder: given.Folder = None,
-    t1: given.T1 = None,
-    t1c: given.T1c = None,
-    t2: given.T2 = None,
-    flair: given.Flair = None,
-    image: given.Images = None,
-    mask: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this mask instead of segmenting.")] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"The mask's convention: {', '.join(LABEL_CONVENTIONS)}.")
-    ] = None,
-    age: Annotated[float | None, typer.Option(metavar="YEARS", help="By default, that in the DICOM headers.")] = None,
-    known: Annotated[
-        list[str] | None, typer.Option(metavar="MARKER=RESULT", help="A pathology result: idh=mutant.")
-    ] = None,
+    *,
+    out: Annotated[Path, option("DIR", "The folder for the masks, result.json and report.html.")],
+    scans: given.Scans,
+    mask: Annotated[Path | None, option("FILE", "Use this mask instead of segmenting.")] = None,
+    labels: Annotated[str | None, option("NAME", f"The mask's convention: {', '.join(LABEL_CONVENTIONS)}.")] = None,
+    age: Annotated[float | None, option("YEARS", "By default, that in the DICOM headers.")] = None,
+    known: Annotated[list[str] | None, option("MARKER=RESULT", "A pathology result: idh=mutant.")] = None,
     model: given.Models = None,
-    device: given.Device = "auto",
-    n4: given.N4 = False,
-    deformable: given.Deformable = False,
-    trust_order: given.TrustOrder = False,
+    device: Device = "auto",
+    options: "PrepareOptions",
     show_name: given.ShowName = False,
     dicom_seg: Annotated[
         bool, typer.Option("--dicom-seg", help="Also write segmentation.dcm, which names the patient.")
@@ -40,11 +36,10 @@ def command(
     from gliomakit.core.files import REPORT
     from gliomakit.pipeline.case import analyze
     from gliomakit.pipeline.outputs import DICOM_SEG, dicom_source
-    from gliomakit.preprocess.prepare import PrepareOptions
 
     if labels and not mask:
         raise GliomaError("--labels names the convention of a mask, and no --mask was given.")
-    study = given.load_study(folder, image, t1=t1, t1c=t1c, t2=t2, flair=flair)
+    study = scans()
     source = dicom_source(study) if dicom_seg else None
     with console.progress_bar() as progress:
         analysis = analyze(
@@ -52,10 +47,10 @@ def command(
             mask=mask,
             labels=labels,
             age=age,
-            known=given.pairs("known", known),
+            known=pairs("known", known),
             models=model or (),
             device=device,
-            options=PrepareOptions(n4=n4, deformable=deformable, check_order=not trust_order),
+            options=options,
             out=out,
             show_name=show_name,
             progress=progress,

@@ -1,26 +1,29 @@
 """`glioma batch`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gliomakit.cli import study_options as given
 from gliomakit.cli.cohort_options import takes_cohort_options
+from gliomakit.cli.options import Device, option
 from gliomakit.cohort.options import ReadOptions
+
+if TYPE_CHECKING:
+    from gliomakit.preprocess.prepare import PrepareOptions
 
 SOME_FAILED = 1
 
 
 @takes_cohort_options
+@given.takes_preparation
 def command(
+    *,
     cohort: Annotated[Path, typer.Argument(help="A CSV, TSV or XLSX table, or a folder of studies.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for results.csv and each case's results.")],
-    reading: ReadOptions,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Cases at a time. By default, one a core.")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler's address, or its scheduler file.")
-    ] = None,
+    out: Annotated[Path, option("DIR", "The folder for results.csv and each case's results.")],
+    jobs: Annotated[int | None, option("N", "Cases at a time. By default, one a core.")] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "A Dask scheduler's address, or its scheduler file.")] = None,
     masks: Annotated[
         bool | None,
         typer.Option(
@@ -29,23 +32,17 @@ def command(
             show_default=False,
         ),
     ] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The masks' convention, if a row has none.")
-    ] = None,
-    known: Annotated[
-        list[str] | None, typer.Option(metavar="MARKER", help="Take this column's results in place of predictions.")
-    ] = None,
+    labels: Annotated[str | None, option("NAME", "The masks' convention, if a row has none.")] = None,
+    known: Annotated[list[str] | None, option("MARKER", "Take this column's results in place of predictions.")] = None,
     model: given.Models = None,
-    device: given.Device = "auto",
-    n4: given.N4 = False,
-    deformable: given.Deformable = False,
-    trust_order: given.TrustOrder = False,
+    device: Device = "auto",
+    options: "PrepareOptions",
     show_name: given.ShowName = False,
+    reading: ReadOptions,
 ) -> None:
     """Analyse a whole cohort. Run it again to resume, or to bring changed cases up to date."""
     from gliomakit.cli import console
     from gliomakit.pipeline.batch import run_batch
-    from gliomakit.preprocess.prepare import PrepareOptions
 
     with console.progress_bar() as progress:
         batch = run_batch(
@@ -55,7 +52,7 @@ def command(
             scheduler=scheduler,
             models=model or (),
             device=device,
-            options=PrepareOptions(n4=n4, deformable=deformable, check_order=not trust_order),
+            options=options,
             use_masks=masks,
             labels=labels,
             known=known or (),

@@ -2,53 +2,51 @@
 
 from dataclasses import astuple
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gliomakit.biology.options import Options
 from gliomakit.cli.cohort_options import takes_cohort_options
+from gliomakit.cli.options import option
 from gliomakit.cohort.options import ReadOptions
 
 File = Path | None
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 @takes_cohort_options
 def command(
     scores: Annotated[Path, typer.Argument(metavar="SCORES", help="results.csv, or any table with an id and a score.")],
-    out: Annotated[Path, _option("DIR", "The folder for report.html and the CSV tables.")],
+    out: Annotated[Path, option("DIR", "The folder for report.html and the CSV tables.")],
+    clinical: Annotated[File, option("F", "The true IDH and grade to adjust for, and methylation clusters.")] = None,
+    rna: Annotated[File, option("F", "RNA counts, TPM or their logarithms, or a GDC sample sheet.")] = None,
+    gene_sets: Annotated[File, option("F", "A GMT file for GSEA, such as MSigDB's Hallmark sets.")] = None,
+    estimate_sets: Annotated[File, option("F", "ESTIMATE's stromal and immune sets, as GMT.")] = None,
+    estimate_genes: Annotated[File, option("F", "ESTIMATE's common genes.")] = None,
+    immune_sets: Annotated[File, option("F", "Marker genes of immune cell types, as GMT or a table.")] = None,
+    maf: Annotated[File, option("F", "Somatic mutations, or a GDC sample sheet.")] = None,
+    segments: Annotated[File, option("F", "Copy-number segments in log2 ratios, or a GDC sample sheet.")] = None,
+    methylation: Annotated[File, option("F", "Beta values, or a GDC sample sheet.")] = None,
+    protein: Annotated[File, option("F", "A protein array in log2 values, or a GDC sample sheet.")] = None,
+    gdsc_expression: Annotated[File, option("F", "The GDSC cell lines' expression.")] = None,
+    gdsc_ic50: Annotated[File, option("F", "The GDSC cell lines' ln IC50.")] = None,
+    hovernet: Annotated[File, option("DIR", "HoVer-Net's JSON files, named after their patients.")] = None,
+    score: Annotated[str | None, option("NAME", "The heading of the score. By default, dps or score.")] = None,
+    cut: Annotated[float | None, option("X", "Split the scores here, in place of the table's groups.")] = None,
+    clusters: Annotated[str | None, option("NAME", "The heading of the methylation clusters.")] = None,
+    rna_scale: Annotated[str, option("NAME", "auto, counts, linear or log.")] = Options.rna_scale,
+    rna_test: Annotated[str, option("NAME", "deseq2, wilcoxon, or auto by group size.")] = Options.rna_test,
+    set_scores: Annotated[str, option("NAME", "ssgsea or gsva.")] = Options.set_scores,
+    genome: Annotated[str, option("NAME", "auto, hg19 or hg38.")] = Options.genome,
+    fdr: Annotated[float, option("X", "The false discovery rate that is significant.")] = Options.fdr,
+    gene_fold: Annotated[float, option("X", "A differential gene's least log2 fold change.")] = Options.gene_fold,
+    protein_fold: Annotated[float, option("X", "The same for a protein.")] = Options.protein_fold,
+    copy_threshold: Annotated[float, option("X", "The log2 ratio of a gain or a loss.")] = Options.copy_threshold,
+    exome_mb: Annotated[float, option("X", "The Mb sequenced, for the mutational burden.")] = Options.exome_mb,
+    permutations: Annotated[int, option("N", "For GSEA and the G-scores.")] = Options.permutations,
+    seed: Annotated[int, option("N", "For the permutations.")] = Options.seed,
+    *,
     reading: ReadOptions,
-    clinical: Annotated[File, _option("F", "The true IDH and grade to adjust for, and methylation clusters.")] = None,
-    rna: Annotated[File, _option("F", "RNA counts, TPM or their logarithms, or a GDC sample sheet.")] = None,
-    gene_sets: Annotated[File, _option("F", "A GMT file for GSEA, such as MSigDB's Hallmark sets.")] = None,
-    estimate_sets: Annotated[File, _option("F", "ESTIMATE's stromal and immune sets, as GMT.")] = None,
-    estimate_genes: Annotated[File, _option("F", "ESTIMATE's common genes.")] = None,
-    immune_sets: Annotated[File, _option("F", "Marker genes of immune cell types, as GMT or a table.")] = None,
-    maf: Annotated[File, _option("F", "Somatic mutations, or a GDC sample sheet.")] = None,
-    segments: Annotated[File, _option("F", "Copy-number segments in log2 ratios, or a GDC sample sheet.")] = None,
-    methylation: Annotated[File, _option("F", "Beta values, or a GDC sample sheet.")] = None,
-    protein: Annotated[File, _option("F", "A protein array in log2 values, or a GDC sample sheet.")] = None,
-    gdsc_expression: Annotated[File, _option("F", "The GDSC cell lines' expression.")] = None,
-    gdsc_ic50: Annotated[File, _option("F", "The GDSC cell lines' ln IC50.")] = None,
-    hovernet: Annotated[File, _option("DIR", "HoVer-Net's JSON files, named after their patients.")] = None,
-    score: Annotated[str | None, _option("NAME", "The heading of the score. By default, dps or score.")] = None,
-    cut: Annotated[float | None, _option("X", "Split the scores here, in place of the table's groups.")] = None,
-    clusters: Annotated[str | None, _option("NAME", "The heading of the methylation clusters.")] = None,
-    rna_scale: Annotated[str, _option("NAME", "auto, counts, linear or log.")] = Options.rna_scale,
-    rna_test: Annotated[str, _option("NAME", "deseq2, wilcoxon, or auto by group size.")] = Options.rna_test,
-    set_scores: Annotated[str, _option("NAME", "ssgsea or gsva.")] = Options.set_scores,
-    genome: Annotated[str, _option("NAME", "auto, hg19 or hg38.")] = Options.genome,
-    fdr: Annotated[float, _option("X", "The false discovery rate that is significant.")] = Options.fdr,
-    gene_fold: Annotated[float, _option("X", "A differential gene's least log2 fold change.")] = Options.gene_fold,
-    protein_fold: Annotated[float, _option("X", "The same for a protein.")] = Options.protein_fold,
-    copy_threshold: Annotated[float, _option("X", "The log2 ratio of a gain or a loss.")] = Options.copy_threshold,
-    exome_mb: Annotated[float, _option("X", "The Mb sequenced, for the mutational burden.")] = Options.exome_mb,
-    permutations: Annotated[int, _option("N", "For GSEA and the G-scores.")] = Options.permutations,
-    seed: Annotated[int, _option("N", "For the permutations.")] = Options.seed,
 ) -> None:
     """Compare the low and high DPS groups in RNA, mutations, copy number, methylation, protein and histology."""
     arguments = dict(locals())

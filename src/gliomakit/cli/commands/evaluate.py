@@ -6,26 +6,26 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
-from gliomakit.cli.study_options import Device
+from gliomakit.cli.options import Device, FeatureTables, option
 from gliomakit.cohort.options import ReadOptions
 
 
 @takes_cohort_options
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundled model's name, or a model folder.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, metrics and figures.")],
-    reading: ReadOptions,
+    out: Annotated[Path, option("DIR", "The folder for the report, metrics and figures.")],
     cohort: Annotated[
         Path | None, typer.Argument(metavar="[COHORT]", help="Without one, the model's own validation is reported.")
     ] = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A second model, to compare on the same patients.")
-    ] = None,
-    features: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Learners: a feature table.")] = None,
+    against: Annotated[str | None, option("MODEL", "A second model, to compare on the same patients.")] = None,
+    features: FeatureTables = None,
     device: Device = "auto",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Report a model's Dice, AUC or C-index, with a paper's tables and figures."""
     from gliomakit.cli import console
+    from gliomakit.core.files import REPORT
     from gliomakit.evaluation.tables import comparison_table, overview
     from gliomakit.models.folder import load_model
     from gliomakit.pipeline.evaluate import evaluate
@@ -43,4 +43,4 @@ def command(
     if rival:
         compared = comparison_table({rival.card.name: metrics["against"]["outputs"]})
         console.print_table(compared.cells, compared.headings)
-    console.out.print(f"Report: {out / 'report.html'}")
+    console.out.print(f"Report: {out / REPORT}")

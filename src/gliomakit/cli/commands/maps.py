@@ -4,45 +4,42 @@ import sys
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gliomakit.cli import study_options as given
+from gliomakit.cli.options import option, pairs
 from gliomakit.core.maps import MAPS, shown
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 def command(
-    out: Annotated[Path, _option("DIR", "The folder for the maps.")],
+    out: Annotated[Path, option("DIR", "The folder for the maps.")],
     folder: Annotated[
         Path | None, typer.Argument(metavar="[STUDY_DIR]", help="The patient's scans, to register the maps to.")
     ] = None,
-    dwi: Annotated[list[Path] | None, _option("FILE", "Diffusion: a 4-D file or DICOM.")] = None,
-    dsc_ge: Annotated[list[Path] | None, _option("FILE", "Gradient-echo DSC perfusion.")] = None,
-    dsc_se: Annotated[list[Path] | None, _option("FILE", "Spin-echo DSC perfusion.")] = None,
-    dsc_hybrid: Annotated[list[Path] | None, _option("FILE", "Both echoes of one injection.")] = None,
-    gre: Annotated[list[Path] | None, _option("FILE", "Multi-echo gradient echo, for R2*.")] = None,
-    gre_phase: Annotated[list[Path] | None, _option("FILE", "Its phase, for the background field.")] = None,
-    se: Annotated[list[Path] | None, _option("FILE", "Multi-echo spin echo, for R2.")] = None,
-    adc: Annotated[Path | None, _option("FILE", "The scanner's ADC map, in place of --dwi.")] = None,
-    bval: Annotated[str | None, _option("FILE|LIST", "b-values in s/mm², such as 0,1000.")] = None,
-    bvec: Annotated[Path | None, _option("FILE", "Diffusion directions, as FSL writes them.")] = None,
-    te: Annotated[list[str] | None, _option("SERIES=TIMES", "Echo times: dsc-ge=30ms, se=15,30,45ms.")] = None,
-    tr: Annotated[list[str] | None, _option("[SERIES=]TIME", "The time between DSC volumes: 1.5s.")] = None,
-    field_strength: Annotated[str | None, _option("TESLA", "For the oxygen maps.")] = None,
-    aif: Annotated[Path | None, _option("FILE", "An artery's mask, or a CSV of its curve.")] = None,
-    aif_se: Annotated[Path | None, _option("FILE", "The same for spin-echo DSC.")] = None,
-    white_matter: Annotated[Path | None, _option("FILE", "A mask of normal white matter, to scale by.")] = None,
+    dwi: Annotated[list[Path] | None, option("FILE", "Diffusion: a 4-D file or DICOM.")] = None,
+    dsc_ge: Annotated[list[Path] | None, option("FILE", "Gradient-echo DSC perfusion.")] = None,
+    dsc_se: Annotated[list[Path] | None, option("FILE", "Spin-echo DSC perfusion.")] = None,
+    dsc_hybrid: Annotated[list[Path] | None, option("FILE", "Both echoes of one injection.")] = None,
+    gre: Annotated[list[Path] | None, option("FILE", "Multi-echo gradient echo, for R2*.")] = None,
+    gre_phase: Annotated[list[Path] | None, option("FILE", "Its phase, for the background field.")] = None,
+    se: Annotated[list[Path] | None, option("FILE", "Multi-echo spin echo, for R2.")] = None,
+    adc: Annotated[Path | None, option("FILE", "The scanner's ADC map, in place of --dwi.")] = None,
+    bval: Annotated[str | None, option("FILE|LIST", "b-values in s/mm², such as 0,1000.")] = None,
+    bvec: Annotated[Path | None, option("FILE", "Diffusion directions, as FSL writes them.")] = None,
+    te: Annotated[list[str] | None, option("SERIES=TIMES", "Echo times: dsc-ge=30ms, se=15,30,45ms.")] = None,
+    tr: Annotated[list[str] | None, option("[SERIES=]TIME", "The time between DSC volumes: 1.5s.")] = None,
+    field_strength: Annotated[str | None, option("TESLA", "For the oxygen maps.")] = None,
+    aif: Annotated[Path | None, option("FILE", "An artery's mask, or a CSV of its curve.")] = None,
+    aif_se: Annotated[Path | None, option("FILE", "The same for spin-echo DSC.")] = None,
+    white_matter: Annotated[Path | None, option("FILE", "A mask of normal white matter, to scale by.")] = None,
     t1: given.T1 = None,
     t1c: given.T1c = None,
     t2: given.T2 = None,
     flair: given.Flair = None,
-    mask: Annotated[Path | None, _option("FILE", "A tumour mask, for each compartment's values.")] = None,
-    labels: Annotated[str | None, _option("NAME", "The mask's convention.")] = None,
+    mask: Annotated[Path | None, option("FILE", "A tumour mask, for each compartment's values.")] = None,
+    labels: Annotated[str | None, option("NAME", "The mask's convention.")] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting: haematocrit=0.38, leakage=no.")
     ] = None,
@@ -68,8 +65,8 @@ def command(
         bar = cache(lambda: stack.enter_context(console.progress_bar()))
         found = compute_maps(
             series,
-            echo_times=given.pairs("te", echoes),
-            repetition_time=given.pairs("tr", repetitions) | given.pairs("tr", [t for t in tr or () if "=" in t]),
+            echo_times=pairs("te", echoes),
+            repetition_time=pairs("tr", repetitions) | pairs("tr", [t for t in tr or () if "=" in t]),
             field_strength=field_strength,
             bval=bval,
             bvec=bvec,
@@ -80,7 +77,7 @@ def command(
             study=study,
             mask=mask,
             labels=labels,
-            settings=TrainOptions(settings=given.pairs("set", settings)).apply(DEFAULTS),
+            settings=TrainOptions(settings=pairs("set", settings)).apply(DEFAULTS),
             out=out,
             ask=_ask if sys.stdin.isatty() else None,
             progress=lambda text, done: bar()(text, done) if done else None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
-from gliomakit.cli.study_options import Device
+from gliomakit.cli.options import Device, FeatureTables, option
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.errors import GliomaError
 
@@ -15,10 +15,11 @@ from gliomakit.core.errors import GliomaError
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundled model's name, or a model folder.")],
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A cohort with what the model reads.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
-    reading: ReadOptions,
-    features: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Learners: a feature table.")] = None,
+    out: Annotated[Path, option("FILE", "The CSV file to write.")],
+    features: FeatureTables = None,
     device: Device = "auto",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Predict markers and risk for every patient of a table."""
     from gliomakit.cli import console

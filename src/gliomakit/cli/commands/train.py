@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
-from gliomakit.cli.study_options import Device, pairs
+from gliomakit.cli.options import Device, FeatureTables, option, pairs
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.training import TrainOptions
 
@@ -13,8 +13,7 @@ from gliomakit.core.training import TrainOptions
 def command(
     recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="Such as segmenter, multitask or fusion.")],
     cohort: Annotated[Path, typer.Argument(metavar="COHORT", help="A cohort table or folder.")],
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
-    reading: ReadOptions,
+    out: Annotated[Path, option("MODEL", "The model folder to write.")],
     holdout_fold: Annotated[int | None, typer.Option(help="Keep this fold out, and validate on it.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
     terms: Annotated[str, typer.Option(help="The data's terms of use and credit, for the model's card.")] = "",
@@ -23,10 +22,12 @@ def command(
     patch_size: Annotated[int | None, typer.Option(help="Networks: a patch's side, in mm.")] = None,
     start_from: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Networks: fine-tune this.")] = None,
     device: Device = "auto",
-    features: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Learners: a feature table.")] = None,
+    features: FeatureTables = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the recipe.")
     ] = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Train a model on a cohort. After an interruption, the same command goes on where it stopped."""
     from gliomakit.cli import console
@@ -35,19 +36,18 @@ def command(
     from gliomakit.training import ranks
 
     require_choice("recipe", recipe, RECIPES)
-    chosen = pairs("set", settings)
     options = TrainOptions(
-        seed,
-        holdout_fold,
-        terms,
-        steps,
-        batch_size,
-        patch_size,
-        device,
-        start_from,
-        tuple(features or ()),
-        chosen,
-        reading,
+        seed=seed,
+        holdout_fold=holdout_fold,
+        terms=terms,
+        steps=steps,
+        batch_size=batch_size,
+        patch_size=patch_size,
+        device=device,
+        start_from=start_from,
+        features=tuple(features or ()),
+        settings=pairs("set", settings),
+        reading=reading,
     )
     table = load_cohort(cohort, reading)
     with console.progress_bar() as progress:
