@@ -13,7 +13,7 @@ from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.learners.volumetric.predict import predict_case
 from gliomakit.measures import measure
 from gliomakit.pipeline.loaded import OWN_ROLES, ModelNames, bundled_models, chosen_models, named
-from gliomakit.pipeline.opinions import consult, earned, taken_markers, with_dps
+from gliomakit.pipeline.opinions import consult, earned, taken_markers, taken_survival
 from gliomakit.pipeline.recipes import recipe_named
 from gliomakit.preprocess.evidence import Evidence
 from gliomakit.preprocess.prepare import DEFAULTS, PreparedStudy, PrepareOptions, prepare
@@ -63,8 +63,9 @@ def assessed(
             voice, heats = consult(model, part in chosen, evidence, device)
             voices.append(voice)
             overlays |= heats
-    if taken := taken_markers(voices):
-        result = predict_case(used["volumetric"], volumes, age, results, taken)
+    taken, survival = taken_markers(voices), taken_survival(voices, results)
+    if taken or survival:
+        result = predict_case(used["volumetric"], volumes, age, results, taken, survival)
 
     provenance = {
         "version": __version__,
@@ -74,12 +75,12 @@ def assessed(
         "mask": "given",
         "models": named(used),
     }
-    survival, opinions = with_dps(result.survival, voices, results), [opinion for opinion, _ in voices]
-    replaced = survival and survival.model != used["volumetric"].card.name
-    warnings = [text for text in result.warnings if not (replaced and text.startswith("Survival is"))]
+    opinions = [opinion for opinion, _ in voices]
+    dps = next((opinion.score.value for opinion in opinions if opinion.score), None)
+    survival = result.survival and replace(result.survival, dps=dps)
     # A model that was asked for is never silent without a reason.
     mute = [o for o in opinions if o.recipe in chosen and not (o.markers or o.score)]
-    warnings += [f"{opinion.model}: {' '.join(opinion.notes)}" for opinion in mute]
+    warnings = result.warnings + [f"{opinion.model}: {' '.join(opinion.notes)}" for opinion in mute]
     result = replace(result, survival=survival, opinions=opinions, warnings=warnings, provenance=provenance)
     if volumes.whole and not brief:
         nomogram = recipe_named("nomogram").read(used["nomogram"], result, age, results)

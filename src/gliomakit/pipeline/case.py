@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gliomakit.core.errors import GPU_FULL, gpu_full
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.results import Result
 from gliomakit.genotype.known import parse_known
@@ -27,7 +28,6 @@ from gliomakit.segmentation.sequences import missing_sequence_warnings, require_
 __all__ = ["analyze", "assess", "predict", "segment", "warm_up"]
 
 StudySource = str | Path | Mapping[str, str | Path] | Study
-GPU_FULL = "The GPU ran out of memory, so the work was done on the CPU."
 _NOMINAL_TUMOUR = TumourMask(Image(np.ones((1, 1, 1), np.uint8), Grid((1, 1, 1), (30.0,) * 3)))
 
 
@@ -102,8 +102,7 @@ def segment(
     try:
         return _segment(study, models, device, options, progress)
     except RuntimeError as error:
-        # Told by its text, because TorchScript and the CUDA driver do not raise torch's own class for it.
-        if device == "cpu" or not ("CUDA" in str(error) and "out of memory" in str(error)):
+        if device == "cpu" or not gpu_full(error):
             raise
     return _segment(replace(study, warnings=(*study.warnings, GPU_FULL)), models, "cpu", options, progress)
 

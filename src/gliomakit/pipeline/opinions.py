@@ -1,7 +1,6 @@
 """What the networks and learners say, and which of the default outputs they take over."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.results import MarkerResult, Opinion, Survival
@@ -49,11 +48,11 @@ def _withheld(marker: MarkerResult) -> bool:
     return marker.call is None and not lower < marker.probability < marker.threshold
 
 
-def with_dps(survival: Survival | None, voices: Iterable[Voice], known: Mapping[str, bool]) -> Survival | None:
-    """The DPS cannot take pathology into account, so its curve never replaces one that does."""
+def taken_survival(voices: Iterable[Voice], known: Mapping[str, bool]) -> Survival | None:
+    """The DPS's own curve. It cannot take pathology into account, so it never replaces one that does."""
     for opinion, outputs in voices:
         if score := opinion.score:
-            if SURVIVAL in outputs and score.proven and not known:
-                return survival_of(score.curve, score.value, score.value, score.group, opinion.model, score.note)
-            return survival and replace(survival, dps=score.value)
-    return survival
+            if known or SURVIVAL not in outputs or not score.proven:
+                return None
+            return survival_of(score.curve, score.value, score.value, score.group, opinion.model, score.note)
+    return None
