@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.extras import optional
 from gliomakit.pipeline.batch.cases import Case, Outcome
 from gliomakit.pipeline.batch.work import run_case
 
@@ -37,15 +38,12 @@ def run_on_cluster(
 
 
 def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise GliomaError("--scheduler needs Dask: pip install 'gliomakit[cluster]'.") from None
+    distributed = optional("distributed", "cluster")
     where = {"scheduler_file": address} if address.endswith(".json") else {"address": address}
     if "scheduler_file" in where and not Path(address).is_file():
         raise GliomaError(f"The scheduler file {address} does not exist.")
     try:
-        return Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
+        return distributed.Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise GliomaError(f"No Dask scheduler answers at {address} ({error}).") from None
 
