@@ -2,6 +2,7 @@
 
 python run.py demo              any `glioma` command
 python run.py test [OPTIONS]    the tests, with pytest's options
+python run.py bench [OPTIONS]   the benchmark: see docs/speed.md
 python run.py lint              ruff, the import contracts and mypy
 """
 
@@ -40,6 +41,9 @@ def main(command: str = "--help", *arguments: str) -> None:
     if command == "test":
         install("test")
         call(PYTHON, "-m", "pytest", *arguments, cwd=ROOT)
+    elif command == "bench":
+        install("test")
+        call(PYTHON, ROOT / "Testing" / "Benchmarks" / "speed", *arguments)
     elif command == "lint":
         install("lint")
         for tool in ("ruff check", "ruff format --check", "lint-imports --no-cache --no-logo", "mypy"):

@@ -1,24 +1,19 @@
-"""The recipes on the public TCGA tables: their time, and their figures beside the papers'.
+"""The recipes' figures on the public TCGA tables, as docs/learner-figures.md gives them.
 
-    python Testing/Benchmarks/learners.py DATA [RUN ...]
-
-Without a RUN it times `fusion`, and the forest's trees beside scikit-learn's. `all` does every run of docs/learners.md.
+python Testing/Benchmarks/learners.py DATA (all | RUN ...)
 """
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestRegressor
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.learners import medimage_tables, tcga_cohort
 
 from gliomakit.core.training import TrainOptions
-from gliomakit.learners.estimators.trees import ForestShape, grow_forest
 from gliomakit.pipeline.recipes import train
 
 IDH = {"markers": "idh"}
@@ -32,7 +27,6 @@ RUNS = {
     "physio": ("physio", {}),
     **{f"shuffled-{recipe}": (recipe, IDH) for recipe in ("fusion", "forest", "physio", "radiomics")},
 }
-FUSION_TARGET_S = 120
 
 
 def run(name, data, cohort):
@@ -47,11 +41,8 @@ def run(name, data, cohort):
         )
         cohort = cohort.assign(idh=shuffled)
     with tempfile.TemporaryDirectory() as folder:
-        wall, cpu = time.perf_counter(), time.process_time()
         card = train(recipe, cohort, Path(folder, name), TrainOptions(features=tables, settings=settings)).card
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    target = f"; the target is {FUSION_TARGET_S} s" if name == "fusion" else ""
-    print(f"{name}: {card.training['patients']} patients in {wall:.0f} s ({cpu:.0f} s of CPU){target}")
+    print(f"{name}: {card.training['patients']} patients")
     for marker, figures in card.validation["markers"].items():
         pooled = figures["pooled"]
         shown = {"AUC": pooled["auc"], "within": figures["within_sites"], "age": pooled["age_alone"]["auc"]}
@@ -61,22 +52,8 @@ def run(name, data, cohort):
         print(f"  {marker}, {pooled['altered']} of {pooled['patients']}, {verdict}: {'; '.join(areas)}")
 
 
-def forests():
-    x = np.random.default_rng(0).normal(size=(120, 100))
-    y = (x[:, 0] + x[:, 1] > 0) * 1.0
-    for name, grow in {
-        "GliomaKit": lambda: grow_forest(x, y, np.arange(100), ForestShape(500), 0),
-        "scikit-learn": lambda: RandomForestRegressor(500, max_features="sqrt").fit(x, y),
-    }.items():
-        start = time.process_time()
-        grow()
-        print(f"500 trees on 120 patients and 100 features, {name}: {time.process_time() - start:.2f} s of CPU")
-
-
 if __name__ == "__main__":
     data, names = Path(sys.argv[1]), sys.argv[2:]
     cohort = tcga_cohort(data)
-    for name in RUNS if names == ["all"] else names or ["fusion"]:
+    for name in RUNS if names == ["all"] else names:
         run(name, data, cohort)
-    if not names:
-        forests()

@@ -1,4 +1,4 @@
-"""The time that the measures take, and how they agree with automatic VASARI features.
+"""How the measures agree with automatic VASARI features, and how the mismatch share ranks IDH.
 
     python Testing/Benchmarks/measures.py COHORT [VOLUMES]
 
@@ -6,7 +6,6 @@ COHORT is a table of studies with masks. VOLUMES, with `id`, `side` and `foci`, 
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.masks import read_mask
 from gliomakit.measures import measure
-from gliomakit.measures.offset import shrunk_and_grown
 from gliomakit.stats.roc import auc
-
-
-def timed(work, *arguments):
-    start = time.process_time()
-    return work(*arguments), time.process_time() - start
 
 
 def main(cohort, volumes=None):
@@ -31,12 +24,9 @@ def main(cohort, volumes=None):
     for case in pd.read_csv(cohort).to_dict("records"):
         study = read_study({name: Path(cohort).parent / case[name] for name in SEQUENCES})
         mask = read_mask(Path(cohort).parent / case["mask"], case["labels"])
-        found, first = timed(measure, mask, study)
-        times = {"first": first, "again": timed(measure, mask, study)[1], "offset": timed(shrunk_and_grown, mask)[1]}
-        rows.append(case | measure_columns(found) | times | {"left_out": "; ".join(found["left_out"].values())})
+        found = measure(mask, study)
+        rows.append(case | measure_columns(found) | {"left_out": "; ".join(found["left_out"].values())})
     table = pd.DataFrame(rows)
-    print("CPU seconds. The target for `again`, which follows a brush stroke, is 0.1.")
-    print(table[["first", "again", "offset"]].agg(["median", "max"]).round(3))
     print(table["left_out"].value_counts())
     if volumes:
         both = table.merge(pd.read_csv(volumes)[["id", "side", "foci"]], on="id", suffixes=("", "_vasari"))

@@ -1,15 +1,12 @@
-"""Speed and accuracy of reading and preparing.
+"""The accuracy of brain extraction, registration and the check for swapped sequences.
 
 python Testing/Benchmarks/prepare.py study FOLDER [--brain MASK] [--only flair] [--shifts 5]
 python Testing/Benchmarks/prepare.py cohort TABLE
 """
 
 import argparse
-import resource
 import sys
-import time
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -27,20 +24,10 @@ from gliomakit.preprocess.swap import SWAPPED_BELOW, SWAPPED_BELOW_WITHOUT_T2, o
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 
-@contextmanager
-def timed(what):
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{what}: {time.perf_counter() - wall:.2f} s, {time.process_time() - cpu:.2f} CPU s, peak {peak:.0f} MB")
-
-
 def one_study(arguments):
-    with timed("read"):
-        study = read_study(arguments.path)
+    study = read_study(arguments.path)
     study = Study({name: study.images[name] for name in arguments.only or study.images})
-    with timed("prepare, with its imports"):
-        prepared = prepare(study)
+    prepared = prepare(study)
     print(*prepared.steps, *prepared.warnings, sep="\n")
 
     from support.imaging import dice, displaced
@@ -64,17 +51,15 @@ def one_study(arguments):
 def cohort(arguments):
     from gliomakit.cohort.read import read_cohort
 
-    steps, seconds, evidence = Counter(), [], {"fold 0": [], "other folds": []}
+    steps, evidence = Counter(), {"fold 0": [], "other folds": []}
     for row in read_cohort(arguments.path).to_dict("records"):
         study = read_study({name: row[name] for name in SEQUENCES})
-        start = time.process_time()
         prepared = prepare(study, PrepareOptions(check_order=False))
         full = order_evidence(prepared.images)
-        seconds.append(time.process_time() - start)
         pair = order_evidence({name: prepared.images[name] for name in ("t1c", "flair")})
         evidence["other folds" if row["fold"] else "fold 0"].append((full, pair))
         steps[prepared.steps] += 1
-    print(*steps.items(), f"CPU s a study: median {np.median(seconds):.2f}, most {max(seconds):.2f}", sep="\n")
+    print(*steps.items(), sep="\n")
     for folds, values in evidence.items():
         # A swap changes only the sign of the evidence.
         limits = {"four sequences": SWAPPED_BELOW, "T1c and FLAIR": SWAPPED_BELOW_WITHOUT_T2}

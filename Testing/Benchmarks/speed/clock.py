@@ -7,6 +7,8 @@ from pathlib import Path
 
 # Quick jobs are repeated for this long, for a steadier median.
 ENOUGH_S, MOST_RUNS = 0.7, 25
+# A stall this soon after a run is still the run's: drawing its overlay, say.
+AFTERMATH_S = 0.3
 
 
 class Clock:

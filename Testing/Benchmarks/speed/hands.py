@@ -3,23 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-import qt
 import slicer
+from Benchmarks.speed.clock import AFTERMATH_S
 from support.reader import arrange_window, pause
 from support.steps import click, open_module, settle
-
-MODULES = ("GliomaGenotyper", "GliomaSurvival")
-# A stall this soon after a run is still the run's: drawing its overlay, say.
-AFTERMATH_S = 0.3
-
-
-def load_modules():
-    """What Slicer does for each module as it starts."""
-    factory = slicer.app.moduleManager().factoryManager()
-    if not factory.isLoaded(MODULES[0]):
-        for name in MODULES:
-            factory.registerModule(qt.QFileInfo(str(Path(__file__).parents[3] / name / f"{name}.py")))
-        assert factory.loadModules(list(MODULES))
 
 
 def genotyper():
@@ -46,7 +33,6 @@ def clear():
 
 def begin_afresh():
     """An empty scene, no panel of ours, and no worker."""
-    load_modules()
     arrange_window()
     slicer.util.selectModule("Data")
     genotyper().session.cancel()

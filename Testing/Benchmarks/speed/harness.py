@@ -120,6 +120,7 @@ def main(arguments=None):
     """The exit status is 1 if a row failed. A missed target is a finding, and no failure."""
     options = parse(arguments)
     options.out.mkdir(parents=True, exist_ok=True)
+    ways.compile_as_installed()
     with tempfile.TemporaryDirectory() as work:
         run = Run(options, Path(work))
         for row in plan(options):

@@ -6,9 +6,9 @@ import traceback
 from itertools import pairwise
 
 import qt
-from Benchmarks.speed import hands
+from Benchmarks.speed.clock import AFTERMATH_S
+from Benchmarks.speed.features.start import load_modules
 from Benchmarks.speed.task import Task
-from support.reader import pause
 from support.steps import WORK, step
 
 BEAT_MS = 5
@@ -20,21 +20,26 @@ def stalls(beats, laps):
         (after - max(before, lap["start"]), min(cpu_after - cpu_before, after - lap["start"]))
         for (before, cpu_before), (after, cpu_after) in pairwise(beats)
         for lap in laps
-        if after > lap["start"] and before < lap["end"] + hands.AFTERMATH_S
+        if after > lap["start"] and before < lap["end"] + AFTERMATH_S
     ]
     return {"stall": max(wall for wall, _ in gaps), "stall_cpu": max(cpu for _, cpu in gaps)}
 
 
 def measure(task):
-    if task.job != "slicer-start":
-        hands.begin_afresh()
+    if task.job == "slicer-start":
+        return {"laps": task.run()}
+    load_modules()
+    # Only now, since it imports some of the package.
+    from Benchmarks.speed import hands
+
+    hands.begin_afresh()
     if task.way == "console":
         return {"laps": task.run()}
     beats, timer = [], qt.QTimer()
     timer.timeout.connect(lambda: beats.append((time.time(), time.thread_time())))
     timer.start(BEAT_MS)
     try:
-        pause(0.05)
+        hands.pause(0.05)
         laps = task.run()
         hands.rest()
     finally:

@@ -10,6 +10,7 @@ from Benchmarks.speed.job import Missing
 AGE = 60
 # Not the seed of any test.
 SEED = 2718
+NETWORK_INPUT = (4, 88, 112, 88)
 
 
 class Inputs:
@@ -94,3 +95,20 @@ def read_case(given):
     from gliomakit.imaging.masks import read_mask
 
     return read_study(given["study"]), read_mask(given["mask"], given["labels"])
+
+
+def full_size_network():
+    """An untrained ResNet-10, and twelve patients whose volumes are noise."""
+    import numpy as np
+    import pandas as pd
+    import torch
+
+    from gliomakit.networks.network import Network
+    from gliomakit.networks.patients import Patients
+    from gliomakit.networks.settings import Settings
+
+    table = pd.DataFrame({"os_days": np.arange(12) * 40.0 + 40, "os_event": 1, "whole_ml": 50, "spacing": 1})
+    table = table.assign(idh=[0, 1] * 6, codel_1p19q=[0, 1] * 6, grade4=[0, 1] * 6)
+    torch.manual_seed(SEED)
+    settings = Settings(stop_share=0)
+    return Network(settings, settings.tasks), Patients(table, [*torch.randn(12, *NETWORK_INPUT).half()])

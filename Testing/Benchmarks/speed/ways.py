@@ -1,5 +1,6 @@
 """Runs a task through its interface or peer, and gives its figures."""
 
+import compileall
 import json
 import os
 import shutil
@@ -19,6 +20,7 @@ from Benchmarks.speed.watch import Watch
 import gliomakit
 
 TESTING = Path(__file__).resolve().parents[2]
+PACKAGE = Path(gliomakit.__file__).parent
 
 
 class Failed(Exception):
@@ -69,8 +71,14 @@ def _python(task, python):
     return watch.figures(json.loads(task.answer.read_text())["laps"])
 
 
+def compile_as_installed():
+    """pip compiles what it installs, so a user's processes never pay for that."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    compileall.compile_dir(PACKAGE, quiet=2)
+
+
 def _compiled_since(moment):
-    return any(index.stat().st_mtime > moment for index in Path(gliomakit.__file__).parent.rglob("*.nbi"))
+    return any(index.stat().st_mtime > moment for index in PACKAGE.rglob("*.nbi"))
 
 
 def in_a_process(task, python=sys.executable):
@@ -104,9 +112,10 @@ def in_slicer(tasks, work):
             while not (running.done() or task.answer.exists()):
                 time.sleep(0.5)
             if not task.answer.exists():
-                ended = running.result()
-                yield Failed(f"{ended.output}{ended.outcomes}\nSlicer ended with status {ended.status} before this.")
+                yield Failed(f"Slicer ended with status {running.result().status} before this.")
             elif "error" in (answer := json.loads(task.answer.read_text())):
                 yield Failed(answer["error"])
             else:
                 yield watch.figures(answer.pop("laps")) | answer
+    if not tasks[-1].answer.exists():
+        print(running.result().output, file=sys.stderr)

@@ -58,6 +58,7 @@ class Radiomics(Job):
 
 class OneImage(Radiomics, name="radiomics-image"):
     title = "107 features of one sequence and region"
+    slow = ("flash",)
 
     def given(self, inputs, size):
         import yaml

@@ -1,6 +1,22 @@
 """What a user waits for before any work is done. In Slicer these come first, while nothing of ours is loaded."""
 
+from pathlib import Path
+
 from Benchmarks.speed.job import Job, Target
+
+MODULES = ("GliomaGenotyper", "GliomaSurvival")
+
+
+def load_modules():
+    """What Slicer does for each module as it starts."""
+    import qt
+    import slicer
+
+    factory = slicer.app.moduleManager().factoryManager()
+    if not factory.isLoaded(MODULES[0]):
+        for name in MODULES:
+            factory.registerModule(qt.QFileInfo(str(Path(__file__).parents[4] / name / f"{name}.py")))
+        assert factory.loadModules(list(MODULES))
 
 
 class WithoutInput(Job):
@@ -24,9 +40,7 @@ class SlicerStart(WithoutInput, name="slicer-start"):
     targets = (Target("panel", "cold", 0.3),)
 
     def panel(self, given, clock):
-        from Benchmarks.speed import hands
-
-        hands.load_modules()
+        load_modules()
         clock.lap()
 
 

@@ -1,6 +1,6 @@
 """From an edit of the mask to new numbers. The case is open before the clock starts, so cold is the first edit."""
 
-from Benchmarks.speed.inputs import read_case
+from Benchmarks.speed.inputs import full_size_network, read_case
 from Benchmarks.speed.job import Job, Target
 
 
@@ -87,6 +87,34 @@ class Stroke(OnCase, name="stroke"):
         finally:
             session.listeners[:] = [one for one in session.listeners if one not in (edited, shown)]
             panel.editor.widget.setActiveEffect(None)
+
+
+class FullSizeNetwork(OnCase, name="stroke-resnet"):
+    title = "the same with a full-size `multitask` network on four sequences"
+    sizes = (("full", "large"),)
+    repeats = 3
+
+    def given(self, inputs, size):
+        from gliomakit.models.folder import save_model
+        from gliomakit.networks.card import describe
+        from gliomakit.networks.ensemble import Ensemble
+        from gliomakit.networks.fitting import calibrated
+
+        # These weights mean nothing, and take as long as any others.
+        (network, patients), out = full_size_network(), inputs.work / "resnet"
+        ensemble = calibrated(Ensemble(network.settings, network.settings.tasks, [network.eval()]), patients)
+        facts = {"skipped": {}, "unproven": "timing"}
+        save_model(out, *describe("multitask", out, ensemble, patients.table, patients.table, None, "", facts))
+        words, given = super().given(inputs, size)
+        return words, given | {"model": str(out)}
+
+    def python(self, given, clock):
+        from gliomakit.pipeline.case import assess
+        from gliomakit.preprocess.prepare import prepare
+
+        facts = {name: given["case"][name] for name in ("age", "device")}
+        facts |= {"models": [given["model"]], "prepared": prepare(read_case(given["case"])[0])}
+        self.edits(given, clock, lambda mask, study: assess(mask, study=study, **facts))
 
 
 class Measures(OnCase, name="measures"):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from Benchmarks.speed.inputs import NETWORK_INPUT, full_size_network
 from Benchmarks.speed.job import Job, Target, peer
 
 # Steps that a network takes. The first is the cold run.
@@ -114,26 +115,18 @@ class Multitask(Job, name="train-multitask"):
     sizes = (("large", 4),)
 
     def given(self, inputs, batch):
-        given = {"batch": batch, "device": inputs.device, "steps": steps_on(inputs.device), "shape": (4, 88, 112, 88)}
+        given = {"batch": batch, "device": inputs.device, "steps": steps_on(inputs.device)}
         return f"{batch} volumes of 88 x 112 x 88", given
 
     def python(self, given, clock):
-        import numpy as np
-        import pandas as pd
         import torch
 
         from gliomakit.networks.learning import Lesson, learn
-        from gliomakit.networks.network import Network
-        from gliomakit.networks.patients import Patients
-        from gliomakit.networks.settings import Settings
         from gliomakit.training.loop import Schedule
 
-        table = pd.DataFrame({"os_days": np.arange(12) * 40.0 + 40, "os_event": 1, "whole_ml": 50, "spacing": 1})
-        table = table.assign(idh=[0, 1] * 6, codel_1p19q=[0, 1] * 6, grade4=[0, 1] * 6)
-        patients, settings = Patients(table, [*torch.randn(12, *given["shape"]).half()]), Settings(stop_share=0)
-        device = torch.device(given["device"])
+        (network, patients), device = full_size_network(), torch.device(given["device"])
         lesson = Lesson(patients, ["idh"], True, None, Schedule(given["steps"]), given["batch"], device)
-        learn(Network(settings, settings.tasks), lesson, clock.folder / "run", lambda *_: clock.lap())
+        learn(network, lesson, clock.folder / "run", lambda *_: clock.lap())
 
     @peer("A plain MONAI loop in float32, with augmentation", "monai")
     def monai(self, given, clock):
@@ -144,7 +137,7 @@ class Multitask(Job, name="train-multitask"):
 
         network = resnet10(n_input_channels=4, num_classes=3, conv1_t_stride=2).to(given["device"])
         elastic = Rand3DElasticd("x", (5, 7), (50, 150), prob=0.8, rotate_range=(0.3,) * 3, scale_range=(0.1,) * 3)
-        volume = torch.randn(given["shape"], device=given["device"])
+        volume = torch.randn(NETWORK_INPUT, device=given["device"])
         samples = Dataset([{"x": volume}] * given["batch"] * given["steps"], elastic.set_random_state(0))
         optimiser = torch.optim.AdamW(network.parameters(), 1e-3)
         for batch in DataLoader(samples, batch_size=given["batch"]):
