@@ -22,6 +22,7 @@ from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.assessment import Known, assess, assessed, predict
 from gliomakit.pipeline.loaded import ModelNames, model_for, named, segmenter_for
 from gliomakit.pipeline.outputs import require_folder, write_outputs, written_labels
+from gliomakit.preprocess.drawn import drawn_elsewhere, registered_mask
 from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions, prepare
 from gliomakit.segmentation.sequences import missing_sequence_warnings, require_usable
 
@@ -63,7 +64,7 @@ def analyze(
     if mask is None:
         found = segment(study, models=models, device=device, options=options, progress=portion(progress, 0, 0.95))
     else:
-        found = _given(study, mask, labels)
+        found = _given(study, mask, labels, options, portion(progress, 0, 0.95))
 
     progress("Predicting", 0.95)
     result, overlays, prepared = assessed(
@@ -138,14 +139,22 @@ def _read(study: StudySource, progress: Progress) -> Study:
     return read_study(study)
 
 
-def _given(study: Study, source: str | Path | TumourMask, labels: str | None) -> Analysis:
+def _given(
+    study: Study, source: str | Path | TumourMask, labels: str | None, options: PrepareOptions, progress: Progress
+) -> Analysis:
     if isinstance(source, TumourMask):
-        mask, warnings = source, tuple[str, ...]()
+        mask, about_mask = source, tuple[str, ...]()
     else:
-        mask, warnings = load_mask(source, labels or written_labels(Path(source)))
+        mask, about_mask = load_mask(source, labels or written_labels(Path(source)))
+    prepared, warnings = None, [*study.warnings, *about_mask]
+    if drawn_elsewhere(mask, study):
+        prepared = prepare(study, options, progress=progress)
+        mask, registration = registered_mask(mask, study, prepared)
+        warnings += [*prepared.warnings, *registration]
     mask = resample_mask(mask, study.images[study.reference].grid)
-    result = Result(mask.volumes(), warnings=[*study.warnings, *warnings])
-    return Analysis(result, mask, study, mask_is_only_copy=isinstance(source, TumourMask))
+    provenance = {"preparation": list(prepared.steps)} if prepared else {}
+    result = Result(mask.volumes(), warnings=warnings, provenance=provenance)
+    return Analysis(result, mask, study, prepared, mask_is_only_copy=isinstance(source, TumourMask))
 
 
 def _describe(study: Study) -> dict[str, Any]:

@@ -13,16 +13,15 @@ from gliomakit.imaging.checks import title
 from gliomakit.imaging.geometry import block_around, corners, index_map, upright
 from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.maps import fits_span, in_our_unit, with_gaps
-from gliomakit.imaging.resample import coincide, moved, resample, resample_known, resample_mask
+from gliomakit.imaging.resample import moved, resample, resample_known, resample_mask
 from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.preprocess.drawn import registered_mask, shows_a_brain
 from gliomakit.preprocess.outline import as_stripped
-from gliomakit.preprocess.prepare import MIN_STRIPPED_ML, PreparedStudy, PrepareOptions, prepare
+from gliomakit.preprocess.prepare import PreparedStudy, PrepareOptions, prepare
 
 PRESET_SPACING_MM = 1.0
 # The z-score counts the background, so each brain gets the same amount: as many voxels as BraTS' 240 x 240 x 155.
 FRAME_SIZE = (186, 240, 200)
-# An image that is narrower than this in two directions is a crop.
-MIN_BRAIN_WIDTH_MM = 110.0
 
 Images = Mapping[str, Image]
 
@@ -43,12 +42,13 @@ def on_one_grid(
     """The images, the mask, and warnings. The zeros of gapped maps, and of those in `zero_is_missing`, become NaN."""
     images, prepared, warnings = study.images, None, list[str]()
     gapped = {*study.gapped, *zero_is_missing}
-    if _shows_a_brain(study):
+    if shows_a_brain(study):
         # No feature depends on which sequence is which.
         prepared = prepare(study, PrepareOptions(check_order=False), progress=progress)
         warnings += prepared.warnings
         if not prepared.untouched:
-            images, mask = _registered(study, mask, prepared, warnings)
+            mask, registration = registered_mask(mask, study, prepared)
+            images, warnings = _registered(study, prepared), warnings + registration
     elif len(images) > 1 and not all(study.follows.get(name) in SEQUENCES for name in images):
         warnings.append("With no whole brain on T1, T1c, T2 or FLAIR, the images were aligned by their headers only.")
     covered = masks_by_grid(images, mask)
@@ -99,26 +99,10 @@ def _brain_and_tumour(
     return framed, resample_mask(mask, kept.grid)
 
 
-def _shows_a_brain(study: Study) -> bool:
-    image = study.images[study.reference]
-    return bool(
-        study.reference in SEQUENCES
-        and np.median(np.multiply(image.grid.size, image.grid.spacing)) >= MIN_BRAIN_WIDTH_MM
-        and np.count_nonzero(image.array) * image.grid.voxel_ml >= MIN_STRIPPED_ML
-    )
-
-
-def _registered(
-    study: Study, mask: TumourMask, prepared: PreparedStudy, warnings: list[str]
-) -> tuple[Images, TumourMask]:
-    """The whole scans, with headers that put them on the reference. A mask moves with the scan that it was drawn on."""
+def _registered(study: Study, prepared: PreparedStudy) -> Images:
+    """The whole scans, with headers that put them on the reference."""
     images = {name: (name in SEQUENCES and as_stripped(image)) or image for name, image in study.images.items()}
-    reference, transforms = study.reference, prepared.transforms
-    drawn_on = next((n for n in (reference, *images) if coincide(images[n].grid, mask.image.grid)), reference)
-    if transforms[drawn_on] is not None:
-        mask = replace(mask, image=moved(mask.image, transforms[drawn_on]))
-        warnings.append(f"The mask is on the grid of the {title(drawn_on)}, and was registered with it.")
-    return {name: moved(image, transforms[name]) for name, image in images.items()}, mask
+    return {name: moved(image, prepared.transforms[name]) for name, image in images.items()}
 
 
 def _framed(region: Image) -> Image:

@@ -23,6 +23,8 @@ from gliomakit.physiology.build import Inputs, build_maps, needs_field
 from gliomakit.physiology.mapset import MapSet, compartment_values
 from gliomakit.physiology.settings import MapSettings
 from gliomakit.pipeline.map_outputs import require_room, write_maps
+from gliomakit.preprocess.drawn import drawn_elsewhere, registered_mask
+from gliomakit.preprocess.prepare import PrepareOptions, prepare
 
 AnyPath = str | Path
 SeriesSource = AnyPath | Sequence[AnyPath] | Frames
@@ -91,6 +93,9 @@ def compute_maps(
 
     scans = study if study is None or isinstance(study, Study) else read_study(study)
     tumour, warnings = load_mask(mask, labels) if isinstance(mask, str | Path) else (mask, ())
+    if tumour and scans and drawn_elsewhere(tumour, scans):
+        tumour, registration = registered_mask(tumour, scans, prepare(scans, PrepareOptions(check_order=False)))
+        warnings = (*warnings, *registration)
     inputs = Inputs(
         complete,
         hybrid,

@@ -28,6 +28,7 @@ from gliomakit.pipeline.worker_values import (
     unpack_image,
     unpack_study,
 )
+from gliomakit.preprocess.drawn import drawn_elsewhere
 from gliomakit.preprocess.prepare import PrepareOptions
 
 Fields = dict[str, Any]
@@ -83,12 +84,15 @@ def analyze(
     result, prepared = analysis.result, analysis.prepared
     run, models = runs.Run(scans, options, automatic=not drawing), facts.get("models", ())
     run.note(models, prepared)
+    # Such a mask stays in Slicer where it was drawn, and so fits its scan only as that was given.
+    if elsewhere := bool(mask and drawn_elsewhere(mask, scans)):
+        about_mask = run.mask(drawing or {})[1]
     # Warnings about the scans still hold after an edit. Those about the mask and the predictions are made anew.
     again = case.predict(analysis.mask, brief=True, **run.evidence(models, device), **facts)
     context = runs.hold(run) | {
         "warnings": [warning for warning in result.warnings if warning not in (*about_mask, *again.warnings)],
         "provenance": result.provenance,
-        "moved": bool(prepared and any(transform is not None for transform in prepared.transforms.values())),
+        "moved": bool(prepared and not elsewhere and any(t is not None for t in prepared.transforms.values())),
     }
     answer = _findings(result, analysis.overlays, analysis.mask, automatic) | {"context": context}
     if drawing:
@@ -151,11 +155,11 @@ def save(
     device: str,
 ) -> Fields:
     run = runs.held(context, study)
-    prepared = run.evidence(models, device, progress)["prepared"]
+    mask, prepared = run.mask(drawing)[0], run.evidence(models, device, progress)["prepared"]
     progress("Writing the report", 0)
     analysis = Analysis(
         Result.from_dict(result),
-        run.mask(drawing)[0],
+        mask,
         replace(run.study, patient_name=patient),
         prepared,
         mask_is_only_copy=drawing["source"] == "user",

@@ -17,6 +17,7 @@ from gliomakit.imaging.image import bounding_box
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.pipeline.worker_values import unpack_drawing, unpack_study
+from gliomakit.preprocess.drawn import drawn_elsewhere, registered_mask
 from gliomakit.preprocess.prepare import PreparedStudy, PrepareOptions, prepare
 
 Fields = dict[str, Any]
@@ -32,6 +33,7 @@ class Run:
     _prepared: PreparedStudy | None = None
     # The choices of models that have been seen to read the scans.
     _readers: set[tuple[str, ...]] = field(default_factory=set)
+    _registers_mask: bool = False
 
     def prepared(self, device: str, progress: Progress = silent) -> PreparedStudy:
         if self._prepared is None:
@@ -42,7 +44,8 @@ class Run:
 
     def evidence(self, models: Sequence[str], device: str, progress: Progress = silent) -> Fields:
         """The keywords of `assessed` that are about the scans."""
-        prepared = self.prepared(device, progress) if self.automatic or tuple(models) in self._readers else None
+        needed = self.automatic or self._registers_mask or tuple(models) in self._readers
+        prepared = self.prepared(device, progress) if needed else None
         return {"study": self.study, "prepared": prepared, "options": self.options, "device": device}
 
     def note(self, models: Sequence[str], prepared: PreparedStudy | None) -> None:
@@ -51,7 +54,12 @@ class Run:
             self._readers.add(tuple(models))
 
     def mask(self, drawing: Fields) -> tuple[TumourMask, list[str]]:
+        """On the reference's grid. Ask for it before `evidence`."""
         mask, warnings = unpack_drawing(drawing)
+        self._registers_mask = drawn_elsewhere(mask, self.study)
+        if self._registers_mask:
+            mask, registration = registered_mask(mask, self.study, self.prepared("cpu"))
+            warnings += registration
         return resample_mask(mask, self.study.images[self.study.reference].grid), warnings
 
 

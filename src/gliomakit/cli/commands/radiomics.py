@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from gliomakit.cli.study_options import T1, T2, Flair, Images, T1c, load_study, pairs
+from gliomakit.cli.options import option, pairs
+from gliomakit.cli.study_options import T1, T2, Flair, Images, T1c, load_study
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.radiomics import DEFAULT_PRESET, ENGINES, PRESETS, FeatureRow
 
 
 def command(
     paths: Annotated[list[Path], typer.Argument(metavar="[IMAGE | STUDY_DIR] MASK", show_default=False)],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
-    params: Annotated[Path | None, typer.Option(metavar="FILE", help="A PyRadiomics parameter file.")] = None,
+    out: Annotated[Path, option("FILE", "The CSV file to write.")],
+    params: Annotated[Path | None, option("FILE", "A PyRadiomics parameter file.")] = None,
     label: Annotated[int | None, typer.Option(min=1, help="One image: the mask's value to measure; usually 1.")] = None,
     t1: T1 = None,
     t1c: T1c = None,
@@ -21,9 +22,9 @@ def command(
     flair: Flair = None,
     image: Images = None,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"A whole patient: {', '.join(PRESETS)}; the first by default.")
+        str | None, option("NAME", f"A whole patient: {', '.join(PRESETS)}; the first by default.")
     ] = None,
-    labels: Annotated[str | None, typer.Option(metavar="NAME", help="A whole patient: the mask's convention.")] = None,
+    labels: Annotated[str | None, option("NAME", "A whole patient: the mask's convention.")] = None,
     patient: Annotated[str | None, typer.Option("--id", help="The row's id; by default the input's name.")] = None,
     engine: Annotated[str, typer.Option(metavar="|".join(ENGINES))] = ENGINES[0],
     threads: Annotated[int | None, typer.Option(min=1, max=256, help="Values do not depend on it.")] = None,
@@ -34,7 +35,7 @@ def command(
     sequence in each region of the tumour.
     """
     from gliomakit.cli.console import err, progress_bar
-    from gliomakit.radiomics.table import write_row
+    from gliomakit.cohort.write import write_row
 
     require_choice("engine", engine, ENGINES)
     *first, mask = paths

@@ -53,6 +53,8 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     picture: str | None = None
+    # The scans were prepared, so the options for that had a part in the result.
+    prepared: bool = False
     reused: bool = False
     fatal: bool = False
 

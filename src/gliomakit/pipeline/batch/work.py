@@ -103,7 +103,8 @@ def _from_scans(case: Case, device: str, slot: int | None) -> Outcome:
     write_outputs(replace(analysis, result=result, mask_is_only_copy=False), case.folder, case.settings["show_name"])
     study = analysis.study
     aligned = analysis.prepared.images if analysis.prepared else study.images
-    return _outcome(result, analysis.mask, study, aligned.get("flair") or aligned[study.reference])
+    outcome = _outcome(result, analysis.mask, study, aligned.get("flair") or aligned[study.reference])
+    return replace(outcome, prepared=analysis.prepared is not None)
 
 
 def _from_mask(case: Case) -> Outcome:

@@ -1,0 +1,60 @@
+"""A mask that was drawn on a FLAIR, after which the patient moved."""
+
+from functools import cache
+
+import pytest
+import SimpleITK as sitk
+from support.imaging import dice, displaced, small_phantom
+
+from gliomakit import analyze
+from gliomakit.core.progress import silent
+from gliomakit.imaging.image import Image
+from gliomakit.imaging.phantom import phantom_with_truth
+from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.pipeline import worker_jobs
+from gliomakit.pipeline.worker_values import pack_image
+from gliomakit.preprocess.drawn import registered_mask
+from gliomakit.preprocess.prepare import PreparedStudy
+
+REGISTERED = "The mask is on the grid of the FLAIR, and was registered with it."
+
+
+@cache
+def case():
+    t1c, flair = (small_phantom().images[name] for name in ("t1c", "flair"))
+    labels = phantom_with_truth()[1].image.array[::2, ::2, ::2].copy()
+    flair, move = displaced(flair, 0, mm=12, degrees=5)
+    return Study({"t1c": t1c, "flair": flair}), labels, move
+
+
+@pytest.mark.parametrize("scan", ["t1c", "flair"])
+def test_a_mask_moves_with_the_scan_that_it_was_drawn_on(scan):
+    study, labels, _ = case()
+    drawn = TumourMask(Image(labels, study.images[scan].grid))
+    found = analyze(study, mask=drawn, age=60)
+    assert dice(found.mask.region("whole"), labels > 0) > 0.95
+    assert found.result.volumes_ml == drawn.volumes()
+    assert (REGISTERED in found.result.warnings, found.prepared is not None) == (scan == "flair",) * 2
+
+
+def test_it_follows_a_deformable_transform_which_has_no_inverse():
+    study, labels, move = case()
+    t1c, flair = study.images.values()
+    bent = sitk.CompositeTransform([move, sitk.BSplineTransformInitializer(t1c.to_sitk())])
+    prepared = PreparedStudy({}, t1c, t1c.grid, transforms={"t1c": None, "flair": bent})
+    found = registered_mask(TumourMask(Image(labels, flair.grid)), study, prepared)[0]
+    assert dice(resample_mask(found, t1c.grid).region("whole"), labels > 0) > 0.99
+
+
+def test_slicers_worker_registers_it_again_after_an_edit():
+    study, labels, _ = case()
+    sent = {n: {"name": n, "origin": {}, "file": None, "voxels": pack_image(one)} for n, one in study.images.items()}
+    whole = pack_image(Image((labels > 0).view("u1"), study.images["flair"].grid))
+    drawing = {"segments": [{"name": "", "compartment": "whole", "voxels": whole}], "warnings": [], "source": "user"}
+    facts = {"drawing": drawing, "device": "cpu", "age": 60, "models": []}
+    first = worker_jobs.analyze(silent, sent, n4=False, deformable=False, **facts)
+    again = worker_jobs.predict(silent, first["context"], None, automatic=None, **facts)["result"]
+    assert again["measures"] == first["result"]["measures"]
+    assert again["warnings"].count(REGISTERED) == 1
+    assert not first["context"]["moved"]
