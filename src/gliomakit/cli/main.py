@@ -9,6 +9,8 @@ import typer
 from gliomakit.cli import commands
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import DISCLAIMER
+from gliomakit.core.process import own_process
+from gliomakit.core.version import __version__
 
 BAD_INPUT = 2
 
@@ -29,8 +31,6 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 def _version(asked: bool) -> None:
     if asked:
-        from gliomakit import __version__
-
         print(__version__)
         raise typer.Exit
 
@@ -43,6 +43,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        own_process()
     try:
         app(arguments, prog_name="glioma")
     except (GliomaError, OSError) as error:

@@ -80,8 +80,10 @@ class Image:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The smallest box around the non-zero voxels, of which there must be one, widened within the array."""
-    box = []
-    for axis, length in enumerate(mask.shape):
-        filled = np.flatnonzero(mask.any(axis=tuple(a for a in range(mask.ndim) if a != axis)))
-        box.append(slice(max(int(filled[0]) - margin, 0), min(int(filled[-1]) + 1 + margin, length)))
+    # The largest of some bytes is NumPy's fastest way to find a non-zero one.
+    box, rest = [], (mask if mask.itemsize == 1 else mask != 0).view(np.uint8)
+    for length in mask.shape:
+        first, last = np.flatnonzero(rest.max(axis=tuple(range(1, rest.ndim))))[[0, -1]].tolist()
+        box.append(slice(max(first - margin, 0), min(last + 1 + margin, length)))
+        rest = rest[first : last + 1].max(axis=0)
     return tuple(box)

@@ -7,10 +7,10 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
 from nibabel.nifti1 import Nifti1Extension
-from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from gliomakit.core.errors import GliomaError
@@ -23,7 +23,7 @@ RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 # Starts the comment, in a header extension, that says what a map is.
 NOTE_MARK = b"GliomaKit "
-DAMAGE = (OSError, EOFError, ValueError, OverflowError, zlib.error, ImageFileError, HeaderDataError)
+DAMAGE = (OSError, EOFError, ValueError, OverflowError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
 
 
 def _open(path: Path) -> Any:
@@ -59,7 +59,7 @@ def read_volumes(path: Path) -> list[Stored]:
     layout = (shape, voxels.dtype, voxels.offset, voxels.slope, voxels.inter)
     scaled = (voxels.slope, voxels.inter) != (1, 0)
     try:
-        with ImageOpener(str(path)) as stream:
+        with (igzip.open if _is_packed(path) else open)(path, "rb") as stream:
             array = np.asarray(ArrayProxy(stream, layout, mmap=False), dtype=np.float32 if scaled else None)
             stream.read(1)  # Reaching the end makes gzip verify its checksum.
     except DAMAGE as error:
@@ -79,4 +79,10 @@ def write_nifti(image: Image, path: Path, description: str = "", note: str = "")
     nifti.header["descrip"] = description.encode()
     if note:
         nifti.header.extensions.append(Nifti1Extension("comment", NOTE_MARK + note.encode()))
-    nifti.to_filename(path)
+    content = nifti.to_bytes()
+    path.write_bytes(igzip.compress(content, compresslevel=1, mtime=0) if _is_packed(path) else content)
+
+
+def _is_packed(path: Path) -> bool:
+    """ISA-L then does the work: it unpacks twice as fast as zlib, and packs four times as fast."""
+    return path.suffix.lower() == ".gz"

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.ndimage import gaussian_filter
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import REGIONS
@@ -124,6 +123,8 @@ def _counts_inside(tumour: Image, grid: Grid) -> np.ndarray:
 
 
 def _keeping_volumes(tumour: Image, counts: np.ndarray, grid: Grid) -> Image:
+    from scipy.ndimage import gaussian_filter  # Slow to import, and most masks are on their grid already.
+
     block = block_around(corners(tumour.grid.size, tumour.grid.affine), grid)
     labels = np.zeros(block.shape, np.uint8)
     chosen = np.arange(labels.size)

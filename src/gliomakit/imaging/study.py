@@ -1,6 +1,6 @@
 """One patient's scans, and a mask of their tumour."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,7 +43,13 @@ class TumourMask:
     compartments: bool = True
 
     def region(self, name: str) -> np.ndarray:
-        return np.isin(np.arange(4), REGIONS[name])[self.image.array]
+        return self.holding(REGIONS[name])
+
+    def holding(self, labels: Iterable[int]) -> np.ndarray:
+        inside = np.zeros(self.image.array.shape, bool)
+        for label in labels:
+            inside |= self.image.array == label
+        return inside
 
     def volumes(self) -> Volumes:
         counts = {label: np.count_nonzero(self.image.array == label) for label in REGIONS["whole"]}

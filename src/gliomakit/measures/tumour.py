@@ -24,12 +24,10 @@ def measure(mask: TumourMask, study: Study | None = None, prepared: PreparedStud
 
     Whatever depends on the scans alone is kept for as long as the same `Image` objects are passed.
     """
-    filled = np.flatnonzero(mask.image.array.max(axis=(1, 2)))
-    if not filled.size:
+    if not mask.image.array.max():
         return {}
-    slab = mask.image.crop(np.s_[filled[0] : filled[-1] + 1, :, :])
     # In one order of axes, so that the order in a file changes nothing and the first is the axial one.
-    tumour = Image.from_sitk(sitk.DICOMOrient(slab.crop(bounding_box(slab.array)).to_sitk(), "LPS"))
+    tumour = Image.from_sitk(sitk.DICOMOrient(mask.image.crop(bounding_box(mask.image.array)).to_sitk(), "LPS"))
     grid, whole = tumour.grid, tumour.array != 0
     enhancing, necrotic = (tumour.array == COMPARTMENTS[name].label for name in ("enhancing", "necrotic"))
     found: dict[str, Any] = {

@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress, portion, silent
@@ -68,10 +66,5 @@ def study_features(
 
 
 def _regions(mask: TumourMask, names: tuple[str, ...]) -> dict[str, Image]:
-    labels, regions = mask.image.array, {}
-    for name in names:
-        inside = np.zeros(labels.shape, bool)
-        for label in REGION_LABELS[name] if mask.compartments or name == "whole" else ():
-            inside |= labels == label
-        regions[name] = Image(inside, mask.image.grid)
-    return regions
+    labels = {name: REGION_LABELS[name] if mask.compartments or name == "whole" else () for name in names}
+    return {name: Image(mask.holding(labels[name]), mask.image.grid) for name in names}

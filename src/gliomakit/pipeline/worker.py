@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.process import own_process
 from gliomakit.core.progress import Progress
 from gliomakit.core.protocol import GENERAL, Message, MoreNeeded, ProtocolError, decode, encode, end_worker
 
@@ -56,6 +57,7 @@ def find_job(name: str) -> Job:
 def main(find: Callable[[str], Job] = find_job) -> None:
     """Serve requests from standard input until it closes. The one argument is the folder that voxels pass through."""
     folder = Path(sys.argv[1])
+    own_process()
     # Slicer draws on the same cores after each stroke, and threads that spin for a displaced one delay the answer.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if sys.platform != "win32":

@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -29,9 +29,9 @@ MAX_UNSURE_SHARE = 0.045
 MIN_VARIATION = 0.03
 
 
-def coarse_brain(image: Image, device: str) -> Image:
-    """The probability of brain, to about 2 mm."""
-    return _run(COARSE, image, image.grid, device)
+def coarse_brains(images: Mapping[str, Image], device: str) -> dict[str, Image]:
+    """The probability of brain in each image, to about 2 mm."""
+    return dict(zip(images, _run(COARSE, [(image, image.grid) for image in images.values()], device), strict=True))
 
 
 def fine_brain(image: Image, rough: Image, device: str) -> Image:
@@ -39,7 +39,7 @@ def fine_brain(image: Image, rough: Image, device: str) -> Image:
     found = rough.grid.crop(bounding_box(rough.array))
     points = corners(found.size, found.affine)
     points += 2 * FINE_MARGIN * (points - points.mean(axis=0))
-    return _run(FINE, image, block_around(points, image.grid), device)
+    return _run(FINE, [(image, block_around(points, image.grid))], device)[0]
 
 
 def likely_brain(probability: Image) -> Image:
@@ -78,19 +78,25 @@ def _largest_part(mask: np.ndarray) -> np.ndarray:
     return fill_voids.fill(cc3d.largest_k(mask, 1, connectivity=6) > 0)
 
 
-def _run(network: tuple[str, int], image: Image, view: Grid, device: str) -> Image:
+def _run(network: tuple[str, int], views: Sequence[tuple[Image, Grid]], device: str) -> list[Image]:
+    """As one batch, for which torch has convolutions that are twice as fast. Each image is normalised by itself."""
     name, length = network
-    cube = _cube(view, length)
+    cubes = [_cube(view, length) for _, view in views]
+    batch = torch.stack([_scaled(image, cube) for (image, _), cube in zip(views, cubes, strict=True)])
+    # TorchScript's profiling run would cost more than its optimisation saves.
+    with torch.inference_mode(), torch.jit.optimized_execution(False):
+        found = _load(name, device)(batch[:, None].to(device))[:, 1]
+    arrays = found.permute(0, 3, 2, 1).contiguous().cpu().numpy()
+    return [Image(array, cube) for array, cube in zip(arrays, cubes, strict=True)]
+
+
+def _scaled(image: Image, cube: Grid) -> torch.Tensor:
+    """As deepbet was trained, and indexed x, y, z."""
     low, high = np.quantile(resample(image, _cube(image.grid, 64), nearest=True).array, [0.005, 0.995])
     values = torch.from_numpy(resample(image, cube).array).permute(2, 1, 0).contiguous()
     values = values.clamp_(float(low), float(high))
     spread, mean = torch.std_mean(values)
-    # The scaling that deepbet was trained with.
-    values = values.sub_(mean).mul_(0.226 / (float(spread) or 1.0)).add_(0.449)
-    # TorchScript's profiling run would cost more than its optimisation saves.
-    with torch.inference_mode(), torch.jit.optimized_execution(False):
-        probability = _load(name, device)(values[None, None].to(device))[0, 1]
-    return Image(probability.permute(2, 1, 0).contiguous().cpu().numpy(), cube)
+    return values.sub_(mean).mul_(0.226 / (float(spread) or 1.0)).add_(0.449)
 
 
 def _cube(view: Grid, length: int) -> Grid:

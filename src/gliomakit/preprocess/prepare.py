@@ -131,7 +131,7 @@ def _extract(
     reference = study.reference
     # On T2 the networks take the eyes for brain, so it has a say only when it is alone.
     asked = [name for name in images if name == reference or (name in ("t1", "flair") and name not in stripped)]
-    coarse = {name: deepbet.coarse_brain(images[name], device) for name in asked}
+    coarse = deepbet.coarse_brains({name: images[name] for name in asked}, device)
     voters = [name for name in asked if deepbet.is_brain(images[name], coarse[name])]
     if not voters:
         raise _no_brain(study, reference)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image as Picture
 
 from gliomakit.core.names import COMPARTMENTS
-from gliomakit.imaging.geometry import corners
+from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import TumourMask
@@ -53,13 +53,13 @@ def slice_picture(
     sample = image.array[::3, ::4, ::4]
     darkest = min(float(sample.min()), 0)
     brightest = np.percentile(sample[sample > darkest], _BRIGHTEST_PERCENTILE) if (sample > darkest).any() else 1
-    grey = (resample(image, plane).array[0] - darkest) / (brightest - darkest)
+    grey = (_on(plane, image) - darkest) / (brightest - darkest)
     colours = np.repeat(255 * grey.clip(0, 1)[..., None], 3, axis=2)
     if heat:
-        warmth = resample(heat, plane).array[0, ..., None]
+        warmth = _on(plane, heat)[..., None]
         colours += _HEAT_OPACITY * warmth * (255 * (warmth * [3, 2, 4] - [0, 1, 3.5]).clip(0, 1) - colours)
     if mask:
-        labels = resample(mask.image, plane, nearest=True).array[0]
+        labels = _on(plane, mask.image, nearest=True)
         inside = labels > 0
         # Each compartment is outlined on its side of any border with one that it lies within.
         for compartment in COMPARTMENTS.values():
@@ -69,6 +69,13 @@ def slice_picture(
             colours[own & ~interior] = compartment.colour
             inside &= ~own
     return Picture.fromarray(colours.astype(np.uint8))
+
+
+def _on(plane: Grid, image: Image, nearest: bool = False) -> np.ndarray:
+    """Cut down first, because ITK would copy the whole volume for each picture."""
+    points, margin = corners(plane.size, plane.affine), 2 * max(image.grid.spacing)
+    near = block_around(np.vstack([points - margin, points + margin]), image.grid)
+    return resample(resample(image, near, nearest=True) if min(near.size) else image, plane, nearest=nearest).array[0]
 
 
 def data_uri(picture: Picture.Image) -> str:
