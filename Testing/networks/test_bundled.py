@@ -1,11 +1,17 @@
 """The bundled `multitask` model."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
+from support.networks import planted_mask
 
 from gliomakit.cohort.read import read_cohort
+from gliomakit.core.errors import GPU_FULL
 from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
+from gliomakit.networks import stored
 from gliomakit.pipeline.case import assess, predict
 from gliomakit.pipeline.opinions import earned
 from gliomakit.pipeline.predictions import predict_table
@@ -16,6 +22,32 @@ def test_it_takes_over_nothing_until_it_is_shown_to_be_no_worse():
     model = load_model("multitask")
     assert model.card.validation["markers"]["idh"]["pooled"]["baseline"]["lead"]["low"] < 0
     assert earned(model) == set()
+
+
+@pytest.fixture
+def patient(tmp_path):
+    write_image(planted_mask(False).image, tmp_path / "mask.nii")
+    return pd.DataFrame({"id": ["a"], "age": 35, "mask": str(tmp_path / "mask.nii"), "labels": "brats2023"})
+
+
+def test_a_tables_types_are_an_analysis_own_and_owe_nothing_to_a_marker_that_failed_validation(patient):
+    (opinion,) = predict(planted_mask(False), age=35).opinions
+    assert opinion.markers["codel_1p19q"].status == "not_predictable"
+    types = predict_table(load_model("multitask"), patient).filter(regex="^type_").iloc[0]
+    assert list(types) == pytest.approx(list(opinion.who_type.probabilities.values()), abs=1e-4)
+
+
+def test_a_full_gpu_leaves_the_work_to_the_cpu_and_says_so(patient, monkeypatch):
+    def load(model, device, load=stored.load_ensemble):
+        if device != "cpu":
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return load(model, device)
+
+    monkeypatch.setattr(stored, "load_ensemble", load)
+    (opinion,) = predict(planted_mask(False), age=35, device="cuda").opinions
+    row = predict_table(load_model("multitask"), patient, device="cuda").iloc[0]
+    assert row["dps"] == pytest.approx(opinion.score.value, abs=2e-5)
+    assert row["note"] == opinion.notes[-1] == GPU_FULL
 
 
 def test_the_stored_weights_tell_idh_from_real_masks(data):

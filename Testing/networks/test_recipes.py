@@ -136,7 +136,7 @@ def test_pdnet_votes_by_fold_and_follows_the_tree(table, tmp_path, glioma):
     settings = as_options(TINY | {"folds": 2, "blocks": 2, "width": 8, "tasks": "idh,tert"})
     status, printed, _ = glioma("train", "pdnet", table, "--steps", 40, *settings, "--out", tmp_path / "tree")
     assert status == 0
-    assert "Not tert: the training patients have 0 mutant" in printed
+    assert "Not tert: no training patient has a result" in printed
     assert load_model(tmp_path / "tree").card.settings["members"] == [["idh"], ["idh"]]
     result = predict(planted_mask(True, seed=99), models=[tmp_path / "tree"])
     assert result.opinions[0].who_type.name == "Glioblastoma, IDH-wildtype"

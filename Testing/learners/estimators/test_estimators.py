@@ -19,7 +19,7 @@ from gliomakit.learners.estimators.trees import ForestShape, boost_trees, grow_f
 from gliomakit.learners.forest import Forest
 from gliomakit.learners.fusion import Fusion
 from gliomakit.learners.physio import LEARNERS, Physio
-from gliomakit.learners.ridge import Radiomics
+from gliomakit.learners.radiomics import Radiomics
 from gliomakit.stats.logistic import expit
 from gliomakit.stats.roc import auc
 

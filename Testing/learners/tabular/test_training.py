@@ -15,10 +15,10 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.genotype.groups import GROUPS
-from gliomakit.learners.ridge import Radiomics
+from gliomakit.learners.radiomics import Radiomics
+from gliomakit.learners.splits import Split
 from gliomakit.learners.tabular.opinion import opinion
 from gliomakit.learners.tabular.validation import unvalidated
-from gliomakit.learners.volumetric.validation import Split
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import learning, recipes
 

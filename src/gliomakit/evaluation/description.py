@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.core.names import MARKERS
-from gliomakit.evaluation.figures import Figures, column, pooled_and_by_site, rounded
+from gliomakit.evaluation.figures import NO_SITE, Figures, column, pooled_and_by_site, rounded
 from gliomakit.evaluation.survival import SUMMARY_KEYS
 from gliomakit.stats.kaplan_meier import kaplan_meier
 from gliomakit.survival.time import DAYS_PER_MONTH
@@ -14,6 +14,15 @@ NUMBERS = {"age": "Age, years", "kps": "KPS", "whole_ml": "Whole tumour, mL", "e
 
 def cohort_figures(scored: pd.DataFrame) -> Figures:
     return pooled_and_by_site(scored, _describe)
+
+
+def provenance(used: pd.DataFrame) -> Figures:
+    """What a card says of its training patients."""
+    counts = used.reindex(columns=["site", "collection"]).astype(object)
+    by = {
+        f"{name}s": counts[name].map(lambda v: NO_SITE if pd.isna(v) else v).value_counts().to_dict() for name in counts
+    }
+    return {"patients": len(used), **by}
 
 
 def _describe(table: pd.DataFrame) -> Figures:

@@ -11,6 +11,7 @@ from gliomakit.core.names import MARKERS
 from gliomakit.stats.bootstrap import percentile_interval, resample_weights, wilson_interval
 from gliomakit.stats.chi_square import ChiSquare
 from gliomakit.stats.estimate import Estimate
+from gliomakit.stats.newton import Fit
 
 Figures = dict[str, Any]
 
@@ -48,6 +49,11 @@ def thinned(length: int, points: int) -> np.ndarray:
 def figure(value: float, interval: tuple[float, float]) -> Figures:
     """A value with its 95% interval."""
     return {"value": rounded(value), "low": rounded(interval[0]), "high": rounded(interval[1])}
+
+
+def hazard_ratio(fit: Fit, index: int) -> Figures:
+    value, low, high = np.exp(fit.with_interval(index))
+    return figure(value, (low, high))
 
 
 def proportion(count: int, total: int) -> Figures | None:

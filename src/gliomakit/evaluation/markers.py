@@ -17,7 +17,6 @@ from gliomakit.evaluation.figures import (
     verdict,
 )
 from gliomakit.genotype.calls import NON_ENHANCING_ML
-from gliomakit.stats.bootstrap import Z_95
 from gliomakit.stats.calibration import brier_score, calibration_line
 from gliomakit.stats.estimate import combine
 from gliomakit.stats.roc import auc, resampled_auc
@@ -112,9 +111,8 @@ def _describe(table: pd.DataFrame, marker: str) -> Figures:
 def _calibration(truth: np.ndarray, probability: np.ndarray) -> Figures:
     slope = None
     if smaller_class(truth) >= FEWEST_CASES and np.ptp(probability) > 1e-6:
-        line = calibration_line(truth.astype(float), probability)
-        value, margin = line.coefficients[1], Z_95 * line.se[1]
-        slope = figure(value, (value - margin, value + margin))
+        value, low, high = calibration_line(truth.astype(float), probability).with_interval(1)
+        slope = figure(value, (low, high))
     return {
         "predicted": rounded(probability.mean()),
         "observed": proportion(int(truth.sum()), len(truth)),

@@ -11,9 +11,8 @@ from gliomakit.evaluation.prognosis import kaplan_meier_figures
 from gliomakit.evaluation.survival import SUMMARY_KEYS, as_endpoint, outcome, ranking
 from gliomakit.genotype.groups import GROUP_MARKERS, GROUPS, group_of
 from gliomakit.genotype.margins import joint_from_margins
-from gliomakit.genotype.who import SURE, TREE, classify
+from gliomakit.genotype.who import LETTERS, SURE, TREE, type_probabilities
 
-TYPES = dict(zip("ABCDE", TREE, strict=True))
 _TREE_MARKERS = sorted({marker for path in TREE.values() for question in path for marker in question.markers})
 # From the best outlook to the worst, fixed beforehand, so that no order is fitted to the patients that judge it.
 _OUTLOOK = ("Triple-positive", "TERT and IDH", "IDH only", "Triple-negative", "TERT only")
@@ -21,7 +20,7 @@ _OUTLOOK = ("Triple-positive", "TERT and IDH", "IDH only", "Triple-negative", "T
 
 def type_figures(scored: pd.DataFrame) -> Figures | None:
     """None where the model says nothing of the type, or too few patients' types are known."""
-    predicted = np.column_stack([column(scored, f"type_{letter}") for letter in TYPES])
+    predicted = np.column_stack([column(scored, f"type_{letter}") for letter in LETTERS])
     derived = bool(np.isnan(predicted).all())
     if derived:
         margins = {marker: column(scored, f"pred_{marker}") for marker in _TREE_MARKERS}
@@ -36,10 +35,10 @@ def type_figures(scored: pd.DataFrame) -> Figures | None:
     known = actual.max(axis=1) >= SURE
     if known.sum() < FEWEST_CASES:
         return None
-    names = np.array(list(TYPES))
+    names = np.array(list(LETTERS))
     return {
-        **_confusion(list(TYPES), names[actual[known].argmax(axis=1)], names[predicted[used][known].argmax(axis=1)]),
-        "titles": list(TYPES.values()),
+        **_confusion(list(LETTERS), names[actual[known].argmax(axis=1)], names[predicted[used][known].argmax(axis=1)]),
+        "titles": list(LETTERS.values()),
         "derived_from_markers": derived,
         "presumed": int((actual[known].max(axis=1) < 1).sum()),
         "left_out": int((~known).sum()),
@@ -77,7 +76,7 @@ def group_figures(scored: pd.DataFrame) -> Figures | None:
 
 def _type_probabilities(margins: Mapping[str, np.ndarray]) -> np.ndarray:
     joint = joint_from_margins({marker: p for marker, p in margins.items() if not np.isnan(p).all()}, _TREE_MARKERS)
-    return np.column_stack([joint.probability(chosen) for chosen in classify(joint.states).values()])
+    return np.column_stack(list(type_probabilities(joint).values()))
 
 
 def _confusion(labels: Sequence[str], actual: np.ndarray, predicted: np.ndarray) -> Figures:

@@ -10,6 +10,7 @@ from gliomakit.evaluation.figures import (
     Ranking,
     column,
     figure,
+    hazard_ratio,
     pooled_and_by_site,
     rounded,
     sites,
@@ -96,9 +97,7 @@ def _hazard_ratio(days: np.ndarray, died: np.ndarray, high: np.ndarray) -> Figur
         return None
     used = ~np.isnan(high)
     # The faint prior keeps the ratio finite where one group has died out before the other begins to.
-    fit = fit_cox(high[used, None], days[used], died[used], ridge=1e-4)
-    value, margin = fit.coefficients[0], Z_95 * fit.se[0]
-    return figure(np.exp(value), (np.exp(value - margin), np.exp(value + margin)))
+    return hazard_ratio(fit_cox(high[used, None], days[used], died[used], ridge=1e-4), 0)
 
 
 def _calibration(table: pd.DataFrame, months: int) -> Figures | None:

@@ -1,8 +1,12 @@
 """From a probability to a call, with a band between the two calls in which there is none."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+
+from gliomakit.core.names import MARKERS
+from gliomakit.core.results import MarkerResult, Performance
 
 # Under this enhancing volume, a tumour counts as non-enhancing.
 NON_ENHANCING_ML = 0.5
@@ -27,12 +31,36 @@ class Band:
         """1, 0, or NaN for indeterminate."""
         return np.select([probability >= self.high, probability <= self.low], [1.0, 0.0], np.nan)
 
+    def result(
+        self, marker: str, model: str, performance: Performance, probability: float, called: float = np.nan
+    ) -> MarkerResult:
+        call = None if np.isnan(called) else MARKERS[marker].call(bool(called))
+        shown = None if np.isnan(probability) else float(probability)
+        return MarkerResult(
+            "predicted" if call else "indeterminate", shown, call, model, self.high, performance, None, self.low
+        )
 
-def fit_band(truth: np.ndarray, probability: np.ndarray, guarded: np.ndarray | None = None) -> Band:
-    """From training patients. The limit on wrong calls of altered also holds within the `guarded` ones."""
+
+def not_predictable(model: str, reason: str | None) -> MarkerResult:
+    return MarkerResult("not_predictable", model=model, note=f"Not predictable: {reason}.")
+
+
+def make_calls(
+    bands: Mapping[str, Band], probabilities: Mapping[str, np.ndarray], mutant: np.ndarray | bool = True
+) -> dict[str, np.ndarray]:
+    """Codeleted implies IDH-mutant, whose threshold may be the stricter. `mutant` stands in where IDH has no band."""
+    calls = {marker: band.calls(probabilities[marker]) for marker, band in bands.items()}
+    if "codel_1p19q" in calls:
+        calls["codel_1p19q"][(calls["codel_1p19q"] == 1) & (calls.get("idh", mutant) != 1)] = np.nan
+    return calls
+
+
+def fit_band(marker: str, truth: np.ndarray, probability: np.ndarray, enhancing_ml: np.ndarray) -> Band:
+    """From training patients."""
     unaltered = [truth == 0]
-    if guarded is not None and (guarded & (truth == 0)).sum() >= _FEWEST_GUARDED:
-        unaltered.append(guarded & (truth == 0))
+    # Those that look most like mutant ones are the wildtype tumours on which a wrong call does most harm.
+    if marker == "idh" and (guarded := (truth == 0) & (enhancing_ml < NON_ENHANCING_ML)).sum() >= _FEWEST_GUARDED:
+        unaltered.append(guarded)
     high = max(np.quantile(probability[group], 1 - _WRONG_SHARE) for group in unaltered)
     low = np.quantile(probability[truth == 1], _WRONG_SHARE)
     # Whole percentages, so that the thresholds that are shown are those that are used.

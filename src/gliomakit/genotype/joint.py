@@ -8,8 +8,7 @@ import numpy as np
 
 from gliomakit.genotype.rates import idh_rate_given_grade, rate, with_ancestors
 
-_NEVER = 1e-6
-_MOST_SWEEPS = 2000
+NEVER = 1e-6
 
 # Whether each marker is altered, in each combination.
 States = Mapping[str, np.ndarray]
@@ -29,22 +28,6 @@ class Joint:
         chosen = self.states[event] if isinstance(event, str) else event
         inside, outside = self.mass @ chosen, self.mass @ ~chosen
         return inside / (inside + outside)
-
-    def with_margins(self, margins: Mapping[str, float]) -> Self:
-        """The nearest distribution with these probabilities, which keeps how the markers go together."""
-        margins = {marker: min(max(chance, _NEVER), 1 - _NEVER) for marker, chance in margins.items()}
-        if {"idh", "codel_1p19q"} <= set(margins):
-            margins["codel_1p19q"] = min(margins["codel_1p19q"], 0.99 * margins["idh"])
-        joint = self
-        for _ in range(_MOST_SWEEPS):
-            before = joint.mass
-            for marker, wanted in margins.items():
-                now = joint.probability(marker)[:, None]
-                factor = np.where(self.states[marker], wanted / now, (1 - wanted) / (1 - now))
-                joint = replace(joint, mass=joint.mass * factor)
-            if np.abs(joint.mass - before).max() < 1e-12:
-                break
-        return joint
 
     def given(self, known: Mapping[str, bool] | Mapping[str, np.ndarray]) -> Self:
         """`known` holds one result for everyone, or a result a patient with NaN for unknown."""
@@ -78,7 +61,7 @@ def build_joint(patients: int, predicted: Mapping[str, Conditional], others: Seq
     for marker in markers:
         if marker in predicted:
             # Never certain, so that any possible laboratory result can still be conditioned on.
-            altered = np.clip(predicted[marker](states), _NEVER, 1 - _NEVER)
+            altered = np.clip(predicted[marker](states), NEVER, 1 - NEVER)
         elif marker == "idh" and "grade4" in predicted:
             altered = idh_rate_given_grade(states["grade4"])
         else:

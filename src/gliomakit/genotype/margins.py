@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gliomakit.genotype.joint import Joint, build_joint
-
-_SWEEPS = 50
-_TOLERANCE = 1e-4
+from gliomakit.genotype.joint import NEVER, Joint, build_joint
 
 
 def joint_from_margins(probabilities: Mapping[str, np.ndarray], others: Sequence[str] = ()) -> Joint:
-    """The distribution closest to TCGA's that gives each patient these probabilities, by iterative scaling.
+    """The distribution closest to TCGA's that gives each patient these probabilities.
 
     So markers go together as they do in TCGA. A known result is 1 or 0; NaN leaves a marker to its rate given the rest.
     """
@@ -22,18 +19,34 @@ def joint_from_margins(probabilities: Mapping[str, np.ndarray], others: Sequence
         idh = wanted["idh"] = np.where((wanted["codel_1p19q"] == 1) & (wanted["idh"] > 0), 1, wanted["idh"])
         wanted["codel_1p19q"] = np.where(wanted["codel_1p19q"] > idh, idh, wanted["codel_1p19q"])
     prior = build_joint(1, {}, [*wanted, *others])
-    mass = np.repeat(prior.mass, patients, axis=0)
-    unsettled = np.arange(patients)
-    for _ in range(_SWEEPS):
+    return _scaled(Joint(prior.states, np.repeat(prior.mass, patients, axis=0)), wanted, sweeps=50, tolerance=1e-4)
+
+
+def with_margins(joint: Joint, probabilities: Mapping[str, float]) -> Joint:
+    """The distribution closest to one patient's own that has these probabilities.
+
+    None becomes certain, so that any possible laboratory result can still be conditioned on.
+    """
+    wanted = {marker: np.clip([chance], NEVER, 1 - NEVER) for marker, chance in probabilities.items()}
+    if "codel_1p19q" in wanted and "idh" in wanted:
+        wanted["codel_1p19q"] = np.minimum(wanted["codel_1p19q"], 0.99 * wanted["idh"])
+    return _scaled(joint, wanted, sweeps=2000, tolerance=1e-12)
+
+
+def _scaled(prior: Joint, wanted: Mapping[str, np.ndarray], sweeps: int, tolerance: float) -> Joint:
+    """Iterative scaling, which keeps how the markers go together. Each patient is left alone once settled."""
+    mass, unsettled = prior.mass.copy(), np.arange(len(prior.mass))
+    # IDH comes last, so that it is exact even where the probabilities can hardly be reconciled.
+    order = sorted(wanted, key=lambda marker: marker == "idh")
+    sides = {marker: np.array([prior.states[marker], ~prior.states[marker]], float) for marker in order}
+    for _ in range(sweeps):
         part, gap = mass[unsettled], np.zeros(len(unsettled))
-        # IDH comes last, so that it is exact even where the probabilities can hardly be reconciled.
-        for marker in sorted(wanted, key=lambda name: name == "idh"):
-            sides = np.array([prior.states[marker], ~prior.states[marker]], float)
-            found, target = part @ sides.T, wanted[marker][unsettled]
-            target = np.where(np.isnan(target)[:, None], found, np.c_[target, 1 - target])
-            part *= np.divide(target, found, out=np.zeros_like(found), where=found > 0) @ sides
+        for marker, side in sides.items():
+            found, target = part @ side.T, wanted[marker][unsettled, None]
+            target = np.where(np.isnan(target), found, np.hstack([target, 1 - target]))
+            part *= np.divide(target, found, out=np.zeros_like(found), where=found > 0) @ side
             gap = np.maximum(gap, np.abs(target - found)[:, 0])
         mass[unsettled] = part
-        if not len(unsettled := unsettled[gap > _TOLERANCE]):
+        if not len(unsettled := unsettled[gap > tolerance]):
             break
     return Joint(prior.states, mass / mass.sum(axis=1, keepdims=True))

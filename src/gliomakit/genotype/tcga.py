@@ -47,14 +47,15 @@ def copy_number_markers(egfr: pd.Series, cdkn2a: pd.Series, cdkn2b: pd.Series) -
     )
 
 
-def _patients(data: Path) -> pd.DataFrame:
+def ceccarelli_markers(data: Path) -> pd.DataFrame:
+    """A row a patient of Ceccarelli et al. (2016)."""
     sheet = pd.read_csv(data / "clinical/ceccarelli2016.csv", index_col="patient", dtype=str, keep_default_na=False)
-    patients = pd.DataFrame(
-        {marker: [parse_marker(marker, text) for text in sheet[heading]] for marker, heading in _CECCARELLI.items()},
-        index=sheet.index,
-        dtype=float,
-    )
+    found = {marker: [parse_marker(marker, text) for text in sheet[heading]] for marker, heading in _CECCARELLI.items()}
+    return pd.DataFrame(found, index=sheet.index, dtype=float)
 
+
+def _patients(data: Path) -> pd.DataFrame:
+    patients = ceccarelli_markers(data)
     omics = pd.read_csv(data / "omics/rnaseq_zscores_cnv_mut_569.csv.gz", index_col="case_id")
     typed = pd.read_csv(data / "clinical/who_cns5_reclassified.csv", index_col="case_id")
     # This table holds a lower-grade IDH-wildtype tumour only if a marker made it a glioblastoma.

@@ -45,6 +45,8 @@ TREE = {
     WILDTYPE_LOWER_GRADE: {_IDH: False, _WILDTYPE_4: False},
     GLIOBLASTOMA: {_IDH: False, _WILDTYPE_4: True},
 }
+# As the decision-tree paper names them.
+LETTERS = dict(zip("ABCDE", TREE, strict=True))
 
 
 def classify(states: States) -> dict[str, np.ndarray]:
@@ -53,6 +55,10 @@ def classify(states: States) -> dict[str, np.ndarray]:
         name: np.logical_and.reduce([question.yes(states) == answer for question, answer in path.items()])
         for name, path in TREE.items()
     }
+
+
+def type_probabilities(joint: Joint) -> dict[str, np.ndarray]:
+    return {name: joint.probability(chosen) for name, chosen in classify(joint.states).items()}
 
 
 def is_grade4_by_markers(states: States, known: Mapping[str, bool]) -> np.ndarray:
@@ -67,7 +73,7 @@ def is_grade4_by_markers(states: States, known: Mapping[str, bool]) -> np.ndarra
 
 def who_type(joint: Joint, calls: Mapping[str, bool], own: Collection[str], sure: float = SURE) -> WhoType:
     """For a joint of one patient. `calls` are the markers called or known; `own`, those predicted or known."""
-    probabilities = {name: float(joint.probability(chosen)[0]) for name, chosen in classify(joint.states).items()}
+    probabilities = {name: float(chance[0]) for name, chance in type_probabilities(joint).items()}
     likeliest = max(probabilities, key=probabilities.__getitem__)
     named = probabilities[likeliest] >= sure and _supported(likeliest, calls)
     notes = _notes(probabilities, calls, own)

@@ -10,9 +10,9 @@ from gliomakit.core.results import Performance
 from gliomakit.evaluation.figures import Figures, column, sites
 from gliomakit.evaluation.markers import JUDGED_ACROSS_IDH, marker_verdict
 from gliomakit.evaluation.survival import survival_verdict
+from gliomakit.learners.splits import BY_SITE
 from gliomakit.stats.calibration import calibration_line
 
-BY_SITE = "left-out sites"
 # A marker can rank patients better than chance and still give each a number that means nothing.
 FLATTEST_SLOPE = 0.5
 # Many outputs are tested, and out-of-fold figures vary more than their standard errors say.

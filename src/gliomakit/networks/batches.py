@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from gliomakit.learners.volumetric.features import ADULT_AGE
+from gliomakit.learners.doubts import ADULT_AGE
 from gliomakit.networks.patients import Patients
 from gliomakit.networks.settings import Settings
 from gliomakit.networks.teacher import Teacher
@@ -28,11 +28,6 @@ def labels_of(patients: Patients, markers: Sequence[str], among_mutant: bool) ->
     if among_mutant and "codel_1p19q" in columns:
         columns["codel_1p19q"] = np.where(patients.column("idh") == 1, columns["codel_1p19q"], np.nan)
     return np.reshape(list(columns.values()), (len(markers), len(patients))).T
-
-
-def in_label_order(labels: np.ndarray, seed: int) -> np.ndarray:
-    """The rows, with like labels together and shuffled among themselves. Unknown counts as a third class."""
-    return np.lexsort([np.random.default_rng(seed).random(len(labels)), *np.nan_to_num(labels, nan=2).T[::-1]])
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.core.names import SEQUENCE_TITLES, SURVIVAL
+from gliomakit.evaluation.description import provenance
 from gliomakit.evaluation.figures import Figures
 from gliomakit.evaluation.metrics import summarise
 from gliomakit.learners.gate import failure, interval, performance_of
-from gliomakit.learners.volumetric.train import provenance
 from gliomakit.models.folder import Card
 from gliomakit.networks.ensemble import Ensemble
 from gliomakit.networks.settings import Settings

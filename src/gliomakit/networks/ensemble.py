@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from gliomakit.core.names import MARKERS, SURVIVAL
-from gliomakit.genotype.calls import Band
+from gliomakit.genotype.calls import Band, make_calls
 from gliomakit.genotype.joint import Joint, States, build_joint
-from gliomakit.genotype.who import classify
-from gliomakit.learners.volumetric.features import Columns, doubts
+from gliomakit.genotype.who import LETTERS, type_probabilities
+from gliomakit.learners.columns import Columns
+from gliomakit.learners.doubts import doubts
 from gliomakit.networks.losses import probability
 from gliomakit.networks.network import DEEP_FEATURES, Network, Outputs, full_precision
 from gliomakit.networks.reference import Reference
@@ -69,15 +70,8 @@ class Ensemble:
     def judged(self, outputs: Scores, inputs: Columns) -> Scores:
         """`outputs`, with the further columns that `evaluation.metrics.summarise` reads."""
         scores, doubted = dict(outputs), np.array(doubts(self.ranges, inputs)) != ""
-        for marker, band in self.bands.items():
-            scores[f"call_{marker}"] = np.where(doubted, np.nan, band.calls(outputs[f"pred_{marker}"]))
-        if {"idh", "codel_1p19q"} <= set(self.bands):
-            # Codeleted implies IDH-mutant, whose threshold may be the stricter.
-            scores["call_codel_1p19q"][(scores["call_codel_1p19q"] == 1) & (scores["call_idh"] != 1)] = np.nan
-        if "idh" in self.markers:
-            joint = self.joint(outputs, self.markers)
-            types = classify(joint.states).values()
-            scores |= {f"type_{letter}": joint.probability(of) for letter, of in zip("ABCDE", types, strict=True)}
+        calls = make_calls(self.bands, {marker: outputs[f"pred_{marker}"] for marker in self.bands})
+        scores |= {f"call_{marker}": np.where(doubted, np.nan, called) for marker, called in calls.items()}
         if self.reference:
             dps, hazard = outputs["dps"], self.reference.hazard
             scores |= {"risk": dps, "high_risk": np.where(doubted, np.nan, dps > self.reference.cut_off)}
@@ -85,12 +79,21 @@ class Ensemble:
             scores |= {f"alive_{m}": hazard.alive(dps[:, None, None], np.ones(1), m) for m in LANDMARK_MONTHS}
         return scores
 
-    def joint(self, outputs: Scores, markers: Sequence[str]) -> Joint:
-        """The tree's nodes are separate networks, so `markers` are independent. The rest take their rates in TCGA."""
-        chances = {marker: outputs[f"pred_{marker}"][:, None] for marker in markers}
-        if "codel_1p19q" in chances:
-            chances["codel_1p19q"] = chances["codel_1p19q"] / np.maximum(chances["idh"], 1e-5)
-        return build_joint(len(chances["idh"]), {m: partial(_constant, p) for m, p in chances.items()}, list(MARKERS))
+
+def joint_of(scores: Scores, markers: Sequence[str]) -> Joint:
+    """The tree's nodes are separate networks, so `markers` are independent. The rest take their rates in TCGA."""
+    chances = {marker: scores[f"pred_{marker}"][:, None] for marker in markers}
+    if "codel_1p19q" in chances:
+        chances["codel_1p19q"] = chances["codel_1p19q"] / np.maximum(chances["idh"], 1e-5)
+    return build_joint(len(chances["idh"]), {m: partial(_constant, p) for m, p in chances.items()}, list(MARKERS))
+
+
+def type_scores(scores: Scores, markers: Sequence[str]) -> Scores:
+    """The probability of each WHO type, from `markers`. There is none without IDH."""
+    if "idh" not in markers:
+        return {}
+    found = type_probabilities(joint_of(scores, markers))
+    return {f"type_{letter}": found[name] for letter, name in LETTERS.items()}
 
 
 def _constant(chance: np.ndarray, states: States) -> np.ndarray:

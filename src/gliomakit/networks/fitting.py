@@ -12,10 +12,11 @@ from gliomakit.cohort.patients import among
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress
-from gliomakit.genotype.calls import NON_ENHANCING_ML, fit_band
-from gliomakit.learners.volumetric.features import believable_ranges
-from gliomakit.learners.volumetric.fitting import FEWEST_CASES, enough
-from gliomakit.networks.batches import labels_of
+from gliomakit.evaluation.figures import column
+from gliomakit.genotype.calls import fit_band
+from gliomakit.learners.columns import Columns
+from gliomakit.learners.doubts import believable_ranges
+from gliomakit.learners.labels import enough, followed, too_few_deaths, unteachable
 from gliomakit.networks.ensemble import Ensemble, Scores
 from gliomakit.networks.learning import Lesson, learn
 from gliomakit.networks.network import Network
@@ -28,44 +29,35 @@ from gliomakit.survival.time import DAYS_PER_MONTH
 from gliomakit.training.loop import Schedule
 
 
-def untaught(patients: Patients, tasks: Sequence[str]) -> dict[str, str]:
+def untaught(table: pd.DataFrame, tasks: Sequence[str]) -> dict[str, str]:
     """The reason for each of `tasks` that has too few labels."""
-    reasons: dict[str, str] = {}
-    for task in sorted(tasks, key=lambda task: task != "idh"):
-        if task == SURVIVAL:
-            days, died = patients.column("os_days"), patients.column("os_event")
-            if (deaths := (died[~np.isnan(days)] == 1).sum()) < FEWEST_CASES:
-                reasons[task] = f"the training patients have {deaths} deaths, and {FEWEST_CASES} are needed"
-            elif (days[~np.isnan(died)] >= DAYS_PER_MONTH).sum() < FEWEST_AT_RISK:
-                reasons[task] = f"fewer than {FEWEST_AT_RISK} patients were followed for a month: check the unit"
-            continue
-        among_mutant = task == "codel_1p19q" and "idh" in tasks and "idh" not in reasons
-        if not enough(labels := labels_of(patients, [task], among_mutant)):
-            reasons[task] = (
-                f"the training patients have {(labels == 1).sum()} {MARKERS[task].altered} and {(labels == 0).sum()} "
-                f"{MARKERS[task].unaltered}{' among IDH-mutant tumours' * among_mutant}, "
-                f"and {FEWEST_CASES} of each are needed"
-            )
-    return reasons
+    labels = {name: column(table, name) for name in (*MARKERS, "os_days", "os_event")}
+    among_mutant = "idh" in tasks and enough(labels["idh"])
+    found = {t: _unfollowed(labels) if t == SURVIVAL else unteachable(labels, t, among_mutant) for t in tasks}
+    return {task: why for task, why in found.items() if why}
+
+
+def _unfollowed(labels: Columns) -> str | None:
+    brief = (labels["os_days"][followed(labels)] >= DAYS_PER_MONTH).sum() < FEWEST_AT_RISK
+    unit = f"fewer than {FEWEST_AT_RISK} patients were followed for a month: check the unit"
+    return too_few_deaths(labels) or (unit if brief else None)
 
 
 def calibrated(ensemble: Ensemble, patients: Patients) -> Ensemble:
     """With the bands, the DPS's cut-off and the curves that these training patients give."""
     inputs = patients.inputs()
     outputs: Scores = ensemble.outputs(patients.volumes, inputs["age"])
-    # Those that look most like mutant ones are the wildtype tumours on which a wrong call does most harm.
-    guarded = {"idh": inputs["enhancing_ml"] < NON_ENHANCING_ML}
-    bands = {m: fit_band(patients.column(m), outputs[f"pred_{m}"], guarded.get(m)) for m in ensemble.markers}
+    bands = {m: fit_band(m, patients.column(m), outputs[f"pred_{m}"], inputs["enhancing_ml"]) for m in ensemble.markers}
     read = ["whole_ml", *["age"] * (ensemble.settings.age and not np.isnan(inputs["age"]).all())]
     ensemble = replace(ensemble, bands=bands, ranges=believable_ranges(inputs, read))
     if SURVIVAL not in ensemble.tasks or not (branch := ensemble.members[0].prognosis):
         return ensemble
     days, died = patients.column("os_days"), patients.column("os_event")
-    followed = ~np.isnan(days + died)
-    mean = round(float(outputs["dps"][followed].mean()), 5)
+    known = ~np.isnan(days + died)
+    mean = round(float(outputs["dps"][known].mean()), 5)
     branch.centre.add_(mean)
     try:
-        reference = Reference.fit((outputs["dps"][followed] - mean).round(5), days[followed], died[followed] == 1)
+        reference = Reference.fit((outputs["dps"][known] - mean).round(5), days[known], died[known] == 1)
     except GliomaError as error:
         raise GliomaError(f"The DPS has no cut-off: {error}. Train for longer, or leave survival out.") from error
     return replace(ensemble, reference=reference)

@@ -10,7 +10,8 @@ import torch
 
 from gliomakit.core.names import SURVIVAL
 from gliomakit.core.progress import Progress, portion
-from gliomakit.networks.batches import Batch, Sampler, in_label_order, labels_of
+from gliomakit.learners.splits import in_label_order
+from gliomakit.networks.batches import Batch, Sampler, labels_of
 from gliomakit.networks.losses import cox_loss, marker_loss
 from gliomakit.networks.network import Network, Outputs
 from gliomakit.networks.patients import Patients

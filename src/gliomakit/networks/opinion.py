@@ -1,27 +1,31 @@
 """What an ensemble says of one patient, with its overlays."""
 
-import numpy as np
+from dataclasses import replace
+
 import torch
 
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.results import MarkerResult, Opinion, Performance, Score
-from gliomakit.genotype.calls import NON_ENHANCING_ML
+from gliomakit.genotype.calls import NON_ENHANCING_ML, not_predictable
 from gliomakit.genotype.who import SURE, who_type
 from gliomakit.imaging.image import Image
-from gliomakit.learners.volumetric.features import CHILD, INPUTS, doubts
-from gliomakit.learners.volumetric.predict import MIMIC
+from gliomakit.learners.doubts import CHILD, MIMIC, case_inputs, doubts
 from gliomakit.models.folder import Model
 from gliomakit.networks.crops import cut, lacking
-from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble, Scores
+from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble, Scores, joint_of
 from gliomakit.networks.overlays import evidence_maps, heat_map, overlays
-from gliomakit.networks.stored import load_ensemble
+from gliomakit.networks.stored import with_ensemble
 from gliomakit.preprocess.evidence import Evidence
 
 
 def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[str, Image]]:
-    card, ensemble, volumes = model.card, load_ensemble(model, device), evidence.mask.volumes()
-    values = (volumes.whole, volumes.enhancing, evidence.age)
-    inputs = {name: np.array([value], float) for name, value in zip(INPUTS, values, strict=True)}
+    (opinion, heats), notes = with_ensemble(model, device, lambda ensemble: _opine(model, ensemble, evidence))
+    return replace(opinion, notes=opinion.notes + notes), heats
+
+
+def _opine(model: Model, ensemble: Ensemble, evidence: Evidence) -> tuple[Opinion, dict[str, Image]]:
+    card, volumes = model.card, evidence.mask.volumes()
+    inputs = case_inputs(volumes, evidence.age)
     (doubt,) = doubts(ensemble.ranges, inputs)
     if doubt == CHILD:
         return Opinion(card.name, card.recipe, notes=[CHILD]), {}
@@ -30,8 +34,8 @@ def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[
 
     volume, field = cut(evidence, ensemble.settings)
     # In half precision, as training stores it.
-    patient = torch.from_numpy(volume).half()[None], torch.tensor(inputs["age"], dtype=torch.float32)
-    patient = patient[0].to(ensemble.device), patient[1].to(ensemble.device)
+    shown, age = torch.from_numpy(volume).half()[None], torch.tensor(inputs["age"], dtype=torch.float32)
+    patient = shown.to(ensemble.device), age.to(ensemble.device)
     outputs, maps = zip(*(evidence_maps(member, *patient) for member in ensemble.members), strict=True)
     scores = ensemble.judged(ensemble.combine(outputs), inputs)
     markers = {m: _marker(m, model, ensemble, scores) for m in MARKERS if m in ensemble.settings.tasks}
@@ -53,7 +57,7 @@ def opine(model: Model, evidence: Evidence, device: str) -> tuple[Opinion, dict[
     who = None
     if "idh" in proven:
         calls = {m: result.call == MARKERS[m].altered for m, result in markers.items() if result.call}
-        who = who_type(ensemble.joint(scores, proven), calls, proven, 1.0 if doubt else SURE)
+        who = who_type(joint_of(scores, proven), calls, proven, 1.0 if doubt else SURE)
     return Opinion(card.name, card.recipe, markers, who, score, overlays=shares, notes=notes), heats
 
 
@@ -61,14 +65,12 @@ def _marker(marker: str, model: Model, ensemble: Ensemble, scores: Scores) -> Ma
     card = model.card
     reason = card.settings["not_predictable"].get(marker)
     if marker not in card.outputs:
-        return MarkerResult("not_predictable", model=card.name, note=f"Not predictable: {reason}.")
+        return not_predictable(card.name, reason)
     chance, called = float(scores[f"pred_{marker}"][0]), scores[f"call_{marker}"][0]
     if reason:
         return MarkerResult("indeterminate", chance, model=card.name, note=f"No call is made, because {reason}.")
-    band, call = ensemble.bands[marker], None if np.isnan(called) else MARKERS[marker].call(bool(called))
     performance = Performance(**card.settings["performance"][marker])
-    status = "predicted" if call else "indeterminate"
-    return MarkerResult(status, chance, call, card.name, band.high, performance, None, band.low)  # type: ignore[arg-type]
+    return ensemble.bands[marker].result(marker, card.name, performance, chance, called)
 
 
 def _score(model: Model, ensemble: Ensemble, scores: Scores, doubted: bool) -> Score | None:

@@ -22,7 +22,7 @@ from gliomakit.imaging.fingerprints import stamp
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.resample import resample_mask
-from gliomakit.learners.volumetric.features import INPUTS, check_inputs
+from gliomakit.learners.doubts import INPUTS, check_inputs
 from gliomakit.networks.crops import cut, lacking
 from gliomakit.networks.settings import Settings
 from gliomakit.preprocess.evidence import Evidence

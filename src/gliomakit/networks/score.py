@@ -7,10 +7,11 @@ import pandas as pd
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, portion, silent
-from gliomakit.learners.volumetric.features import doubts
+from gliomakit.learners.doubts import doubts
 from gliomakit.models.folder import Model
+from gliomakit.networks.ensemble import Ensemble, type_scores
 from gliomakit.networks.patients import load_patients
-from gliomakit.networks.stored import load_ensemble
+from gliomakit.networks.stored import with_ensemble
 
 # Patients whose volumes are on disk at once.
 _CHUNK = 32
@@ -20,7 +21,15 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
     """What `evaluation.metrics.summarise` reads, the DPS with its 16 features, and a `note`."""
     if "mask" not in cohort:
         raise GliomaError(f"{model.card.name} needs a mask column. `glioma batch` segments studies as it predicts.")
-    ensemble, tables = load_ensemble(model, device), []
+    scores, remarks = with_ensemble(model, device, lambda ensemble: _score(model, ensemble, cohort, progress))
+    failed = {name: why for name, why in model.card.settings["not_predictable"].items() if name in model.card.outputs}
+    caveats = [f"{name} is not to be relied on, because {why}." for name, why in failed.items()]
+    return scores.assign(note=[" ".join(filter(None, [note, *caveats, *remarks])) for note in scores["note"]])
+
+
+def _score(model: Model, ensemble: Ensemble, cohort: pd.DataFrame, progress: Progress) -> pd.DataFrame:
+    proven = [marker for marker in ensemble.markers if marker not in model.card.settings["not_predictable"]]
+    tables = []
     notes: dict[str, str] = {}
     for start in range(0, len(cohort), _CHUNK):
         part = portion(progress, start / len(cohort), min((start + _CHUNK) / len(cohort), 1))
@@ -30,12 +39,10 @@ def score(model: Model, cohort: pd.DataFrame, device: str = "auto", progress: Pr
             if not patients:
                 continue
             inputs, table = patients.inputs(), patients.table[["id", "whole_ml", "enhancing_ml"]]
-            tables.append(table.assign(**ensemble.judged(ensemble.outputs(patients.volumes, inputs["age"]), inputs)))
+            found = ensemble.judged(ensemble.outputs(patients.volumes, inputs["age"]), inputs)
+            tables.append(table.assign(**found, **type_scores(found, proven)))
             doubted = zip(table["id"], doubts(ensemble.ranges, inputs), strict=True)
             notes |= {patient: f"Not to be relied on. {doubt}" for patient, doubt in doubted if doubt}
     scores = cohort[["id"]].merge(pd.concat(tables), how="left") if tables else cohort[["id"]]
     hidden = [f"{kind}_{m}" for m in ensemble.markers if m not in model.card.outputs for kind in ("pred", "call")]
-    failed = {name: why for name, why in model.card.settings["not_predictable"].items() if name in model.card.outputs}
-    caveats = [f"{name} is not to be relied on, because {why}." for name, why in failed.items()]
-    texts = [" ".join(filter(None, [notes.get(patient), *caveats])) for patient in scores["id"]]
-    return scores.drop(columns=hidden, errors="ignore").assign(note=texts)
+    return scores.drop(columns=hidden, errors="ignore").assign(note=[notes.get(name, "") for name in scores["id"]])

@@ -1,14 +1,16 @@
 """An ensemble as it lies in a model folder."""
 
-from dataclasses import asdict, fields
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GPU_FULL, gpu_full
 from gliomakit.core.names import SURVIVAL
 from gliomakit.genotype.calls import Band
+from gliomakit.learners.stored import unpacking
 from gliomakit.models.folder import Model
 from gliomakit.networks.ensemble import Ensemble
 from gliomakit.networks.network import Network
@@ -17,6 +19,8 @@ from gliomakit.networks.settings import Settings
 from gliomakit.survival.hazard import Hazard
 from gliomakit.training.devices import choose_device
 from gliomakit.training.weights import stored_weights
+
+T = TypeVar("T")
 
 _CURVES = ("percentiles", "low", "high")
 _MOST_LOADED = 4
@@ -38,7 +42,7 @@ def pack(ensemble: Ensemble) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
     }
     if reference:
         weights |= {f"dps.{name}": getattr(reference, name) for name in _CURVES}
-        weights |= {f"hazard.{name}": array for name, array in asdict(reference.hazard).items()}
+        weights |= reference.hazard.pack("hazard")
     return thresholds, settings, weights
 
 
@@ -51,26 +55,30 @@ def load_ensemble(model: Model, device: str) -> Ensemble:
     return _loaded[key]
 
 
-def unpack(model: Model, device: torch.device) -> Ensemble:
-    ensemble = _read(model)
-    for member in ensemble.members:
-        member.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    return ensemble
-
-
-def _read(model: Model) -> Ensemble:
-    card, weights = model.card, model.weights()
+def with_ensemble(model: Model, device: str, work: Callable[[Ensemble], T]) -> tuple[T, list[str]]:
+    """What `work` gives, and a note if a full GPU left it to the CPU."""
     try:
+        return work(load_ensemble(model, device)), []
+    except RuntimeError as error:
+        if not gpu_full(error):
+            raise
+    return work(load_ensemble(model, "cpu")), [GPU_FULL]
+
+
+def unpack(model: Model, device: torch.device) -> Ensemble:
+    card, weights = model.card, model.weights()
+    with unpacking(model):
         settings, tasks, reference = Settings.of(model), card.settings["tasks"], None
         members = [_member(weights, f"{i}.", settings, own) for i, own in enumerate(card.settings["members"])]
         if SURVIVAL in tasks:
-            hazard = Hazard(*(weights[f"hazard.{f.name}"] for f in fields(Hazard)))
+            hazard = Hazard.unpack("hazard", weights)
             curves = {name: weights[f"dps.{name}"] for name in _CURVES}
             reference = Reference(float(card.thresholds["high_dps_over"]), hazard=hazard, **curves)
         bands = {task: Band(**card.thresholds["calls"][task]) for task in tasks if task != SURVIVAL}
-        return Ensemble(settings, tasks, members, card.thresholds["ranges"], bands, reference)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        raise GliomaError(f"The model in {model.path} is damaged: its weights do not fit its settings.") from error
+        ensemble = Ensemble(settings, tasks, members, card.thresholds["ranges"], bands, reference)
+    for member in members:
+        member.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return ensemble
 
 
 def _member(weights: dict[str, np.ndarray], prefix: str, settings: Settings, tasks: list[str]) -> Network:

@@ -9,7 +9,9 @@ import pandas as pd
 
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.evaluation.figures import column, sites
-from gliomakit.learners.volumetric.features import INPUTS, VARIANTS, Columns, has_inputs, select
+from gliomakit.learners.columns import Columns, select
+from gliomakit.learners.doubts import INPUTS
+from gliomakit.learners.volumetric.features import VARIANTS, assign_variants, has_inputs
 from gliomakit.learners.volumetric.fitting import fit
 from gliomakit.learners.volumetric.predictor import Predictor
 
@@ -32,12 +34,10 @@ class Teacher:
 
     def score(self, columns: Columns) -> dict[str, np.ndarray]:
         """Each marker's probability and `risk`, NaN where there is none."""
-        waiting = np.ones(len(columns["age"]), bool)
-        scores = {name: np.full(len(waiting), np.nan) for name in (*MARKERS, "risk")}
-        for predictor in self.variants:
-            if (rows := waiting & has_inputs(columns, predictor.inputs)).any():
-                waiting &= ~rows
-                for name, values in predictor.score(select(columns, rows)).items():
-                    if name == "risk" or name.startswith("pred_"):
-                        scores[name.removeprefix("pred_")][rows] = values
+        scores = {name: np.full(len(columns["age"]), np.nan) for name in (*MARKERS, "risk")}
+        assigned = assign_variants(columns, (predictor.inputs for predictor in self.variants))
+        for predictor, rows in zip(self.variants, assigned, strict=True):
+            for name, values in predictor.score(select(columns, rows)).items() if len(rows) else ():
+                if name == "risk" or name.startswith("pred_"):
+                    scores[name.removeprefix("pred_")][rows] = values
         return scores

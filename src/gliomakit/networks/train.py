@@ -16,7 +16,9 @@ from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.figures import column
-from gliomakit.learners.volumetric.fitting import FEWEST_CASES
+from gliomakit.evaluation.wording import title_of
+from gliomakit.learners.labels import FEWEST_TO_TEACH
+from gliomakit.learners.splits import in_holdout
 from gliomakit.models.folder import Model, check_destination, load_model, save_model
 from gliomakit.models.lineage import descended, lists_patients
 from gliomakit.networks.card import describe
@@ -47,11 +49,11 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
     settings, device = choose_settings(recipe, options, parent), choose_device(options.device)
     sizes = DEFAULTS[device.type] | _PRESET_SIZES.get(settings.preset, {}) | options.sizes(LIMITS)
     cohort, held_out = _split(cohort, options.holdout_fold)
-    if settings.age and not parent and np.isfinite(column(cohort, "age")).sum() < FEWEST_CASES:
+    if settings.age and not parent and np.isfinite(column(cohort, "age")).sum() < FEWEST_TO_TEACH:
         # Its weights for the age would stay as they were drawn.
         settings = replace(settings, age=False)
     # Known from the table, before minutes are spent on the images.
-    _tasks(Patients(cohort, [None] * len(cohort)), settings, {})  # type: ignore[list-item]
+    _tasks(cohort, settings, {})
 
     with workspace(out) as work:
         wanted = cohort[_labelled(cohort, settings)] if not settings.distil else cohort
@@ -59,7 +61,7 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
         tested, _ = load_patients(held_out, settings, work, portion(progress, 0.08, 0.1))
         if options.holdout_fold is not None and not tested:
             raise GliomaError(f"No patient of fold {options.holdout_fold} has what this network reads.")
-        tasks, skipped = _tasks(patients, settings, unread)
+        tasks, skipped = _tasks(patients.table, settings, unread)
         volumes = _with_volumes(cohort, patients)
         schedule = Schedule(sizes["steps"], options.seed, settings.learning_rate)
         prints = [fingerprint(row, settings) for row in rows_of(patients.table)]
@@ -127,9 +129,7 @@ def _left_out(unread: dict[str, str]) -> list[str]:
 def _split(cohort: pd.DataFrame, fold: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
     # A patient counts once, and the order of the rows changes nothing.
     cohort = cohort[first_studies(cohort)].sort_values("id")
-    held = column(cohort, "fold") == fold
-    if fold is not None and (held.all() or not held.any()):
-        raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold and some not.")
+    held = in_holdout(column(cohort, "fold"), fold)
     if "mask" not in cohort:
         raise GliomaError("This recipe needs a mask column. `glioma batch` makes masks, for you to check.")
     return cohort[~held], cohort[held]
@@ -140,10 +140,10 @@ def _labelled(cohort: pd.DataFrame, settings: Settings) -> np.ndarray:
     return np.isfinite(labels).sum(axis=0) > 0
 
 
-def _tasks(patients: Patients, settings: Settings, unread: dict[str, str]) -> tuple[list[str], dict[str, str]]:
-    skipped = untaught(patients, settings.tasks)
+def _tasks(table: pd.DataFrame, settings: Settings, unread: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    skipped = untaught(table, settings.tasks)
     if len(skipped) == len(settings.tasks):
-        causes = [f"{MARKERS[t].title if t in MARKERS else 'Survival'}: {why}." for t, why in skipped.items()]
+        causes = [f"{title_of(t)}: {why}." for t, why in skipped.items()]
         causes += _left_out(unread)
         raise GliomaError(f"There is nothing to learn from this cohort. {' '.join(causes)}")
     return [task for task in settings.tasks if task not in skipped], skipped

@@ -9,8 +9,9 @@ import pandas as pd
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion
 from gliomakit.evaluation.metrics import with_truth
-from gliomakit.networks.batches import in_label_order, labels_of
-from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble
+from gliomakit.learners.splits import deal
+from gliomakit.networks.batches import labels_of
+from gliomakit.networks.ensemble import DEEP_COLUMNS, Ensemble, type_scores
 from gliomakit.networks.fitting import Trainer, calibrated
 from gliomakit.networks.patients import Patients
 from gliomakit.networks.teacher import Teacher
@@ -22,7 +23,7 @@ def assign_folds(patients: Patients, tasks: Sequence[str], count: int, seed: int
     if not np.isnan(given).any() and len(np.unique(given)) == count:
         return np.unique(given, return_inverse=True)[1]
     labels = labels_of(patients, ["os_event" if task == SURVIVAL else task for task in tasks], False)
-    return np.argsort(in_label_order(labels, seed)) % count
+    return deal(labels, count, seed)
 
 
 def fitted(
@@ -42,6 +43,7 @@ def scored(ensemble: Ensemble, patients: Patients, teacher: Teacher) -> pd.DataF
     """With the truth, the teacher as the baseline and, for a network that reads the age, itself without it."""
     inputs = patients.inputs()
     scores = ensemble.judged(ensemble.outputs(patients.volumes, inputs["age"]), inputs)
+    scores |= type_scores(scores, ensemble.markers)
     sources = {marker: f"pred_{marker}" for marker in ensemble.markers} | ({"risk": "dps"} if "dps" in scores else {})
     taught = teacher.score(inputs)
     scores |= {f"baseline_{name}": taught[name] for name in sources if not np.isnan(taught[name]).all()}

@@ -10,7 +10,7 @@ from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, silent
-from gliomakit.learners.volumetric.features import CHILD
+from gliomakit.learners.doubts import CHILD
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.recipes import recipe_named, require_features_taken
 

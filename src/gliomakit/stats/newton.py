@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.stats.bootstrap import Z_95
 
 # Coefficients to the log likelihood, its gradient and the information matrix.
 Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
@@ -23,6 +24,10 @@ class Fit:
     @property
     def se(self) -> np.ndarray:
         return np.sqrt(np.diag(self.covariance))
+
+    def with_interval(self, index: int) -> np.ndarray:
+        """A coefficient, and the ends of Wald's 95% interval."""
+        return self.coefficients[index] + Z_95 * self.se[index] * np.array([0, -1, 1])
 
 
 def maximise(likelihood: Likelihood, ridge: np.ndarray) -> Fit:

@@ -1,6 +1,7 @@
 """A fitted Cox model, and the survival curve of a patient whose covariates are uncertain."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Self
 
@@ -39,6 +40,13 @@ class Hazard:
         index = np.searchsorted(steps.times, grid, "right") * (grid > 0)
         monthly = (np.insert(sums, 0, 0, axis=0)[index] for sums in (steps.hazard, steps.variance, steps.drift))
         return cls(centre, fit.coefficients, fit.covariance, *monthly)
+
+    @classmethod
+    def unpack(cls, prefix: str, weights: Mapping[str, np.ndarray]) -> Self:
+        return cls(*(weights[f"{prefix}.{part.name}"] for part in fields(cls)))
+
+    def pack(self, prefix: str) -> dict[str, np.ndarray]:
+        return {f"{prefix}.{part}": array for part, array in vars(self).items()}
 
     def risk(self, x: np.ndarray) -> np.ndarray:
         """The log hazard, against the average training patient. Covariates lie along the last axis."""

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from gliomakit.learners.estimators.fitted import Fitted, constant, regression
-from gliomakit.stats.logistic import expit, fit_logistic
+from gliomakit.learners.splits import deal
+from gliomakit.stats.logistic import expit, ridge_logistic
 
 # The source of age, sex and the like, as against an image's name.
 CLINICAL = "clinical"
@@ -66,12 +67,6 @@ def uninformed(sample: Sample) -> Fit:
     return Fit(constant(sample.y.mean()), np.full(len(sample.y), sample.y.mean()))
 
 
-def deal(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """A fold for each patient, with the classes of each row of `labels` spread evenly; the last row most so."""
-    order = np.lexsort([np.random.default_rng(seed).random(labels.shape[-1]), *np.atleast_2d(labels)])
-    return np.argsort(order) % folds
-
-
 def inner_folds(y: np.ndarray, folds: int, seed: int) -> Splits:
     """Training and test rows. There are fewer folds where a class could not fill them."""
     fold = deal(y, int(np.clip(min(y.sum(), len(y) - y.sum()), 2, folds)), seed)
@@ -88,8 +83,7 @@ def calibrated(model: Fitted, held_out: np.ndarray, y: np.ndarray) -> Fit:
     """Platt scaling on held-out scores, which also undoes oversampling. It never reverses the model."""
     known = ~np.isnan(held_out)
     centre, scale = held_out[known].mean(), max(held_out[known].std(), 0.05)
-    design = np.c_[np.ones(known.sum()), (held_out[known] - centre) / scale]
-    intercept, slope = fit_logistic(design, y[known], np.array([0, 0.5])).coefficients
+    intercept, slope = ridge_logistic((held_out[known, None] - centre) / scale, y[known], 0.5).coefficients
     # A sliver of slope keeps the model's ranking, so that its validated AUC is its own.
     slope = max(slope, 0.01) / scale
     line = np.array([intercept - slope * centre, slope])

@@ -11,9 +11,10 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.nomogram import Chart
 from gliomakit.core.results import Result
 from gliomakit.core.summary import percent
+from gliomakit.learners.columns import Columns
+from gliomakit.learners.doubts import ADULT_AGE
 from gliomakit.learners.nomogram.model import FOR_A_CASE, FULL, Nomogram, unpack
-from gliomakit.learners.nomogram.terms import OF_A_CASE, Columns, markers_of, positions
-from gliomakit.learners.volumetric.features import ADULT_AGE
+from gliomakit.learners.nomogram.terms import OF_A_CASE, markers_of, positions
 from gliomakit.models.folder import Model
 from gliomakit.survival.hazard import months_until
 from gliomakit.survival.time import ENDPOINTS, LANDMARK_MONTHS

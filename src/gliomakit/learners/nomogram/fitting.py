@@ -9,11 +9,11 @@ import numpy as np
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
-from gliomakit.evaluation.figures import FEWEST_AT_SITE, FEWEST_CASES, Figures, chi_square, figure, p_value
+from gliomakit.evaluation.figures import FEWEST_AT_SITE, FEWEST_CASES, Figures, chi_square, hazard_ratio, p_value
 from gliomakit.genotype.groups import DEFINITIONS, GROUP_MARKERS
+from gliomakit.learners.columns import Columns
 from gliomakit.learners.nomogram.model import Nomogram
-from gliomakit.learners.nomogram.terms import GROUP, Columns, Term, design, positions, values_of
-from gliomakit.stats.bootstrap import Z_95
+from gliomakit.learners.nomogram.terms import GROUP, Term, design, positions, values_of
 from gliomakit.stats.cox import fit_cox, proportional_hazards, wald_test
 from gliomakit.stats.newton import Fit
 from gliomakit.survival.hazard import Hazard
@@ -51,16 +51,13 @@ class _Regression:
         return [p_value(wald_test(self.fit, columns)) for columns in positions(self.terms)]
 
     def describe(self) -> Figures:
-        beta, margin = self.fit.coefficients, Z_95 * self.fit.se
         terms = {}
         for term, columns, p in zip(self.terms, positions(self.terms), self.p_values(), strict=True):
             labels = [f"{level} against {term.levels[0]}" for level in term.levels[1:]] or [
                 f"per {term.unit:g}{' years' * (term.name == 'age')}"
             ]
-            ratios = [
-                figure(np.exp(beta[c]), (np.exp(beta[c] - margin[c]), np.exp(beta[c] + margin[c]))) for c in columns
-            ]
-            terms[term.name] = {"p_value": p, "hazard_ratios": dict(zip(labels, ratios, strict=True))}
+            ratios = {label: hazard_ratio(self.fit, c) for label, c in zip(labels, columns, strict=True)}
+            terms[term.name] = {"p_value": p, "hazard_ratios": ratios}
         return {"patients": len(self.x), "events": int(self.died.sum()), "penalised": self.ridge > 0, "terms": terms}
 
 

@@ -1,16 +1,17 @@
 """A fitted nomogram, and the nomograms as they lie in a model folder. NumPy alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.genotype.margins import joint_from_margins
-from gliomakit.learners.nomogram.terms import Columns, Term, design, markers_of
+from gliomakit.learners.columns import Columns
+from gliomakit.learners.nomogram.terms import Term, design, markers_of
+from gliomakit.learners.stored import unpacking
 from gliomakit.models.folder import Model
 from gliomakit.survival.hazard import Hazard
 from gliomakit.survival.time import ENDPOINTS, LANDMARK_MONTHS
@@ -87,29 +88,25 @@ def pack(nomograms: Nomograms) -> tuple[dict[str, Any], dict[str, Any], dict[str
             for name, found in endpoints.items()
         }
         for name, found in endpoints.items():
-            weights |= {f"{variant}.{name}.{part}": array for part, array in asdict(found.hazard).items()}
+            weights |= found.hazard.pack(f"{variant}.{name}")
     return thresholds, {"nomograms": settings}, weights
 
 
 @lru_cache(maxsize=8)
 def unpack(model: Model) -> Nomograms:
-    if model.card.recipe != RECIPE:
-        raise GliomaError(f"{model.card.name} is a {model.card.recipe} model, and this needs a {RECIPE} one.")
-    try:
+    with unpacking(model, RECIPE):
         stored = model.card.settings["nomograms"]
         return {
             variant: {name: _nomogram(model, variant, name) for name in ENDPOINTS if name in stored[variant]}
             for variant in (FULL, FOR_A_CASE)
             if variant in stored or variant == FULL
         }
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise GliomaError(f"The model in {model.path} is damaged: its card does not describe its weights.") from error
 
 
 def _nomogram(model: Model, variant: str, endpoint: str) -> Nomogram:
-    settings, weights = model.card.settings["nomograms"][variant][endpoint], model.weights()
+    settings = model.card.settings["nomograms"][variant][endpoint]
     terms = [Term(**term) for term in settings["terms"]]
-    hazard = Hazard(*(weights[f"{variant}.{endpoint}.{part.name}"] for part in fields(Hazard)))
+    hazard = Hazard.unpack(f"{variant}.{endpoint}", model.weights())
     if sum(term.width for term in terms) != len(hazard.coefficients):
         raise ValueError("the terms do not match the coefficients")
     cut = float(model.card.thresholds[variant][endpoint]["high_risk_over"])

@@ -8,9 +8,10 @@ import pandas as pd
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.evaluation.figures import column
+from gliomakit.learners.columns import Columns, fill, select
+from gliomakit.learners.doubts import ADULT_AGE, CHILD
 from gliomakit.learners.nomogram.model import FOR_A_CASE, Nomogram, Nomograms
-from gliomakit.learners.nomogram.terms import Columns, markers_of
-from gliomakit.learners.volumetric.features import ADULT_AGE, CHILD, select
+from gliomakit.learners.nomogram.terms import markers_of
 from gliomakit.survival.time import ENDPOINTS
 
 # Patients scored at once, each of whom has a row of the joint distribution.
@@ -55,8 +56,7 @@ def score_with(nomograms: Nomograms, cohort: pd.DataFrame) -> pd.DataFrame:
             columns = inputs_of(cohort, own) | {marker: _probability(cohort, marker) for marker in MARKERS}
             found, risk = score_columns(nomogram, endpoint, columns), ENDPOINTS[endpoint].prefix + "risk"
             waiting = ~child & ~np.isnan(found[risk]) & np.isnan(scores.get(risk, np.nan))
-            for name, values in found.items():
-                scores.setdefault(name, np.full(len(cohort), np.nan))[waiting] = values[waiting]
+            fill(scores, len(cohort), waiting, select(found, waiting))
             if variant == FOR_A_CASE:
                 notes[waiting] = "From age and markers alone."
             notes[waiting & _outside(nomogram, columns)] = "Not to be relied on. An input lies off its axis."

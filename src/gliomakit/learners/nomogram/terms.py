@@ -1,19 +1,17 @@
 """A nomogram's inputs: numbers, and categories with a reference level."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gliomakit.core.names import MARKERS
 from gliomakit.genotype.groups import GROUP_MARKERS, group_of
+from gliomakit.learners.columns import Columns
 
 GROUP = "molecular_group"
 # What an analysis of one patient knows or predicts.
 OF_A_CASE = ("age", GROUP, *MARKERS)
-
-# A column for each input: numbers with NaN for unknown, or labels with "" for unknown. Markers are 1, 0 or NaN.
-Columns = Mapping[str, np.ndarray]
 
 _TITLES = {name: marker.title for name, marker in MARKERS.items()} | {
     "age": "Age",

@@ -14,13 +14,14 @@ from gliomakit.core.training import NETWORK_OPTIONS, TrainOptions
 from gliomakit.evaluation.figures import Figures, column, sites
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.evaluation.survival import SUMMARY_KEYS, as_endpoint
+from gliomakit.learners.columns import Columns, fill, select
+from gliomakit.learners.doubts import ADULT_AGE
 from gliomakit.learners.gate import failure, interval
 from gliomakit.learners.nomogram.fitting import Rules, fit_nomogram
 from gliomakit.learners.nomogram.model import FOR_A_CASE, FULL, RECIPE, Nomogram, pack
 from gliomakit.learners.nomogram.score import inputs_of, is_category, score_columns, score_with
-from gliomakit.learners.nomogram.terms import GROUP, OF_A_CASE, Columns, markers_of
-from gliomakit.learners.volumetric.features import ADULT_AGE, select
-from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, split
+from gliomakit.learners.nomogram.terms import GROUP, OF_A_CASE, markers_of
+from gliomakit.learners.splits import FEWEST_PATIENTS, in_holdout, split
 from gliomakit.models.folder import Card, Model, check_destination, save_model
 from gliomakit.survival.time import ENDPOINTS
 
@@ -67,9 +68,7 @@ def build(
     check_destination(out)
     given, fold = len(cohort), options.holdout_fold
     cohort = cohort[first_studies(cohort) & ~(column(cohort, "age") < ADULT_AGE)].sort_values("id")
-    held = column(cohort, "fold") == fold
-    if fold is not None and not held.any():
-        raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold.")
+    held = in_holdout(column(cohort, "fold"), fold)
     followed = np.any([_followed(cohort, endpoint) for endpoint in ENDPOINTS], axis=0)
     cohort, held_out = cohort[~held & followed], cohort[held]
 
@@ -159,8 +158,7 @@ def _validated(
             continue
         by = split({"site": scores["site"][rows], "fold": column(cohort, "fold")[rows]}, seed)
         methods[endpoint] = by.method
-        for name, values in _out_of_fold(endpoint, patients, days, died, by.groups, candidates, rules).items():
-            scores.setdefault(name, np.full(len(cohort), np.nan))[rows] = values
+        fill(scores, len(cohort), rows, _out_of_fold(endpoint, patients, days, died, by.groups, candidates, rules))
 
     scored = with_truth(pd.DataFrame(scores), cohort)
     method = " and ".join(dict.fromkeys(methods.values()))
@@ -190,6 +188,5 @@ def _out_of_fold(
         except GliomaError:
             # The other patients hold too few events, so this group goes unscored.
             continue
-        for name, values in score_columns(nomogram, endpoint, select(patients, ~kept)).items():
-            scores.setdefault(name, np.full(len(days), np.nan))[~kept] = values
+        fill(scores, len(days), ~kept, score_columns(nomogram, endpoint, select(patients, ~kept)))
     return scores

@@ -3,14 +3,12 @@
 import numpy as np
 from scipy import special, stats
 
-# A scanner with fewer patients says nothing about a feature.
-FEWEST_IN_BATCH = 5
+from gliomakit.learners.tabular.combat import large_batches
 
 
 def kruskal_wallis(x: np.ndarray, batches: np.ndarray) -> np.ndarray:
     """Each column's p for a difference between batches; 1 where there are not two to compare."""
-    names, sizes = np.unique(batches[batches != ""], return_counts=True)
-    names, p = names[sizes >= FEWEST_IN_BATCH], np.ones(x.shape[1])
+    names, p = large_batches(batches), np.ones(x.shape[1])
     if len(names) > 1 and (varying := np.ptp(x[np.isin(batches, names)], axis=0) > 0).any():
         p[varying] = stats.kruskal(*(x[batches == name][:, varying] for name in names), axis=0).pvalue
     return p

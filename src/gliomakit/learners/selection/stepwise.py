@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gliomakit.stats.logistic import fit_logistic
+from gliomakit.stats.logistic import ridge_logistic
 
 # Too weak to change a choice, and enough for a solution where an input separates the classes.
 _RIDGE = 0.01
@@ -14,7 +14,7 @@ def stepwise(x: np.ndarray, y: np.ndarray, rising: Collection[int] = ()) -> tupl
     """The chosen columns, and the intercept and their coefficients. Those in `rising` may not count against."""
 
     def judged(columns: list[int]) -> tuple[float, list[int], np.ndarray]:
-        fit = fit_logistic(np.c_[np.ones(len(y)), x[:, columns]], y, np.r_[0, np.full(len(columns), _RIDGE)])
+        fit = ridge_logistic(x[:, columns], y, _RIDGE)
         backwards = any(c in rising and b < 0 for c, b in zip(columns, fit.coefficients[1:], strict=True))
         bic = np.inf if backwards else np.log(len(y)) * (len(columns) + 1) - 2 * fit.log_likelihood
         return bic, columns, fit.coefficients

@@ -2,9 +2,15 @@
 
 import numpy as np
 
-FEWEST_IN_BATCH = 5
+# A scanner with fewer patients says nothing about a feature.
+_FEWEST_IN_BATCH = 5
 _SETTLED = 1e-4
 _STEPS = 1000
+
+
+def large_batches(batches: np.ndarray) -> list[str]:
+    found, sizes = np.unique(batches[batches != ""], return_counts=True)
+    return found[sizes >= _FEWEST_IN_BATCH].tolist()
 
 
 def fit_combat(x: np.ndarray, batches: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -12,8 +18,7 @@ def fit_combat(x: np.ndarray, batches: np.ndarray) -> tuple[list[str], np.ndarra
 
     It has no covariates: a new patient's label is not known. A column that is constant in some batch is left as it is.
     """
-    found, sizes = np.unique(batches[batches != ""], return_counts=True)
-    names = found[sizes >= FEWEST_IN_BATCH].tolist()
+    names = large_batches(batches)
     groups = [x[batches == name] for name in names]
     varying = np.all([np.ptp(group, axis=0) > 0 for group in groups], axis=0)
     if len(names) < 2 or varying.sum() < 2:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.evaluation.figures import Figures, column, figure, rounded
+from gliomakit.evaluation.markers import labelled
 from gliomakit.stats.classification import measures
 from gliomakit.stats.roc import auc
 
@@ -16,7 +17,7 @@ BASELINE = "Ridge regression"
 def compare(scored: pd.DataFrame, marker: str, titles: Mapping[str, str]) -> dict[str, Figures]:
     """Each one's AUC with DeLong's interval, and its class-weighted measures at a threshold of one half."""
     names = {f"rival_{name}": title for name, title in titles.items()} | {"baseline": BASELINE, "pred": KEPT}
-    scored = scored[~np.isnan(column(scored, marker) + column(scored, f"pred_{marker}"))]
+    scored = labelled(scored, marker)
     found = {}
     for prefix, title in names.items():
         score = column(scored, f"{prefix}_{marker}")

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gliomakit.core.names import MARKERS
-from gliomakit.genotype.calls import NON_ENHANCING_ML, fit_band
+from gliomakit.genotype.calls import fit_band
 from gliomakit.learners.estimators.interface import CLINICAL, Fit, Sample
 from gliomakit.learners.estimators.ridge import Ridge
-from gliomakit.learners.ridge import Radiomics
-from gliomakit.learners.tabular.predictor import CODEL, Patients, Predictor
+from gliomakit.learners.labels import CODEL, teachers, unteachable
+from gliomakit.learners.radiomics import Radiomics
+from gliomakit.learners.tabular.predictor import Patients, Predictor
 from gliomakit.learners.tabular.preparation import Preparation
 from gliomakit.learners.tabular.settings import BATCHES, Learner
-from gliomakit.learners.volumetric.features import Columns
-from gliomakit.learners.volumetric.fitting import FEWEST_CASES
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,23 +23,6 @@ class Taught:
     predictor: Predictor
     fits: dict[str, Fit]
     baselines: dict[str, Fit]
-
-
-def teachers(labels: Columns, marker: str) -> np.ndarray:
-    return ~np.isnan(labels[marker]) & ((labels["idh"] == 1) | (marker != CODEL))
-
-
-def unteachable(labels: Columns, marker: str) -> str | None:
-    """Why these patients cannot teach the marker."""
-    truth, among = labels[marker][teachers(labels, marker)], " among IDH-mutant tumours" * (marker == CODEL)
-    if not len(truth):
-        return "no training patient has a result" + " and is IDH-mutant" * (marker == CODEL)
-    if min(counts := ((truth == 1).sum(), (truth == 0).sum())) >= FEWEST_CASES:
-        return None
-    return (
-        f"the training patients have {counts[0]} {MARKERS[marker].altered} and {counts[1]} "
-        f"{MARKERS[marker].unaltered}{among}, and {FEWEST_CASES} of each are needed"
-    )
 
 
 def teach(learner: Learner, patients: Patients, markers: Collection[str], seed: int, final: bool = False) -> Taught:
@@ -69,7 +51,6 @@ def teach(learner: Learner, patients: Patients, markers: Collection[str], seed: 
             mutant = np.where(np.isnan(unseen), fit.model.predict(x), unseen)
         unseen = unseen * mutant if marker == CODEL else unseen
         known = ~np.isnan(unseen + labels[marker])
-        guarded = labels["enhancing_ml"][known] < NON_ENHANCING_ML if marker == "idh" else None
-        bands[marker] = fit_band(labels[marker][known], unseen[known], guarded)
+        bands[marker] = fit_band(marker, labels[marker][known], unseen[known], labels["enhancing_ml"][known])
     models = {marker: fit.model for marker, fit in fits.items()}
     return Taught(replace(predictor, models=models, bands=bands), fits, baselines)

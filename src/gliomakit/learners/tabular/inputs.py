@@ -11,13 +11,13 @@ from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import MARKERS
 from gliomakit.evaluation.figures import column
 from gliomakit.learners.estimators.interface import CLINICAL
+from gliomakit.learners.labels import unteachable
+from gliomakit.learners.splits import FEWEST_PATIENTS
 from gliomakit.learners.tabular.clinical import clinical_inputs
-from gliomakit.learners.tabular.fitting import unteachable
 from gliomakit.learners.tabular.leaks import false_features, repeated_patients
 from gliomakit.learners.tabular.predictor import Patients
 from gliomakit.learners.tabular.score import described, presence
 from gliomakit.learners.tabular.settings import Learner
-from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS
 
 
 def labelled(learner: Learner, cohort: pd.DataFrame) -> pd.DataFrame:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from gliomakit.core.names import MARKERS
-from gliomakit.core.results import MarkerResult, Opinion
+from gliomakit.core.results import Opinion
+from gliomakit.genotype.calls import not_predictable
 from gliomakit.genotype.groups import GROUP_MARKERS, GROUPS, group_of
 from gliomakit.genotype.margins import joint_from_margins
-from gliomakit.learners.tabular.predictor import CODEL
+from gliomakit.learners.labels import CODEL
 from gliomakit.learners.tabular.stored import unpack
 from gliomakit.models.folder import Model
 
@@ -22,22 +23,10 @@ def opinion(model: Model, features: Mapping[str, float | None], age: float | Non
     if CODEL in predictor.models and "idh" not in predictor.models:
         notes.append(f"1p/19q assumes that {predictor.mutant_share:.0%} of tumours are IDH-mutant, as in training.")
 
-    markers = {
-        marker: MarkerResult("not_predictable", model=name, note=f"Not predictable: {reason}.")
-        for marker, reason in learnt.reasons.items()
-    }
+    markers = {marker: not_predictable(name, reason) for marker, reason in learnt.reasons.items()}
     for marker, band in predictor.bands.items():
-        p, called = float(scores[f"pred_{marker}"]), scores[f"call_{marker}"]
-        call = None if np.isnan(called) else MARKERS[marker].call(bool(called))
-        markers[marker] = MarkerResult(
-            "predicted" if call else "indeterminate",
-            None if np.isnan(p) else p,
-            call,
-            name,
-            band.high,
-            learnt.performance[marker],
-            lower_threshold=band.low,
-        )
+        found = scores[f"pred_{marker}"], scores[f"call_{marker}"]
+        markers[marker] = band.result(marker, name, learnt.performance[marker], *found)
     known = {m: np.array([r.probability]) for m, r in markers.items() if r.probability is not None}
     shares = _groups(known) if groups and "idh" in known else {}
     if shares and (unknown := [MARKERS[marker].title for marker in GROUP_MARKERS if marker not in known]):

@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from gliomakit.genotype.calls import Band
+from gliomakit.genotype.calls import Band, make_calls
+from gliomakit.learners.columns import select
+from gliomakit.learners.doubts import ADULT_AGE, CHILD
 from gliomakit.learners.estimators.fitted import Fitted
 from gliomakit.learners.estimators.interface import CLINICAL
+from gliomakit.learners.labels import CODEL
 from gliomakit.learners.tabular.preparation import LIMIT_SD, Preparation
-from gliomakit.learners.volumetric.features import ADULT_AGE, CHILD
 
-CODEL = "codel_1p19q"
 NO_FEATURES = "There are no features: no row in the table, or no tumour, mask or image."
 NO_AGE = "This model needs the patient's age."
 UNLIKE = "Many features are far outside the range of the training patients. Check the images, units and mask."
@@ -32,7 +33,7 @@ class Patients:
     columns: Mapping[str, np.ndarray]
 
     def rows(self, chosen: np.ndarray) -> Self:
-        return replace(self, x=self.x[chosen], columns={name: values[chosen] for name, values in self.columns.items()})
+        return replace(self, x=self.x[chosen], columns=select(self.columns, chosen))
 
     def batches(self, name: str) -> np.ndarray:
         return self.columns.get(name, np.full(len(self.x), ""))
@@ -76,12 +77,9 @@ class Predictor:
             UNLIKE: extreme.sum(axis=1) > extreme.shape[1] * _MOST_EXTREME,
         }
         blank, uncalled = np.any(list(refused.values()), axis=0), np.any(list(doubted.values()), axis=0)
-        scores = {f"pred_{marker}": np.where(blank, np.nan, p) for marker, p in self.probabilities(x).items()}
-        for marker, band in self.bands.items():
-            scores[f"call_{marker}"] = np.where(uncalled, np.nan, band.calls(scores[f"pred_{marker}"]))
-        if CODEL in self.bands and "idh" in self.bands:
-            # Codeleted implies IDH-mutant, whose threshold may be the stricter.
-            scores[f"call_{CODEL}"][(scores[f"call_{CODEL}"] == 1) & (scores["call_idh"] != 1)] = np.nan
+        shown = {marker: np.where(blank, np.nan, p) for marker, p in self.probabilities(x).items()}
+        scores = {f"pred_{marker}": p for marker, p in shown.items()}
+        scores |= {f"call_{m}": np.where(uncalled, np.nan, c) for m, c in make_calls(self.bands, shown).items()}
 
         known = self.preparation.batches
         notes = refused | {f"Not to be relied on. {why}": where for why, where in doubted.items()}

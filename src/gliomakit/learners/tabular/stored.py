@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gliomakit.core.errors import GliomaError
 from gliomakit.core.results import Performance
 from gliomakit.genotype.calls import Band
 from gliomakit.learners.estimators.fitted import Fitted
 from gliomakit.learners.estimators.interface import CLINICAL
+from gliomakit.learners.stored import unpacking
 from gliomakit.learners.tabular.clinical import clinical_inputs
 from gliomakit.learners.tabular.predictor import Patients, Predictor
 from gliomakit.learners.tabular.preparation import ARRAYS, Preparation
@@ -67,7 +67,7 @@ def pack(learnt: Learnt) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.n
 @lru_cache(maxsize=8)
 def unpack(model: Model) -> Learnt:
     weights, settings, calls = model.weights(), model.card.settings, model.card.thresholds.get("calls", {})
-    try:
+    with unpacking(model):
         arrays = {name: weights[f"preparation.{name}"] for name in ARRAYS}
         models = {marker: Fitted.unpack(marker, outline, weights) for marker, outline in settings["models"].items()}
         predictor = Predictor(
@@ -82,6 +82,4 @@ def unpack(model: Model) -> Learnt:
         learnt = Learnt(predictor, names, sources, settings["extraction"], performance, settings["not_predictable"])
         # A card that does not fit its weights fails here, and not on a patient.
         predictor.score(learnt.patients({}, {"age": np.ones(1)}))
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-        raise GliomaError(f"The model in {model.path} is damaged: its card does not describe its weights.") from error
     return learnt

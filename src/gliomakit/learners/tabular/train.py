@@ -9,24 +9,25 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.features import Features
-from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress
 from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.description import provenance
 from gliomakit.evaluation.figures import Figures, column
 from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.learners.estimators.interface import CLINICAL
 from gliomakit.learners.gate import failure, performance_of
+from gliomakit.learners.labels import CODEL
+from gliomakit.learners.splits import in_holdout
 from gliomakit.learners.tabular.comparison import BASELINE, compare
 from gliomakit.learners.tabular.fitting import Taught
 from gliomakit.learners.tabular.inputs import as_patients, require_a_marker, untaught, usable
-from gliomakit.learners.tabular.predictor import CODEL, Patients
+from gliomakit.learners.tabular.predictor import Patients
 from gliomakit.learners.tabular.preparation import LIMIT_SD
 from gliomakit.learners.tabular.score import score_features
 from gliomakit.learners.tabular.settings import Learner
 from gliomakit.learners.tabular.stored import Learnt, pack
 from gliomakit.learners.tabular.validation import cross_validate, outer_split, unvalidated
-from gliomakit.learners.volumetric.train import provenance
 from gliomakit.models.folder import Card, Model, save_model
 
 
@@ -41,9 +42,7 @@ def train(
 ) -> Model:
     """`cohort` is what `inputs.labelled` returned, and `features` has its index."""
     given, (cohort, features, repeats) = len(cohort), usable(learner, cohort, features)
-    held = column(cohort, "fold") == (fold := options.holdout_fold)
-    if fold is not None and not held.any():
-        raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold.")
+    held = in_holdout(column(cohort, "fold"), fold := options.holdout_fold)
     training = cohort[~held]
     reasons = untaught(learner, training, "a result and features")
     markers = [marker for marker in MARKERS if marker in learner.markers and marker not in reasons]

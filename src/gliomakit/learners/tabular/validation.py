@@ -13,15 +13,13 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress
 from gliomakit.evaluation.figures import FEWEST_CASES
 from gliomakit.evaluation.markers import smaller_class
+from gliomakit.learners.columns import Columns, fill, select
 from gliomakit.learners.estimators.fitted import Fitted
-from gliomakit.learners.estimators.interface import deal
-from gliomakit.learners.gate import BY_SITE
-from gliomakit.learners.tabular.fitting import Taught, teach, unteachable
+from gliomakit.learners.labels import FEWEST_TO_TEACH, unteachable
+from gliomakit.learners.splits import BY_SITE, FEWEST_PATIENTS, Split, deal, split
+from gliomakit.learners.tabular.fitting import Taught, teach
 from gliomakit.learners.tabular.predictor import Patients
 from gliomakit.learners.tabular.settings import Learner
-from gliomakit.learners.volumetric.features import Columns, select
-from gliomakit.learners.volumetric.fitting import FEWEST_CASES as FEWEST_TO_TEACH
-from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, Split, split
 
 MOST_FOLDS = 100
 
@@ -37,7 +35,7 @@ def outer_split(learner: Learner, columns: Columns, markers: Collection[str], se
     names = np.unique(fold[~np.isnan(fold)]) if has_folds else np.arange(min(learner.folds, len(fold)))
     # Patients without a fold are dealt among the others.
     waiting, groups = np.isnan(fold) | (not has_folds), fold.copy()
-    labels = np.nan_to_num([columns[marker][waiting] for marker in reversed(list(markers))], nan=2)
+    labels = np.column_stack([columns[marker][waiting] for marker in markers])
     groups[waiting] = names[deal(labels, len(names), seed)]
     return Split(groups, f"{len(names)} left-out folds")
 
@@ -76,8 +74,7 @@ def cross_validate(
         progress(f"Validating: {done + 1} of {len(left_out)}", done / (len(left_out) + 1))
         scores, named = _scores(next(runs), patients.rows(rows))
         titles |= named
-        for name, values in scores.items():
-            columns.setdefault(name, np.full(len(groups), np.nan))[rows] = values
+        fill(columns, len(groups), rows, scores)
     progress("Fitting on all patients", len(left_out) / (len(left_out) + 1))
     (final,) = runs
     return final, columns, titles

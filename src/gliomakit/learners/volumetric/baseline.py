@@ -4,10 +4,12 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gliomakit.learners.volumetric.features import Columns
-from gliomakit.learners.volumetric.fitting import RIDGE, SURVIVAL, followed, ridge_logistic, spread
+from gliomakit.core.names import SURVIVAL
+from gliomakit.learners.columns import Columns
+from gliomakit.learners.labels import followed
+from gliomakit.learners.volumetric.fitting import RIDGE, spread
 from gliomakit.stats.cox import fit_cox
-from gliomakit.stats.logistic import expit
+from gliomakit.stats.logistic import expit, ridge_logistic
 
 
 def baseline_scores(
@@ -23,7 +25,7 @@ def baseline_scores(
             scores["baseline_risk"] = new @ fit.coefficients
         else:
             used = ~np.isnan(training[output])
-            beta = ridge_logistic(x[used], training[output][used])
+            beta = ridge_logistic(x[used], training[output][used], RIDGE).coefficients
             scores[f"baseline_{output}"] = expit(beta[0] + new @ beta[1:])
     return scores
 

@@ -7,21 +7,19 @@ import numpy as np
 
 from gliomakit.core.names import MARKERS
 from gliomakit.core.results import MarkerResult, Result, Survival, Volumes
-from gliomakit.genotype.calls import NON_ENHANCING_ML, Band
+from gliomakit.genotype.calls import NON_ENHANCING_ML, Band, not_predictable
 from gliomakit.genotype.joint import Joint
 from gliomakit.genotype.known import parse_known
+from gliomakit.genotype.margins import with_margins
 from gliomakit.genotype.who import SURE, is_grade4_by_markers, who_type
-from gliomakit.learners.volumetric.features import CHILD, INPUT_TITLES, INPUTS, check_inputs, has_inputs
+from gliomakit.learners.doubts import CHILD, INPUT_TITLES, MIMIC, case_inputs, check_inputs
+from gliomakit.learners.volumetric.features import has_inputs
 from gliomakit.learners.volumetric.stored import Variant, unpack
 from gliomakit.models.folder import Model
 from gliomakit.survival.summary import survival_of
 
 ASSUMPTION = "Predictions assume an untreated adult diffuse glioma. They cannot tell one from any other lesion."
 NO_TUMOUR = "No tumour was found, so nothing is predicted."
-MIMIC = (
-    "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and the validated specificity does not hold "
-    "for such tumours. Only tissue tells them apart."
-)
 _CURVE = (
     "The groups part at the training patients' median risk. The curve is an average over similar training patients, "
     "under the treatment of their time. Its intervals are of that average, not of this patient's life."
@@ -44,8 +42,7 @@ def predict_case(
     if volumes.whole == 0:
         return Result(volumes, warnings=[NO_TUMOUR])
 
-    values = dict(zip(INPUTS, (volumes.whole, volumes.enhancing, age), strict=True))
-    columns = {column: np.array([value], float) for column, value in values.items()}
+    columns = case_inputs(volumes, age)
     variant = next(v for v in variants.values() if has_inputs(columns, v.predictor.inputs)[0])
     predictor = variant.predictor
     x, (doubt,) = predictor.standardised(columns), predictor.doubts(columns)
@@ -54,7 +51,7 @@ def predict_case(
     joint = predictor.joint(x, list(MARKERS))
     sources = {m: _own(m, name, variant, joint) for m in predictor.markers} | dict(taken or {})
     if taken:
-        joint = joint.with_margins({m: source.probability or 0 for m, source in sources.items()})
+        joint = with_margins(joint, {m: source.probability or 0 for m, source in sources.items()})
     joint = joint.given(known)
 
     bands = {m: Band(s.lower_threshold or s.threshold or 0, s.threshold or 0) for m, s in sources.items()}
@@ -108,9 +105,8 @@ def _for_the_hazard(joint: Joint, known: Mapping[str, bool], terms: Sequence[str
 
 
 def _own(marker: str, model: str, variant: Variant, joint: Joint) -> MarkerResult:
-    band, probability = variant.predictor.bands[marker], float(joint.probability(marker)[0])
-    performance = variant.performance[marker]
-    return MarkerResult("indeterminate", probability, None, model, band.high, performance, None, band.low)
+    probability = joint.probability(marker)[0]
+    return variant.predictor.bands[marker].result(marker, model, variant.performance[marker], probability)
 
 
 def _marker(
@@ -127,7 +123,7 @@ def _marker(
     if marker in known:
         return MarkerResult("known", float(known[marker]), call, note=note)
     if source is None:
-        return MarkerResult("not_predictable", model=model, note=f"Not predictable: {variant.reasons.get(marker)}.")
+        return not_predictable(model, variant.reasons.get(marker))
     probability, status = float(joint.probability(marker)[0]), "predicted" if call else "indeterminate"
     return replace(source, status=status, probability=probability, call=call, note=note)  # type: ignore[arg-type]
 

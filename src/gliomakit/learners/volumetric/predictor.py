@@ -6,9 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from gliomakit.genotype.calls import Band
+from gliomakit.genotype.calls import Band, make_calls
 from gliomakit.genotype.joint import Joint, States, build_joint, predicted_parents
-from gliomakit.learners.volumetric.features import Columns, doubts, features
+from gliomakit.learners.columns import Columns
+from gliomakit.learners.doubts import doubts
+from gliomakit.learners.volumetric.features import features
 from gliomakit.stats.logistic import expit
 from gliomakit.survival.hazard import Hazard
 from gliomakit.survival.time import LANDMARK_MONTHS
@@ -44,12 +46,8 @@ class Predictor:
         return expit(beta[0] + (x @ own)[:, None] + sum(b * states[p] for b, p in zip(inherited, parents, strict=True)))
 
     def calls(self, joint: Joint) -> dict[str, np.ndarray]:
-        calls = {marker: band.calls(joint.probability(marker)) for marker, band in self.bands.items()}
-        if "codel_1p19q" in calls:
-            # Codeleted implies IDH-mutant, whose threshold may be the stricter.
-            mutant = (calls.get("idh", 0) == 1) | (joint.probability("idh") == 1)
-            calls["codel_1p19q"][(calls["codel_1p19q"] == 1) & ~mutant] = np.nan
-        return calls
+        probabilities = {marker: joint.probability(marker) for marker in self.bands}
+        return make_calls(self.bands, probabilities, mutant=joint.probability("idh") == 1)
 
     def covariates(self, x: np.ndarray, joint: Joint) -> np.ndarray:
         """The hazard's, for each patient and each combination of markers."""

@@ -7,7 +7,9 @@ import pandas as pd
 
 from gliomakit.core.errors import GliomaError, naming
 from gliomakit.core.progress import Progress, silent
-from gliomakit.learners.volumetric.features import INPUT_TITLES, INPUTS, check_inputs, has_inputs, select
+from gliomakit.learners.columns import fill, select
+from gliomakit.learners.doubts import INPUT_TITLES, INPUTS, check_inputs
+from gliomakit.learners.volumetric.features import assign_variants
 from gliomakit.learners.volumetric.stored import Variant, unpack
 from gliomakit.models.folder import Model
 
@@ -46,11 +48,8 @@ def score_with(variants: Mapping[str, Variant], cohort: pd.DataFrame, progress: 
     columns, richest = measure(cohort, progress), next(iter(variants.values())).predictor.inputs
     notes = np.where(columns["whole_ml"] == 0, "No tumour.", "No volume and no mask.").astype(object)
     scores: dict[str, np.ndarray] = {}
-    waiting = np.ones(len(cohort), bool)
-    for variant in variants.values():
-        predictor = variant.predictor
-        rows = np.flatnonzero(waiting & has_inputs(columns, predictor.inputs))
-        waiting[rows] = False
+    predictors = [variant.predictor for variant in variants.values()]
+    for predictor, rows in zip(predictors, assign_variants(columns, (p.inputs for p in predictors)), strict=True):
         lacking = " or ".join(INPUT_TITLES[name] for name in richest if name not in predictor.inputs)
         usual = f"Without {lacking}." if lacking else ""
         if not (predictor.markers or predictor.hazard):
@@ -58,8 +57,7 @@ def score_with(variants: Mapping[str, Variant], cohort: pd.DataFrame, progress: 
         for start in range(0, len(rows), _CHUNK):
             chunk = rows[start : start + _CHUNK]
             patients = select(columns, chunk)
-            for name, values in predictor.score(patients).items():
-                scores.setdefault(name, np.full(len(cohort), np.nan))[chunk] = values
+            fill(scores, len(cohort), chunk, predictor.score(patients))
             notes[chunk] = [f"Not to be relied on. {doubt}" if doubt else usual for doubt in predictor.doubts(patients)]
     volumes = {name: columns[name] for name in ("whole_ml", "enhancing_ml")}
     return pd.DataFrame({"id": cohort["id"].to_numpy(), **volumes, **scores, "note": notes})

@@ -1,17 +1,18 @@
 """The variants as they lie in a model folder."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.results import Performance
 from gliomakit.genotype.calls import Band
-from gliomakit.learners.volumetric.features import INPUTS, VARIANTS
+from gliomakit.learners.doubts import INPUTS
+from gliomakit.learners.stored import unpacking
+from gliomakit.learners.volumetric.features import VARIANTS
 from gliomakit.learners.volumetric.predictor import Predictor
 from gliomakit.models.folder import Model
 from gliomakit.survival.hazard import Hazard
@@ -48,7 +49,7 @@ def pack(variants: Mapping[str, Variant]) -> tuple[dict[str, Any], dict[str, Any
             "not_predictable": variant.reasons,
         }
         arrays = {"centre": p.centre, "scale": p.scale, **p.markers}
-        arrays |= {f"hazard.{part}": array for part, array in (asdict(p.hazard) if p.hazard else {}).items()}
+        arrays |= p.hazard.pack("hazard") if p.hazard else {}
         weights |= {f"{name}.{part}": array for part, array in arrays.items()}
     return thresholds, {"variants": settings}, weights
 
@@ -56,13 +57,9 @@ def pack(variants: Mapping[str, Variant]) -> tuple[dict[str, Any], dict[str, Any
 @lru_cache(maxsize=8)
 def unpack(model: Model) -> dict[str, Variant]:
     """The variants that the model has, the richest first."""
-    if model.card.recipe != RECIPE:
-        raise GliomaError(f"{model.card.name} is a {model.card.recipe} model, and this needs a {RECIPE} one.")
-    try:
+    with unpacking(model, RECIPE):
         names = [name for name in VARIANTS if name in model.card.settings["variants"] or name == "whole_only"]
         return {name: _variant(model, name) for name in names}
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise GliomaError(f"The model in {model.path} is damaged: its card does not describe its weights.") from error
 
 
 def _variant(model: Model, name: str) -> Variant:
@@ -76,7 +73,7 @@ def _variant(model: Model, name: str) -> Variant:
         weights[f"{name}.scale"],
         markers,
         {marker: Band(*(float(thresholds["calls"][marker][side]) for side in ("low", "high"))) for marker in markers},
-        Hazard(*(weights[f"{name}.hazard.{f.name}"] for f in fields(Hazard))) if survives else None,
+        Hazard.unpack(f"{name}.hazard", weights) if survives else None,
         tuple(settings["hazard_markers"]),
         float(thresholds["high_risk_over"]) if survives else 0.0,
     )

@@ -1,7 +1,6 @@
 """The `volumetric` recipe: a cohort in, a validated model folder out."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,18 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.training import NETWORK_OPTIONS, TrainOptions
-from gliomakit.evaluation.figures import NO_SITE, column, sites
+from gliomakit.evaluation.description import provenance
+from gliomakit.evaluation.figures import column, sites
 from gliomakit.evaluation.metrics import summarise, with_truth
-from gliomakit.learners.volumetric.features import INPUT_TITLES, VARIANTS, Columns, has_inputs, select
-from gliomakit.learners.volumetric.fitting import OUTPUTS, fit, followed
+from gliomakit.learners.columns import Columns, select
+from gliomakit.learners.doubts import INPUT_TITLES
+from gliomakit.learners.labels import followed
+from gliomakit.learners.splits import FEWEST_PATIENTS, in_holdout
+from gliomakit.learners.volumetric.features import VARIANTS, has_inputs
+from gliomakit.learners.volumetric.fitting import OUTPUTS, fit
 from gliomakit.learners.volumetric.score import measure, score_with
 from gliomakit.learners.volumetric.stored import RECIPE, pack
-from gliomakit.learners.volumetric.validation import FEWEST_PATIENTS, validate
+from gliomakit.learners.volumetric.validation import validate
 from gliomakit.models.folder import Card, Model, check_destination, save_model
 
 
@@ -27,9 +31,7 @@ def train(cohort: pd.DataFrame, out: Path, options: TrainOptions, progress: Prog
     # A patient counts once. A later study would meet the first across a split, and narrow every interval.
     cohort = cohort[first_studies(cohort)]
     fold = options.holdout_fold
-    held = column(cohort, "fold") == fold
-    if fold is not None and not held.any():
-        raise GliomaError(f"--holdout-fold {fold} needs a fold column, with some patients in that fold.")
+    held = in_holdout(column(cohort, "fold"), fold)
     # In order of id, so that the order of the rows changes nothing.
     cohort, held_out = cohort[~held].sort_values("id"), cohort[held]
     patients = _patients(cohort, portion(progress, 0, 0.5))
@@ -91,11 +93,3 @@ def _patients(cohort: pd.DataFrame, progress: Progress) -> Columns:
         causes = " ".join(f"{title}: {reasons[name]}." for name, title in present.items())
         raise GliomaError(f"There is nothing to learn from this cohort. {causes}")
     return patients
-
-
-def provenance(used: pd.DataFrame) -> dict[str, Any]:
-    counts = used.reindex(columns=["site", "collection"]).astype(object)
-    by = {
-        f"{name}s": counts[name].map(lambda v: NO_SITE if pd.isna(v) else v).value_counts().to_dict() for name in counts
-    }
-    return {"patients": len(used), **by}

@@ -1,42 +1,18 @@
 """Out-of-fold predictions, and from them the verdict on what a variant may predict."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from gliomakit.evaluation.figures import Figures
 from gliomakit.evaluation.metrics import summarise
-from gliomakit.learners.gate import BY_SITE, failure, interval, performance_of
+from gliomakit.learners.columns import Columns, fill, select
+from gliomakit.learners.gate import failure, interval, performance_of
+from gliomakit.learners.splits import split
 from gliomakit.learners.volumetric.baseline import baseline_scores
-from gliomakit.learners.volumetric.features import Columns, select
 from gliomakit.learners.volumetric.fitting import OUTPUTS, fit
 from gliomakit.learners.volumetric.stored import Variant
-
-FEWEST_PATIENTS = 30
-FOLDS = 5
-# With more sites than this, several are left out at once.
-_MOST_SPLITS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Each group of patients is predicted by a fit on the others."""
-
-    groups: np.ndarray
-    method: str
-
-
-def split(patients: Columns, seed: int) -> Split:
-    """By site, unless the patients outside the largest site are too few to train on. Then by folds."""
-    _, site, sizes = np.unique(patients["site"], return_inverse=True, return_counts=True)
-    if len(site) - sizes.max() >= FEWEST_PATIENTS:
-        return Split(np.argsort(np.argsort(-sizes, kind="stable"))[site] % _MOST_SPLITS, BY_SITE)
-    fold = patients["fold"]
-    if np.isnan(fold).any() or not 1 < len(np.unique(fold)) <= _MOST_SPLITS:
-        fold = np.random.default_rng(seed).permutation(len(fold)) % FOLDS
-    return Split(fold, f"{len(np.unique(fold))} left-out folds (no other site)")
 
 
 def validate(patients: Columns, inputs: Sequence[str], seed: int) -> tuple[Variant, pd.DataFrame, Figures]:
@@ -68,6 +44,5 @@ def _out_of_fold(
         training, tested = select(patients, ~left_out), select(patients, left_out)
         predictor, untaught = fit(training, inputs, outputs)
         taught = [output for output in outputs if output not in untaught]
-        for name, values in (predictor.score(tested) | baseline_scores(training, tested, inputs, taught)).items():
-            scores.setdefault(name, np.full(len(groups), np.nan))[left_out] = values
+        fill(scores, len(groups), left_out, predictor.score(tested) | baseline_scores(training, tested, inputs, taught))
     return scores

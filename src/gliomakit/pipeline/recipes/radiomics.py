@@ -16,7 +16,7 @@ score, opine = learning.score, learning.opine
 
 
 def train(cohort: "DataFrame", out: Path, options: TrainOptions, progress: Progress) -> Model:
-    from gliomakit.learners.ridge import Radiomics
+    from gliomakit.learners.radiomics import Radiomics
 
     return learning.train(Radiomics, cohort, out, options, progress)
 
