@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from support.omics import nuclei, patient_table
 
 from gliomakit.biology.arrays import _mean_level
@@ -21,6 +21,7 @@ from gliomakit.biology.histology import read_slides, tissue_ratios
 from gliomakit.biology.moderated import moderated_t
 from gliomakit.biology.options import Options
 from gliomakit.biology.pathways import enrichment
+from gliomakit.biology.ranks import medians, ranks
 from gliomakit.biology.section import Family, Section
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import silent
@@ -37,6 +38,13 @@ def test_adjusting_removes_what_idh_explains_and_keeps_its_error_rate(test):
     table = compare(test, values, patients)
     assert (table["p"] < 0.05).mean() > 0.8
     assert 0.03 < (table["adjusted_p"] < 0.05).mean() < 0.07
+
+
+@given(seeds, st.sampled_from([(0, 3), (3, 0), (1, 1), (30, 2), (9, 7), (5, 20_000)]))
+def test_ranks_and_medians_are_pandas(seed, shape):
+    rows = np.random.default_rng(seed).choice([-1.5, 0, 2, 3, np.nan], shape)
+    assert_array_equal(ranks(rows), pd.DataFrame(rows).rank(axis=1))
+    assert_array_equal(medians(rows), pd.DataFrame(rows).median(axis=1))
 
 
 def test_groups_that_idh_gives_away_are_not_adjusted():

@@ -9,8 +9,8 @@ from gliomakit.biology.compare import NotRun, compare, exact, rank_sum, require_
 from gliomakit.biology.moderated import moderated_t
 from gliomakit.biology.options import Options
 from gliomakit.biology.section import (
-    RANK_EFFECT,
     SHARE_EFFECT,
+    WILCOXON,
     Family,
     Section,
     by_patient,
@@ -20,6 +20,7 @@ from gliomakit.biology.section import (
 from gliomakit.core.errors import GliomaError
 
 _HEAT_ROWS = 44
+_BLOCK = 500
 _CLUSTER_SITES, _MOST_CLUSTERS, _MAX_NAMED_CLUSTERS = 1000, 6, 50
 
 
@@ -70,7 +71,7 @@ def methylation(betas: pd.DataFrame, patients: pd.DataFrame, options: Options) -
         ],
         {
             "methylation_sites": Family(table, "Moderated t-test. The effect is the difference in mean beta value."),
-            "methylation_level_difference": Family(levels, f"Wilcoxon's test. {RANK_EFFECT}"),
+            "methylation_level_difference": Family(levels, WILCOXON),
         },
         {"methylation_levels": by_patient(level, patients)},
     )
@@ -91,7 +92,7 @@ def _mean_level(betas: pd.DataFrame) -> pd.DataFrame:
 def find_clusters(betas: pd.DataFrame) -> pd.Series:
     """Ward's clusters on the most variable sites, blind to the groups. M1 is the most methylated."""
     array = betas.to_numpy()
-    spread = np.concatenate([_spread(array[start : start + 10_000]) for start in range(0, len(array), 10_000)])
+    spread = np.concatenate([_spread(array[start : start + _BLOCK]) for start in range(0, len(array), _BLOCK)])
     places = np.argsort(-spread, kind="stable")[: min(_CLUSTER_SITES, int((spread > 0).sum()))]
     if not len(places):
         raise NotRun("No site varies and is known in nine patients of ten.")
@@ -104,8 +105,9 @@ def find_clusters(betas: pd.DataFrame) -> pd.Series:
 
 
 def _spread(block: np.ndarray) -> np.ndarray:
-    frame = pd.DataFrame(block)
-    return frame.var(axis=1).where(frame.notna().mean(axis=1) >= 0.9, 0).to_numpy()
+    spread, usable = np.zeros(len(block)), np.isfinite(block).mean(axis=1) >= 0.9
+    spread[usable] = np.nanvar(block[usable].astype(float), axis=1, ddof=1)
+    return spread
 
 
 def cluster_enrichment(betas: pd.DataFrame | None, patients: pd.DataFrame) -> Section:

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from gliomakit.biology.ranks import medians, ranks
+
 MIN_GROUP = 3
 COVARIATES = {"idh": "IDH", "grade": "grade"}
 
@@ -111,9 +113,9 @@ def rank_sum(values: np.ndarray, design: Design) -> dict[str, np.ndarray]:
     strata = np.unique(design.strata)
     for stratum in strata:
         inside = design.strata == stratum
-        ranks = pd.DataFrame(values[:, inside]).rank(axis=1).to_numpy()
-        count, high = np.isfinite(ranks).sum(1), np.isfinite(ranks[:, design.high[inside]]).sum(1)
-        centred = np.nan_to_num(ranks - (count[:, None] + 1) / 2)
+        ranked = ranks(values[:, inside])
+        count, high = np.isfinite(ranked).sum(1), np.isfinite(ranked[:, design.high[inside]]).sum(1)
+        centred = np.where(np.isnan(ranked), 0, ranked - (count[:, None] + 1) / 2)
         # Where there is one stratum, the weight cancels and the continuity correction applies.
         weight, pairs = 1 / (count + 1) if len(strata) > 1 else 1, high * (count - high)
         shift += weight * centred[:, design.high[inside]].sum(1)
@@ -122,11 +124,8 @@ def rank_sum(values: np.ndarray, design: Design) -> dict[str, np.ndarray]:
     with np.errstate(divide="ignore", invalid="ignore"):
         z = np.maximum(abs(shift) - (0.5 if len(strata) == 1 else 0), 0) / np.sqrt(variance)
         effect = shift / most
-    medians = {
-        name: pd.DataFrame(values[:, group]).median(axis=1).to_numpy()
-        for name, group in (("low", ~design.high), ("high", design.high))
-    }
-    return medians | {"effect": effect, "p": 2 * special.ndtr(-z)}
+    low, high = medians(values[:, ~design.high]), medians(values[:, design.high])
+    return {"low": low, "high": high, "effect": effect, "p": 2 * special.ndtr(-z)}
 
 
 def exact(values: np.ndarray, design: Design) -> dict[str, np.ndarray]:

@@ -1,7 +1,5 @@
 """Gains and losses: along the genome, by arm, and where they recur more than chance allows."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from gliomakit.biology import genome_figures
 from gliomakit.biology.compare import compare, exact, false_discovery, rank_sum
 from gliomakit.biology.genome import STEP, Genome
 from gliomakit.biology.options import Options
+from gliomakit.biology.ranks import medians
 from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Family, Section, by_patient, count_differential
 from gliomakit.biology.segments import Profiles
 
@@ -19,6 +18,7 @@ _CAP, _ARM_SHARE = 1.5, 0.5
 _MIN_COVERED = 0.25
 # Amplitudes are counted in hundredths, so that the permutations' scores can be tallied exactly.
 _UNIT = 100
+_REGION = ["group", "kind", "scale", "chromosome", "start_mb", "end_mb", "peak_mb", "landmarks", "effect", "p", "fdr"]
 
 
 def arm_calls(profiles: Profiles, threshold: float) -> pd.DataFrame:
@@ -69,11 +69,8 @@ def g_scores(amplitudes: np.ndarray, permutations: int, seed: int) -> tuple[np.n
 def _focal(profiles: Profiles) -> np.ndarray:
     """The ratios less their arm's median, so that a gain of the whole arm does not hide a peak on it."""
     focal = np.full_like(profiles.ratios, np.nan)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # About an arm that is not covered.
-        for points in profiles.genome.arms.values():
-            ratios = profiles.ratios[:, points]
-            focal[:, points] = ratios - np.nanmedian(ratios, axis=1, keepdims=True)
+    for points in profiles.genome.arms.values():
+        focal[:, points] = profiles.ratios[:, points] - medians(profiles.ratios[:, points])[:, None]
     return focal
 
 
@@ -142,24 +139,11 @@ def copy_number(profiles: Profiles, patients: pd.DataFrame, options: Options) ->
         },
         {"arm_calls": by_patient(calls, patients), "copy_number_frequency": along.set_index("chromosome")},
     )
-    columns = [
-        "group",
-        "kind",
-        "scale",
-        "chromosome",
-        "start_mb",
-        "end_mb",
-        "peak_mb",
-        "landmarks",
-        "effect",
-        "p",
-        "fdr",
-    ]
-    table = pd.DataFrame(regions, columns=columns).sort_values(["p", "effect"], ascending=[True, False], kind="stable")
+    table = pd.DataFrame(regions, columns=_REGION).sort_values(["p", "effect"], ascending=[True, False], kind="stable")
     caption = "Focal G-scores, of what is left after each arm's median. Landmark genes in recurrent regions are named."
     section.figures.append((caption, genome_figures.along_genome(genome, along, "g_focal", table)))
     section.tests["recurrent_regions"] = Family(
-        table.set_index(columns[:3]),
+        table.set_index(_REGION[:3]),
         f"Recurrent regions within each group, by {options.permutations:,} rotations of each patient's genome. "
         "The effect is the G-score at the peak.",
         12,

@@ -6,9 +6,11 @@ import io
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -19,42 +21,56 @@ import pandas as pd
 from gliomakit.cohort.numbers import readings, shown_marks
 from gliomakit.cohort.spellings import words
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.machine import cores
 
 MAX_BYTES = 50_000_000_000
 MAX_LINE = 10_000_000
 MISSING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A", "n/a", "na", "-", ".", "[Not Available]")
 _HEAD = 60
-_BLOCK = 64_000_000
+_MOST_THREADS = 3
+# Characters read at a time: for a look at the headings, and for parsing.
+_GLANCE, _BLOCK = 50_000, 16_000_000
 
 Line = tuple[int, str]
 
 
 def lines(path: Path) -> Iterator[Line]:
     """Numbered lines of a text, gzip or XLSX file, without empty lines and comments."""
+    return chain.from_iterable(_batches(path, _GLANCE))
+
+
+def _batches(path: Path, size: int) -> Iterator[list[Line]]:
     if path.is_dir():
         raise GliomaError("This is a folder, where a file is needed.")
     if path.stat().st_size > MAX_BYTES:
         raise GliomaError(f"The file has more than {MAX_BYTES:,} bytes, which is the limit.")
+    first = 1
     try:
-        for number, line in enumerate(_sheet(path) if path.suffix.lower() == ".xlsx" else _text(path), 1):
-            if "\0" in line or len(line) > MAX_LINE:
+        for text in [_sheet(path)] if path.suffix.lower() == ".xlsx" else _texts(path, size):
+            rows = text.removesuffix("\n").split("\n")
+            if "\0" in text or max(map(len, rows)) > MAX_LINE:
                 raise GliomaError("This is not a table in UTF-8 text. Unpack it, or save it as CSV UTF-8.")
-            if not line.startswith(("#", '"#')) and line.lstrip(' \t,;"\n\x1a'):
-                yield number, line.rstrip("\n")
+            yield [
+                (number, line)
+                for number, line in enumerate(rows, first)
+                if line.lstrip(' \t,;"\x1a') and not line.startswith(("#", '"#'))
+            ]
+            first += len(rows)
     except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
         raise GliomaError(f"The file is damaged or cut off ({error}).") from None
 
 
-def _text(path: Path) -> Iterator[str]:
+def _texts(path: Path, size: int) -> Iterator[str]:
     # Published MAFs hold stray bytes in annotations that are never read.
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        yield from iter(lambda: file.readline(MAX_LINE + 1), "")
+        while text := file.read(size):
+            yield text + file.readline(MAX_LINE + 1)
 
 
-def _sheet(path: Path) -> Iterator[str]:
-    for row in pd.read_excel(path, header=None, dtype=object, keep_default_na=False).itertuples(index=False):
-        yield "\t".join(" ".join(str(cell).split()) for cell in row)
+def _sheet(path: Path) -> str:
+    rows = pd.read_excel(path, header=None, dtype=object, keep_default_na=False).itertuples(index=False)
+    return "\n".join("\t".join(" ".join(str(cell).split()) for cell in row) for row in rows)
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -93,21 +109,26 @@ class Table:
         return pd.concat(self.blocks(texts, numbers), ignore_index=True)
 
     def blocks(self, texts: Sequence[int], numbers: Sequence[int], kind: str = "float64") -> Iterator[pd.DataFrame]:
-        needed, marks = max([*texts, *numbers]) + 1, len(self.headings) - 1
-        block: list[Line] = []
-        size, header = 0, ""
-        for number, line in lines(self.path):
-            if number == self.start:
-                header = line
-            if number <= self.start or line == header:  # Files that were joined repeat their headings.
-                continue
-            if line.count(self.delimiter) != marks or line.count('"') % 2:
-                line = self._squared(number, line, needed)
-            block.append((number, line))
-            if (size := size + len(line)) > _BLOCK:
-                yield self._parse(block, texts, numbers, kind)
-                block, size = [], 0
-        yield self._parse(block, texts, numbers, kind)
+        """pandas parses without the GIL, so the next block is made ready meanwhile."""
+        waiting: deque[Future[pd.DataFrame]] = deque()
+        with ThreadPoolExecutor(threads := min(cores(), _MOST_THREADS)) as pool:
+            for block in self._rows(max([*texts, *numbers]) + 1):
+                waiting.append(pool.submit(self._parse, block, texts, numbers, kind))
+                if len(waiting) > threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+
+    def _rows(self, needed: int) -> Iterator[list[Line]]:
+        """The lines under the headings, each with as many cells. Files that were joined repeat their headings."""
+        header = next(line for number, line in lines(self.path) if number == self.start) if self.start else ""
+        start, delimiter, marks = self.start, self.delimiter, len(self.headings) - 1
+        for batch in _batches(self.path, _BLOCK):
+            block = [row for row in batch if row[0] > start and row[1] != header]
+            for at, (number, line) in enumerate(block):
+                if line.count(delimiter) != marks or ('"' in line and line.count('"') % 2):
+                    block[at] = number, self._squared(number, line, needed)
+            yield block
 
     def _squared(self, number: int, line: str, needed: int) -> str:
         cells, width = split(line, self.delimiter), len(self.headings)
@@ -123,7 +144,7 @@ class Table:
             return pd.DataFrame(columns=list(kinds)).astype(kinds)
         try:
             frame = pd.read_csv(
-                io.BytesIO("\n".join(line for _, line in block).encode()),
+                io.BytesIO("\n".join([line for _, line in block]).encode()),
                 sep=self.delimiter,
                 decimal=self.decimal,
                 header=None,

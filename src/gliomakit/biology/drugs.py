@@ -13,7 +13,7 @@ from gliomakit.biology.expression import by_symbol, strongest
 from gliomakit.biology.gene_sets import in_capitals
 from gliomakit.biology.matrices import SYMBOL, number_columns, read_numbers
 from gliomakit.biology.options import Options
-from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient, count_differential
+from gliomakit.biology.section import WILCOXON, Family, Section, by_patient, count_differential
 from gliomakit.core.errors import GliomaError
 
 MIN_GENES, MIN_LINES = 20, 20
@@ -65,15 +65,16 @@ def ridge(lines: np.ndarray, responses: np.ndarray, tumours: np.ndarray) -> tupl
     """
     spectrum, vectors = np.linalg.eigh(lines @ lines.T)
     errors, duals = np.full(responses.shape[1], np.inf), np.zeros(responses.shape)
-    penalties, intercepts = np.zeros((2, responses.shape[1]))
+    penalties = np.zeros(responses.shape[1])
     for penalty in PENALTIES * lines.shape[1]:
         inverse = (vectors / (spectrum + penalty)) @ vectors.T
         inverse -= np.outer(inverse.sum(0), inverse.sum(0)) / inverse.sum()
-        for drug, response in enumerate(responses.T):
-            absent, y = np.isnan(response), np.nan_to_num(response)
-            removal = np.linalg.solve(inverse[np.ix_(absent, absent)], inverse[absent])
-            dual = inverse @ y - removal.T @ (inverse[absent] @ y)
-            diagonal = inverse.diagonal() - (removal * inverse[absent]).sum(0)
+        for drug, whole in enumerate(np.nan_to_num(responses.T) @ inverse):
+            absent = np.isnan(responses[:, drug])
+            rows = inverse[absent]
+            removal = np.linalg.inv(rows[:, absent]) @ rows
+            dual = whole - whole[absent] @ removal
+            diagonal = inverse.diagonal() - np.einsum("ij,ij->j", removal, rows)
             error = np.mean((dual[~absent] / diagonal[~absent]) ** 2)
             if error < errors[drug]:
                 errors[drug], penalties[drug], duals[:, drug] = error, penalty, np.where(absent, 0, dual)
@@ -84,7 +85,8 @@ def ridge(lines: np.ndarray, responses: np.ndarray, tumours: np.ndarray) -> tupl
 
 def _standardised(values: pd.DataFrame) -> np.ndarray:
     """Samples by genes. Arrays and sequencing share no scale, so each data set is standardised on its own."""
-    return ((values.T - values.mean(axis=1)) / values.std(axis=1)).to_numpy()
+    array = values.to_numpy().T
+    return (array - array.mean(axis=0)) / array.std(axis=0, ddof=1)
 
 
 def drug_sensitivity(
@@ -97,9 +99,10 @@ def drug_sensitivity(
         raise NotRun(
             f"No drug has {MIN_LINES} cell lines with both a response and expression. The files share {len(lines)}."
         )
-    genes = tumours.index[tumours.std(axis=1) > 1e-9].intersection(cells.index).sort_values()
-    spread = cells.loc[genes, lines].std(axis=1)
-    genes = genes[(spread > 1e-9) & (spread >= spread.quantile(_QUIET_SHARE))]
+    genes = tumours.index[tumours.to_numpy().std(axis=1) > 1e-9].intersection(cells.index).sort_values()
+    spread = cells.loc[genes, lines].to_numpy().std(axis=1)
+    if len(genes):
+        genes = genes[(spread > 1e-9) & (spread >= np.quantile(spread, _QUIET_SHARE))]
     if len(genes) < MIN_GENES:
         raise NotRun(f"The tumours and the cell lines share {len(genes)} varying genes, and {MIN_GENES} are needed.")
     found, skill, _ = ridge(_standardised(cells.loc[genes, lines]), ic50.to_numpy(), _standardised(tumours.loc[genes]))
@@ -118,6 +121,6 @@ def drug_sensitivity(
             count_differential(table, "drugs", options.fdr),
         ],
         [("Predicted ln IC50 of the clearest drugs.", figures.distributions(predicted, patients, table.head(6)))],
-        {"drug_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        {"drug_differences": Family(table, WILCOXON)},
         {"drug_predictions": by_patient(predicted, patients), "drug_models": models},
     )

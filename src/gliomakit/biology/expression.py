@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.biology.options import Options
+from gliomakit.biology.ranks import medians
 from gliomakit.core.errors import GliomaError
 
 # No log2 of an expression value reaches this, and every deep enough library has counts above it.
@@ -64,13 +65,13 @@ def size_factors(counts: np.ndarray) -> np.ndarray:
     if not len(everywhere):
         raise GliomaError("No gene has reads in every sample, so the samples cannot be normalised.")
     logs = np.log(everywhere)
-    return np.exp(np.median(logs - logs.mean(1, keepdims=True), axis=0))
+    return np.exp(medians(logs.T - logs.mean(1)))
 
 
 def _scale(values: pd.DataFrame, options: Options) -> str:
     array = values.to_numpy()
     least, most = np.nanmin(array), np.nanmax(array)
-    lower, upper = values.median(axis=1).quantile([0.25, 0.75])
+    lower, upper = np.quantile(medians(array), [0.25, 0.75])
     # Genes differ from each other far more than from patient to patient, unless each was centred.
     if np.mean(array < 0) > 0.1 and upper - lower < max(1.5, values.std(axis=1).median()):
         raise GliomaError(

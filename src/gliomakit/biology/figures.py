@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from gliomakit.biology.patients import by_group
 from gliomakit.report.charts import INK, MUTED, RISK_COLOURS, RULE, new_figure, svg
 
 WIDTH, FONT = 9.8, 8.5
@@ -24,11 +25,6 @@ def label(name: object) -> str:
 
 def small(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.2g}" if value >= 0.001 or value == 0 else f"{value:.0e}"
-
-
-def _groups(patients: pd.DataFrame, ids: pd.Index) -> dict[str, pd.Index]:
-    high = patients.loc[ids, "high"].to_numpy(bool)
-    return {"low": ids[~high], "high": ids[high]}
 
 
 def _legend(figure: Any) -> None:
@@ -170,7 +166,7 @@ def against_score(values: pd.DataFrame, patients: pd.DataFrame, correlations: pd
     figure = new_figure(WIDTH, 2.7)
     for axes, (name, row) in zip(figure.subplots(1, len(values)), values.iterrows(), strict=True):
         score = patients.loc[row.index, "score"]
-        for group, ids in _groups(patients, row.index).items():
+        for group, ids in by_group(patients, row.index).items():
             axes.plot(score[ids], row[ids], ".", color=RISK_COLOURS[group], ms=5, alpha=0.8)
         title = str(name)
         if name in correlations.index and np.isfinite(correlations.at[name, "effect"]):
@@ -201,7 +197,7 @@ def _boxes(axes: Any, rows: list[pd.Series], places: Sequence[float], width: flo
 def paired_boxes(values: pd.DataFrame, patients: pd.DataFrame, tests: pd.DataFrame, unit: str) -> str:
     figure = new_figure(WIDTH, 4.4)
     axes, places = figure.subplots(), np.arange(len(tests))
-    for (group, ids), offset in zip(_groups(patients, values.columns).items(), (-0.19, 0.19), strict=True):
+    for (group, ids), offset in zip(by_group(patients, values.columns).items(), (-0.19, 0.19), strict=True):
         _boxes(axes, [values.loc[name, ids] for name in tests.index], list(places + offset), 0.32, RISK_COLOURS[group])
     for place, fdr in enumerate(tests["fdr"]):
         stars = "*" * sum(fdr < limit for limit in (0.05, 0.01, 0.001))
@@ -222,7 +218,7 @@ def distributions(values: pd.DataFrame, patients: pd.DataFrame, tests: pd.DataFr
             row = np.log10(row.clip(lower=row[row > 0].min() / 2))
             axes.yaxis.set_major_formatter(lambda power, _: f"{10**power:.3g}")
             axes.yaxis.get_major_locator().set_params(integer=True)
-        groups = _groups(patients, row.index)
+        groups = by_group(patients, row.index)
         for place, (group, ids) in enumerate(groups.items()):
             if row[ids].nunique() > 1:
                 (body,) = axes.violinplot(row[ids], [place], widths=0.85, showextrema=False)["bodies"]

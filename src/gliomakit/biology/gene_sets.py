@@ -9,6 +9,7 @@ import pandas as pd
 from gliomakit.biology.compare import NotRun
 from gliomakit.biology.delimited import lines, open_table, split
 from gliomakit.biology.matrices import SYMBOL
+from gliomakit.biology.ranks import ranks
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.extras import optional
 
@@ -73,11 +74,11 @@ def running_sums(values: pd.DataFrame, sets: GeneSets) -> pd.DataFrame:
     A gene of rank r stays in its CDF for r positions, which gives the sum without walking. Tied genes share a rank,
     so the order of the file's rows does not matter.
     """
-    ranks = values.rank().to_numpy()
-    count = len(ranks)
+    ranked = ranks(values.to_numpy().T).T
+    count = len(ranked)
     scores = []
     for members in sets.values():
-        hits = ranks[values.index.get_indexer(members)]
+        hits = ranked[values.index.get_indexer(members)]
         weights = hits**0.25
         misses = (count * (count + 1) / 2 - hits.sum(0)) / (count - len(hits))
         scores.append((weights * hits).sum(0) / weights.sum(0) - misses)

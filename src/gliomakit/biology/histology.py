@@ -11,8 +11,9 @@ import pandas as pd
 from gliomakit.biology import figures
 from gliomakit.biology.compare import compare, rank_sum
 from gliomakit.biology.matrices import Measured
+from gliomakit.biology.patients import by_group
 from gliomakit.biology.samples import Sample, match, patient_ids
-from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient
+from gliomakit.biology.section import WILCOXON, Family, Section, by_patient
 from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.progress import Progress, silent
 
@@ -80,13 +81,13 @@ def tissue_ratios(areas: pd.DataFrame, patients: pd.DataFrame) -> Section:
     # A slide may have no dead nucleus. The share ranks patients as the ratio does, and stays finite.
     shares = (tumour / (tumour + others)).set_axis(ratios.index)
     table = compare(rank_sum, shares, patients)
-    for group in ("low", "high"):
-        table[group] = ratios.loc[:, patients.loc[areas.columns, "high"] == (group == "high")].median(axis=1)
+    for group, ids in by_group(patients, areas.columns).items():
+        table[group] = ratios[ids].median(axis=1)
     caption = "The tumour's share of the nuclear area of each pair."
     return Section(
         list(areas.columns),
         ["Each ratio is the area of neoplastic nuclei over that of connective, inflammatory or dead nuclei."],
         [(caption, figures.distributions(shares, patients, table.loc[ratios.index]))],
-        {"tissue_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        {"tissue_differences": Family(table, WILCOXON)},
         {"tissue_ratios": by_patient(pd.concat([ratios, areas.rename(index="{}_area".format)]), patients)},
     )

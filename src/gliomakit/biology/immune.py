@@ -9,7 +9,7 @@ from gliomakit.biology import figures
 from gliomakit.biology.compare import NotRun, compare, correlate, rank_sum
 from gliomakit.biology.gene_sets import GeneSets, in_capitals, measured, read_gene_sets, running_sums, set_scores
 from gliomakit.biology.options import Options
-from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient, count_differential
+from gliomakit.biology.section import WILCOXON, Family, Section, by_patient, count_differential
 from gliomakit.core.errors import GliomaError
 
 # Yoshihara's curve from the ESTIMATE score to purity, fitted on Affymetrix arrays.
@@ -41,20 +41,20 @@ def estimate(log: pd.DataFrame, sets: GeneSets, common: set[str] | None) -> pd.D
 
 def purity(log: pd.DataFrame, sets: GeneSets, common: set[str] | None, patients: pd.DataFrame) -> Section:
     scores = estimate(log, sets, common)
-    linked = correlate(scores.dropna(), patients[["score"]], patients).drop(columns="against")
-    text = ["Purity comes from a curve that was fitted on Affymetrix arrays. On other platforms it is approximate."]
+    text = "Purity comes from a curve that was fitted on Affymetrix arrays. On other platforms it is approximate."
     if common is None:
-        text.append(
+        scores = scores.drop("purity")
+        text = (
             "Without ESTIMATE's common genes (--estimate-genes), all genes were ranked. The scores compare within "
             "this cohort only, and give no purity."
         )
-        text, scores, linked = text[1:], scores.drop("purity"), linked.drop("purity", errors="ignore")
+    linked = correlate(scores.dropna(), patients[["score"]], patients).drop(columns="against")
     return Section(
         list(log.columns),
-        text,
+        [text],
         [("ESTIMATE against the score.", figures.against_score(scores, patients, linked))],
         {
-            "estimate_differences": Family(compare(rank_sum, scores, patients), f"Wilcoxon's test. {RANK_EFFECT}"),
+            "estimate_differences": Family(compare(rank_sum, scores, patients), WILCOXON),
             "estimate_correlations": Family(linked, "The effect is Pearson's r with the score."),
         },
         {"estimate_scores": by_patient(scores, patients)},
@@ -72,6 +72,6 @@ def immune_cells(log: pd.DataFrame, sets: GeneSets, patients: pd.DataFrame, opti
             ("ssGSEA scores, standardised in each row.", figures.heat_map(scores.loc[shown.index], patients)),
             (f"ssGSEA scores. {figures.STARS}", figures.paired_boxes(scores, patients, shown, "ssGSEA score")),
         ],
-        {"immune_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        {"immune_differences": Family(table, WILCOXON)},
         {"immune_scores": by_patient(scores, patients)},
     )

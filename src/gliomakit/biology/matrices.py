@@ -123,16 +123,17 @@ def read_numbers(
 ) -> pd.DataFrame:
     """The columns at `places`, indexed by the column at `label`."""
     names: list[str] = []
-    blocks = []
-    for block in table.blocks([label], places, kind) if places else ():
-        names += list(block[label])
+    # This grows in place, where joining arrays would hold every value twice.
+    stored = bytearray()
+    for done, block in enumerate(table.blocks([label], places, kind) if places else (), 1):
+        names += block[label].tolist()
         _limit(len(names) * len(places))
-        blocks.append(block[list(places)].to_numpy())
+        stored += block[list(places)].to_numpy(kind).tobytes()
         # The length of a packed file is not known, so the bar only nears its end.
-        progress(f"Reading {table.path.name}", len(blocks) / (len(blocks) + 8))
+        progress(f"Reading {table.path.name}", done / (done + 8))
     if places and not names:
         raise GliomaError("The table has headings but no rows.")
-    values = np.concatenate(blocks) if blocks else np.empty((0, 0))
+    values = np.frombuffer(stored, kind).reshape(len(names), len(places))
     return pd.DataFrame(values, pd.Index(names, dtype=object), [table.headings[at] for at in places], copy=False)
 
 

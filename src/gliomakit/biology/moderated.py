@@ -5,7 +5,8 @@ from scipy import optimize, special
 
 from gliomakit.biology.compare import MIN_GROUP, Design
 
-_BLOCK = 2_000_000
+# Values fitted at a time: few enough to stay in the processor's cache.
+_BLOCK = 100_000
 
 
 def moderated_t(values: np.ndarray, design: Design) -> dict[str, np.ndarray]:

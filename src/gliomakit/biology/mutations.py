@@ -9,8 +9,9 @@ import pandas as pd
 from gliomakit.biology import figures, genome_figures
 from gliomakit.biology.compare import Design, compare, correlate, exact, false_discovery, rank_sum, strata_of
 from gliomakit.biology.options import Options
+from gliomakit.biology.patients import by_group
 from gliomakit.biology.records import Form, Records
-from gliomakit.biology.section import RANK_EFFECT, SHARE_EFFECT, Family, Section, by_patient, count_differential
+from gliomakit.biology.section import SHARE_EFFECT, WILCOXON, Family, Section, by_patient, count_differential, prefixes
 from gliomakit.core.errors import GliomaError
 
 MAF = Form(
@@ -52,6 +53,10 @@ class Mutations:
     rows: pd.DataFrame
     patients: list[str]
 
+    @property
+    def counts(self) -> pd.Series:
+        return self.rows["id"].value_counts().reindex(self.patients, fill_value=0)
+
 
 def protein_changing(maf: Records) -> Mutations:
     rows = maf.rows
@@ -71,7 +76,7 @@ def protein_changing(maf: Records) -> Mutations:
 
 
 def burden(mutations: Mutations, patients: pd.DataFrame, options: Options) -> Section:
-    counts = mutations.rows["id"].value_counts().reindex(mutations.patients, fill_value=0)
+    counts = mutations.counts
     rates = (counts / options.exome_mb).to_frame("mutations per Mb").T.rename_axis("measure")
     table = compare(rank_sum, rates, patients)
     ranked = patients.loc[mutations.patients, ["score"]].rank()
@@ -84,7 +89,7 @@ def burden(mutations: Mutations, patients: pd.DataFrame, options: Options) -> Se
         ],
         [("Mutational burden.", figures.distributions(rates, patients, table, logarithmic=True))],
         {
-            "burden_difference": Family(table, f"Wilcoxon's test. {RANK_EFFECT}"),
+            "burden_difference": Family(table, WILCOXON),
             "burden_correlation": Family(linked, "The effect is Spearman's correlation with the score."),
         },
         {"burden": by_patient(pd.DataFrame({"mutations": counts, "per_mb": counts / options.exome_mb}).T, patients)},
@@ -106,7 +111,7 @@ def mutated_genes(mutations: Mutations, patients: pd.DataFrame, options: Options
     summary = summary.sort_values(["patients", "mutations"], ascending=False, kind="stable")
     section = Section(mutations.patients, values={"mutation_summary": summary})
 
-    def kinds(genes: pd.Index, ids: list[str]) -> pd.DataFrame:
+    def kinds(genes: pd.Index, ids: list[str] | pd.Index) -> pd.DataFrame:
         chosen = hits[hits["gene"].isin(genes)]
         return chosen.pivot(index="gene", columns="id", values="kind").reindex(index=genes, columns=ids)
 
@@ -116,19 +121,17 @@ def mutated_genes(mutations: Mutations, patients: pd.DataFrame, options: Options
         section.text.append(count_differential(table, f"genes mutated in {_MIN_MUTATED} or more patients", options.fdr))
         section.tests["mutation_differences"] = Family(table, f"Fisher's test. {SHARE_EFFECT}")
     pairs, tops = {}, {}
-    for group in ("low", "high"):
-        ids = [name for name in mutations.patients if patients.at[name, "high"] == (group == "high")]
+    for group, ids in by_group(patients, pd.Index(mutations.patients)).items():
         top = summary[group].sort_values(ascending=False, kind="stable").head(TOP_GENES)
         if len(top := top[top > 0]):
             drawn = kinds(top.index, ids)
-            counts = mutations.rows["id"].value_counts().reindex(ids, fill_value=0)
             caption = f"The {len(top)} genes most often mutated in the {group} group, of {len(ids)} patients."
-            section.figures.append((caption, genome_figures.oncoplot(drawn, KINDS, counts)))
+            section.figures.append((caption, genome_figures.oncoplot(drawn, KINDS, mutations.counts[ids])))
         if len(top) > 1:
             pairs[group], tops[group] = interactions(drawn.notna(), patients.loc[ids]), list(top.index)
     if pairs:
         table = pd.concat(pairs, names=["group"]).sort_values("p", kind="stable")
-        for prefix in [prefix for prefix in ("", "adjusted_") if f"{prefix}p" in table]:
+        for prefix in prefixes(table):
             table.insert(
                 table.columns.get_loc(f"{prefix}p") + 1, f"{prefix}fdr", false_discovery(table[f"{prefix}p"].to_numpy())
             )

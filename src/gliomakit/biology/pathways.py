@@ -10,7 +10,15 @@ from gliomakit.biology.compare import NotRun, compare, correlate, false_discover
 from gliomakit.biology.gene_sets import GeneSets, in_capitals, measured
 from gliomakit.biology.options import Options
 from gliomakit.biology.patients import deep_features
-from gliomakit.biology.section import RANK_EFFECT, Family, Section, by_patient, count_differential, mark_differential
+from gliomakit.biology.section import (
+    WILCOXON,
+    Family,
+    Section,
+    by_patient,
+    count_differential,
+    mark_differential,
+    prefixes,
+)
 from gliomakit.core.extras import optional
 
 # clusterProfiler's limits on a set's size.
@@ -53,7 +61,7 @@ def enrichment(
     """
     tested, across = in_capitals(genes.tests["genes"].table).sort_index(), compare(rank_sum, scores, patients)
     parts, rankings = [], {}
-    for prefix in [prefix for prefix in ("", "adjusted_") if f"{prefix}statistic" in tested]:
+    for prefix in prefixes(tested):
         statistic = tested[f"{prefix}statistic"]
         ranking = rankings[prefix] = statistic[np.isfinite(statistic)].sort_values(ascending=False, kind="stable")
         part = gsea(ranking, measured(sets, ranking.index, _LEAST, _MOST), options)
@@ -84,7 +92,7 @@ def set_differences(scores: pd.DataFrame, patients: pd.DataFrame, options: Optio
     return Section(
         list(scores.columns),
         [count_differential(table, f"sets' {METHODS[options.set_scores]} scores", options.fdr)],
-        tests={"set_differences": Family(table, f"Wilcoxon's test. {RANK_EFFECT}")},
+        tests={"set_differences": Family(table, WILCOXON)},
         values={"set_scores": by_patient(scores, patients)},
     )
 

@@ -61,6 +61,11 @@ def sample_key(name: str) -> str:
     return patient_key(name.replace(".", "-") if name.upper().startswith("TCGA") else name)
 
 
+def by_group(patients: pd.DataFrame, ids: pd.Index) -> dict[str, pd.Index]:
+    high = patients.loc[ids, "high"].to_numpy(bool)
+    return {"low": ids[~high], "high": ids[high]}
+
+
 def deep_features(patients: pd.DataFrame) -> list[str]:
     return [name for name in patients if re.fullmatch(r"deep_\d+", name)]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 RANK_EFFECT = "The effect is the rank-biserial correlation, from -1 to 1; low and high are medians."
+WILCOXON = f"Wilcoxon's test. {RANK_EFFECT}"
 SHARE_EFFECT = "The effect is the difference between the groups' shares."
 
 
@@ -28,6 +29,11 @@ class Section:
     values: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
+def prefixes(table: pd.DataFrame) -> list[str]:
+    """What the columns of the plain tests begin with, and those of the adjusted ones if there are any."""
+    return ["", "adjusted_"] if "adjusted_p" in table else [""]
+
+
 def deciding_fdr(table: pd.DataFrame, prefix: str) -> pd.Series:
     """Where a feature must pass two tests, as in GSEA, the larger of their FDRs."""
     return table.filter([f"{prefix}fdr", f"{prefix}patient_fdr"]).max(axis=1)
@@ -35,8 +41,7 @@ def deciding_fdr(table: pd.DataFrame, prefix: str) -> pd.Series:
 
 def mark_differential(table: pd.DataFrame, fdr: float, least: float = 0) -> pd.DataFrame:
     """Add `differential`: significant, with an effect of at least `least` in either direction."""
-    prefixes = [prefix for prefix in ("", "adjusted_") if f"{prefix}fdr" in table]
-    marks = {at: (deciding_fdr(table, at) < fdr) & (table[f"{at}effect"].abs() >= least) for at in prefixes}
+    marks = {at: (deciding_fdr(table, at) < fdr) & (table[f"{at}effect"].abs() >= least) for at in prefixes(table)}
     return table.assign(**{f"{prefix}differential": mark for prefix, mark in marks.items()})
 
 
