@@ -25,6 +25,7 @@ from gliomakit.imaging.resample import resample_mask
 from gliomakit.learners.doubts import INPUTS, check_inputs
 from gliomakit.networks.crops import cut, lacking
 from gliomakit.networks.settings import Settings
+from gliomakit.preprocess.drawn import drawn_elsewhere, registered_mask
 from gliomakit.preprocess.evidence import Evidence
 from gliomakit.preprocess.prepare import prepare
 
@@ -100,6 +101,8 @@ def _evidence(row: Row, settings: Settings) -> Evidence:
     if not settings.sequences or not (files or "study" in row):
         return Evidence(mask)
     study = read_study(row.get("study", {}), overrides=files)
+    prepared = cache(lambda: prepare(study))
     # As in an analysis, which also refuses a mask of some other scan.
-    mask = resample_mask(mask, study.images[study.reference].grid)
-    return Evidence(mask, study=study, prepared=cache(lambda: prepare(study)))
+    if drawn_elsewhere(mask, study):
+        mask = registered_mask(mask, study, prepared())[0]
+    return Evidence(resample_mask(mask, study.images[study.reference].grid), study=study, prepared=prepared)
