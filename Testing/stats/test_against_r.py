@@ -28,12 +28,11 @@ def tcga(data):
     return {name: table[name].to_numpy(float) for name in table} | {"x": table[COVARIATES].to_numpy(float)}
 
 
-@pytest.mark.parametrize("ties", ["efron", "breslow"])
-def test_cox(tcga, r, ties):
-    fit = fit_cox(tcga["x"], tcga["months"], tcga["dead"], ties=ties)
-    assert fit.coefficients == close([r[f"cox_{ties}_coef_{name}"] for name in COVARIATES])
-    assert fit.se == close([r[f"cox_{ties}_se_{name}"] for name in COVARIATES])
-    assert fit.log_likelihood == close(r[f"cox_{ties}_loglik"])
+def test_cox(tcga, r):
+    fit = fit_cox(tcga["x"], tcga["months"], tcga["dead"])
+    assert fit.coefficients == close([r[f"cox_efron_coef_{name}"] for name in COVARIATES])
+    assert fit.se == close([r[f"cox_efron_se_{name}"] for name in COVARIATES])
+    assert fit.log_likelihood == close(r["cox_efron_loglik"])
 
 
 def test_harrells_c(tcga, r):

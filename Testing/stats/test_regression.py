@@ -5,7 +5,7 @@ import pytest
 from gliomakit.core.errors import GliomaError
 from gliomakit.stats.calibration import calibration_line
 from gliomakit.stats.cox import baseline_hazard, fit_cox
-from gliomakit.stats.logistic import expit, fit_logistic
+from gliomakit.stats.logistic import expit, fit_logistic, ridge_logistic
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def test_ridge_logistic_matches_scikit_learn(random):
     x = random.normal(size=(200, 3))
     y = (random.random(200) < expit(x @ [1, -2, 0] + 0.5)).astype(float)
     theirs = LogisticRegression(C=0.5, tol=1e-12).fit(x, y)
-    ours = fit_logistic(np.c_[np.ones(200), x], y, np.array([0, 2, 2, 2]))
+    ours = ridge_logistic(x, y, 2)
     assert ours.coefficients == pytest.approx([*theirs.intercept_, *theirs.coef_[0]], abs=1e-6)
 
 

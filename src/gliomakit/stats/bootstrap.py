@@ -7,9 +7,9 @@ Z_95 = 1.959963984540054
 _ROWS = 16
 
 
-def resample_weights(strata: np.ndarray, resamples: int = RESAMPLES, seed: int = 0, dtype: type = float) -> np.ndarray:
+def resample_weights(strata: np.ndarray, resamples: int = RESAMPLES, dtype: type = float) -> np.ndarray:
     """How often each patient (a row) is drawn in each resample (a column). Every stratum keeps its size."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     weights: np.ndarray = np.empty((len(strata), resamples), dtype)
     for stratum in np.unique(strata):
         members = np.flatnonzero(strata == stratum)
@@ -37,8 +37,8 @@ def percentile_interval(replicates: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def mean_interval(values: np.ndarray, resamples: int = RESAMPLES, seed: int = 0) -> tuple[float, float]:
-    return percentile_interval(values @ resample_weights(np.zeros(len(values)), resamples, seed) / len(values))
+def mean_interval(values: np.ndarray) -> tuple[float, float]:
+    return percentile_interval(values @ resample_weights(np.zeros(len(values))) / len(values))
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

@@ -29,9 +29,9 @@ def measures(tp: ArrayLike, fn: ArrayLike, fp: ArrayLike, tn: ArrayLike) -> dict
         return {name: np.divide(*ratio) for name, ratio in ratios.items()}
 
 
-def resampled_measures(tp: int, fn: int, fp: int, tn: int, seed: int = 0) -> dict[str, np.ndarray]:
+def resampled_measures(tp: int, fn: int, fp: int, tn: int) -> dict[str, np.ndarray]:
     """The stratified bootstrap. Resampling a class's patients is drawing its right calls from a binomial."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     hits, rejections = (
         random.binomial(right + wrong, right / max(right + wrong, 1), RESAMPLES)
         for right, wrong in ((tp, fn), (tn, fp))

@@ -1,8 +1,7 @@
-"""Cox regression, its tests, and the baseline hazard with what its standard error needs."""
+"""Cox regression with Efron's ties, its tests, and the baseline hazard with what its standard error needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.stats.chi_square import ChiSquare
 from gliomakit.stats.kaplan_meier import kaplan_meier
 from gliomakit.stats.newton import Fit, maximise
-
-Ties = Literal["efron", "breslow"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +26,16 @@ class Baseline:
 
 
 class _RiskSets:
-    """One stratum, from its last patient to its first, so that running sums are sums over those at risk."""
+    """From the last patient to the first, so that running sums are sums over those at risk."""
 
-    def __init__(self, x: np.ndarray, time: np.ndarray, event: np.ndarray, ties: Ties) -> None:
+    def __init__(self, x: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
         order = np.argsort(-time, kind="stable")
         self.x, time, self.died = x[order], time[order], np.asarray(event, bool)[order]
         self.times = time[self.died]
         self.last_at_risk = np.searchsorted(-time, -self.times, "right") - 1
         _, first, self.tie, size = np.unique(-self.times, return_index=True, return_inverse=True, return_counts=True)
         self.first = first
-        self.gone = (np.arange(len(self.times)) - first[self.tie]) / size[self.tie] * (ties == "efron")
+        self.gone = (np.arange(len(self.times)) - first[self.tie]) / size[self.tie]
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """For each death, the sum of each column over the patients at risk."""
@@ -66,35 +63,16 @@ class _RiskSets:
         return (self.x.T * (weight * exposure)) @ self.x - (mean.T * factor) @ mean
 
 
-def fit_cox(
-    x: np.ndarray,
-    time: np.ndarray,
-    event: np.ndarray,
-    *,
-    ties: Ties = "efron",
-    ridge: float = 0.0,
-    strata: np.ndarray | None = None,
-) -> Fit:
-    died = np.asarray(event, bool)
-    if not died.any():
+def fit_cox(x: np.ndarray, time: np.ndarray, event: np.ndarray, *, ridge: float = 0.0) -> Fit:
+    if not np.any(event):
         raise GliomaError("Cox regression needs at least one event.")
-    strata = np.zeros(len(time)) if strata is None else strata
-    centred = x - x.mean(axis=0)
-    sets = [
-        _RiskSets(centred[strata == s], time[strata == s], died[strata == s], ties) for s in np.unique(strata[died])
-    ]
-
-    def likelihood(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            values, gradients, informations = zip(*(s.likelihood(beta) for s in sets), strict=True)
-        return sum(values), np.sum(gradients, axis=0), np.sum(informations, axis=0)
-
-    return maximise(likelihood, np.full(x.shape[1], ridge))
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return maximise(_RiskSets(x - x.mean(axis=0), time, event).likelihood, np.full(x.shape[1], ridge))
 
 
 def baseline_hazard(x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np.ndarray) -> Baseline:
-    """With Efron's handling of ties, as R's `survfit` does after `coxph`."""
-    sets = _RiskSets(x, time, event, "efron")
+    """As R's `survfit` does after `coxph`."""
+    sets = _RiskSets(x, time, event)
     at_risk, mean = sets.moments(np.exp(sets.x @ beta))
 
     def running(steps: np.ndarray) -> np.ndarray:
@@ -113,7 +91,7 @@ def proportional_hazards(
     x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np.ndarray, terms: Sequence[Sequence[int]]
 ) -> list[ChiSquare]:
     """For the columns of each term, the score test that their effect drifts with time, as R's `cox.zph` gives it."""
-    sets = _RiskSets(x - x.mean(axis=0), time, event, "efron")
+    sets = _RiskSets(x - x.mean(axis=0), time, event)
     weight = np.exp(sets.x @ beta)
     at_risk, mean = sets.moments(weight)
     clock = 1 - kaplan_meier(time, event).before(sets.times)
