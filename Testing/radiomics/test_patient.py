@@ -9,6 +9,7 @@ from support.radiomics import CLASSES, FILTERS, SHAPE, blob, ours, speckle, text
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.radiomics import Parameters, jit, patient_features
+from gliomakit.radiomics.region import Region
 
 PARAMS = {
     "imageType": {"Original": {}, **FILTERS},
@@ -18,6 +19,18 @@ PARAMS = {
 IMAGES = {"t2": volume(texture()), "swi": volume(texture(seed=3, kind=np.float32))}
 REGIONS = {"small": volume(blob(size=0.2)), "wide": volume(speckle())}
 PLAIN = Parameters.read({})
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.int16, np.float32])
+def test_a_label_is_found_among_others(kind):
+    labels = np.zeros((6, 4, 5), kind)
+    labels[0], labels[2:4, 1:3, 2], labels[5] = 1, 2, 3
+    if kind == np.float32:
+        labels[3, 1:3, 2], labels[2, 0, 0] = 1.999, np.nan
+    region = Region.labelled(labels, 2)
+    assert (region.box, region.mask.all()) == (np.s_[2:4, 1:3, 2:3], True)
+    with pytest.raises(GliomaError, match="empty"):
+        Region.labelled(labels, 300)
 
 
 def test_sharing_changes_no_value():
@@ -33,7 +46,8 @@ def test_sharing_changes_no_value():
 
 
 @pytest.mark.parametrize(("images", "parameters"), [(IMAGES, Parameters.read(PARAMS)), ({"t2": IMAGES["t2"]}, PLAIN)])
-def test_threads_change_no_value(images, parameters):
+def test_threads_change_no_value(images, parameters, monkeypatch):
+    monkeypatch.setattr("gliomakit.radiomics.engine.MIN_THREADED_VOXELS", 0)
     one, three = (patient_features(images, REGIONS, parameters, threads=threads) for threads in (1, 3))
     assert one == three
 

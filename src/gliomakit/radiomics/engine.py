@@ -24,6 +24,8 @@ from gliomakit.radiomics.texture import Runner, Texture
 
 # Each thread holds some 100 MB of filtered images.
 MAX_DEFAULT_THREADS = 6
+# With one filter and fewer voxels, the jobs are so short that threads would mostly wait for the GIL.
+MIN_THREADED_VOXELS = 60_000
 
 
 @dataclass
@@ -85,6 +87,8 @@ def measure(cases: Sequence[tuple[Placed, Parameters]], run: Runner, progress: P
             jobs.append((members, partial(_filtered, placed.source, one, regions, parameters.features)))
     # A lone filter would leave the other threads idle, so its texture matrices are spread over them instead.
     alone = jobs.pop() if len(jobs) == 1 else None
+    if alone and sum(np.count_nonzero(placed.measured.mask) for placed, _ in cases) < MIN_THREADED_VOXELS:
+        run = in_turn
     jobs += [(members, partial(_shapes, *cases[members[0]], len(members))) for members in shapes.values()]
 
     results = [Features() for _ in cases]

@@ -16,7 +16,7 @@ from gliomakit.radiomics import names
 from gliomakit.radiomics.diagnostics import diagnostics
 from gliomakit.radiomics.engine import feature_names, measure, runner
 from gliomakit.radiomics.errors import RadiomicsError, RegionError
-from gliomakit.radiomics.inputs import ImageLike, as_source, labelled
+from gliomakit.radiomics.inputs import ImageLike, as_source
 from gliomakit.radiomics.parameters import DEFAULTS, IMAGE_TYPES, Parameters, Settings, sections
 from gliomakit.radiomics.placement import Outline, Placed, place
 from gliomakit.radiomics.region import Region
@@ -130,7 +130,7 @@ def load_case(image: ImageLike, labels: ImageLike, settings: Settings) -> tuple[
     """The image and the mask as given, the chosen label in it, and the two made ready for measuring."""
     source, mask = as_source(image), as_source(labels, settings["label_channel"]).image
     try:
-        outline = Outline(Region.of(labelled(mask, settings["label"])), mask.grid)
+        outline = Outline(Region.labelled(mask.array, settings["label"]), mask.grid)
     except RegionError:
         values = np.unique(mask.array)
         held = ", ".join(f"{value:g}" for value in values[:10]) + " and more" * (len(values) > 10)

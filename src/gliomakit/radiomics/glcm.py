@@ -32,11 +32,17 @@ def _entropy(shares: np.ndarray) -> float:
 
 
 @kernel(reorder=True)
-def _moment(shares: np.ndarray, about: float, power: int) -> float:
-    total = 0.0
+def _moments(shares: np.ndarray) -> tuple[float, float, float, float]:
+    """The mean of a distribution over 0, 1, 2 and so on, and its second to fourth moments about that."""
+    mean = second = third = fourth = 0.0
     for k in range(len(shares)):
-        total += shares[k] * (k - about) ** power
-    return total
+        mean += shares[k] * k
+    for k in range(len(shares)):
+        square = (k - mean) * (k - mean)
+        second += shares[k] * square
+        third += shares[k] * square * (k - mean)
+        fourth += shares[k] * square * square
+    return mean, second, third, fourth
 
 
 @kernel
@@ -59,7 +65,8 @@ def _joint(p: np.ndarray, margins: np.ndarray, spans: np.ndarray) -> tuple[float
     for m in range(4):
         for k in range(2 * size):
             margins[m, k] /= total
-    mean_i, mean_j = _moment(rows, 0.0, 1), _moment(columns, 0.0, 1)
+    mean_i, variance_i, _, _ = _moments(rows)
+    mean_j, variance_j, _, _ = _moments(columns)
     covariance = energy = information = largest = 0.0
     for i in range(size):
         for j in range(spans[i, 0], spans[i, 1]):
@@ -69,8 +76,7 @@ def _joint(p: np.ndarray, margins: np.ndarray, spans: np.ndarray) -> tuple[float
                 energy += share * share
                 largest = max(largest, share)
                 information += share * math.log2((share + EPSILON) / (rows[i] * columns[j] + EPSILON))
-    variance_i = _moment(rows, mean_i, 2)
-    spread = math.sqrt(variance_i * _moment(columns, mean_j, 2))
+    spread = math.sqrt(variance_i * variance_j)
     entropy_i, entropy_j = _entropy(rows), _entropy(columns)
     most = max(entropy_i, entropy_j)
     # What is left of the mutual information of independent levels is rounding.
@@ -84,7 +90,9 @@ def _joint(p: np.ndarray, margins: np.ndarray, spans: np.ndarray) -> tuple[float
 
 @kernel
 def _sums_and_differences(sums: np.ndarray, differences: np.ndarray) -> tuple[float, ...]:
-    size, centre, gap = len(differences), _moment(sums, 0.0, 1), _moment(differences, 0.0, 1)
+    size = len(differences)
+    centre, tendency, shade, prominence = _moments(sums)
+    gap, variance, _, _ = _moments(differences)
     inverse = inverse_scaled = moment = moment_scaled = inverse_variance = 0.0
     for k in range(size):
         share = differences[k]
@@ -94,8 +102,8 @@ def _sums_and_differences(sums: np.ndarray, differences: np.ndarray) -> tuple[fl
         moment_scaled += share / (1 + k * k / (size * size))
         inverse_variance += share / (k * k) if k else 0.0
     return (
-        centre + 2, _entropy(sums), _moment(sums, centre, 2), _moment(sums, centre, 3), _moment(sums, centre, 4),
-        gap, _entropy(differences), _moment(differences, gap, 2), _moment(differences, 0.0, 2),
+        centre + 2, _entropy(sums), tendency, shade, prominence,
+        gap, _entropy(differences), variance, variance + gap * gap,
         inverse, inverse_scaled, moment, moment_scaled, inverse_variance,
     )  # fmt: skip
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import SimpleITK as sitk
 
 from gliomakit.imaging.image import Grid, Image
@@ -69,8 +68,3 @@ def _from_sitk(image: sitk.Image, channel: int | None, copy: bool) -> Source:
 def to_sitk(source: Source) -> sitk.Image:
     image = source.image.to_sitk()
     return image[:, :, 0] if source.planar else image
-
-
-def labelled(mask: Image, label: int) -> np.ndarray:
-    array = mask.array
-    return np.rint(array) == label if array.dtype.kind == "f" else array == label

@@ -15,6 +15,8 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
         return lambda later: kernel(later, reorder=reorder)
     options: dict[str, Any] = {
         "nogil": True,
+        # Saves compiling an entry point that only kernels passed as values would use.
+        "no_cfunc_wrapper": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract"} if reorder else False,
     }

@@ -24,6 +24,14 @@ ANCHOR = CORNERS.index((1, 1, 0))
 
 
 @cache
+def all_triangles() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A vertex of each triangle of every cube, its normal, whose length is its area, and its cube's code."""
+    pieces = [triangles(code) for code in range(256)]
+    a, b, c = np.concatenate(pieces).transpose(1, 0, 2)
+    return a, np.cross(b - a, c - a) / 2, np.repeat(np.arange(256), [len(piece) for piece in pieces])
+
+
+@cache
 def triangles(code: int) -> np.ndarray:
     """Triangle, vertex, z y x in voxels. Normals point out of the region."""
     if code >> ANCHOR & 1:

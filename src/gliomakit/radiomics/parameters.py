@@ -197,7 +197,7 @@ def _checked_settings(given: Any, allowed: Mapping[str, tuple[Any, Rule]], where
         default, rule = _SETTINGS[_known("setting", name, _SETTINGS)]
         if name not in allowed:
             raise RadiomicsError(f"{name} acts before any filter, so it belongs under `setting`, not under {where}.")
-        if value is not None and not rule.accepts(value):
+        if value is not None and value is not default and not rule.accepts(value):
             raise RadiomicsError(f"The setting {name} must be {rule.wanted}, not {reprlib.repr(value)}.")
         settings[name] = default if value is None else value
     return settings

@@ -51,7 +51,7 @@ def place(source: Source, outline: Outline, settings: Settings) -> Placed:
             raise RadiomicsError("The mask is on another grid than the image, and correctMask is off.")
         resample_mask(TumourMask(outline.image()), grid)  # Refuses a mask that lies outside.
     spacing = _new_spacing(outline, settings, source.planar) if resampling else grid.spacing
-    if not np.allclose(grid.spacing, spacing):
+    if resampling and not np.allclose(grid.spacing, spacing):
         source, region = _resampled(source, outline, np.array(spacing), settings)
     else:
         region = outline.region if same_grid else Region.of(resample(outline.image(), grid, nearest=True).array > 0)

@@ -42,16 +42,19 @@ class Region:
     @classmethod
     def of(cls, mask: np.ndarray, within: Box | None = None) -> Self:
         """The non-zero voxels of `mask`, which covers an image, or the box `within` it."""
-        # The largest of some bytes is NumPy's fastest way to find a non-zero one.
-        mask = (mask if mask.itemsize == 1 else mask != 0).view(np.uint8)
-        filled = np.flatnonzero(mask.max(axis=(1, 2)))
-        if not filled.size:
-            raise RegionError("the region is empty")
-        slices = slice(int(filled[0]), int(filled[-1]) + 1)
-        box = (slices, *bounding_box(mask[slices].max(axis=0)))
-        return cls(
-            np.ascontiguousarray(mask[box]) > 0, shifted(box, [part.start for part in within]) if within else box
-        )
+        try:
+            box = bounding_box(mask)
+        except IndexError:  # Asking first would go through the image twice.
+            raise RegionError("the region is empty") from None
+        return cls(mask[box] != 0, shifted(box, [part.start for part in within]) if within else box)
+
+    @classmethod
+    def labelled(cls, labels: np.ndarray, label: int) -> Self:
+        """Comparing every voxel would take a sixth of a small tumour's time, so most slices are ruled out first."""
+        possible = np.flatnonzero(~(labels.max(axis=(1, 2)) < label - 0.5))
+        slab = slice(int(possible[0]), int(possible[-1]) + 1) if possible.size else slice(0, 1)
+        values = np.rint(labels[slab]) if labels.dtype.kind == "f" else labels[slab]
+        return cls.of(values == label, (slab, slice(0, None), slice(0, None)))
 
     def require_size(self, settings: Settings) -> Self:
         dimensions, least = sum(length > 1 for length in self.mask.shape), settings["minimumROIDimensions"]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gliomakit.radiomics.jit import kernel
-from gliomakit.radiomics.mesh import triangles
+from gliomakit.radiomics.mesh import all_triangles
 
 
 def shape_features(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
@@ -87,13 +87,11 @@ def _tally_cubes(
 
 def _area_and_volume(cubes: np.ndarray, spacing: np.ndarray) -> tuple[float, float]:
     """By the divergence theorem, about the corner of the padded box."""
-    codes = np.flatnonzero(cubes[:, 0])
-    pieces = [triangles(code) for code in codes.tolist()]
-    tallies = np.repeat(cubes[codes], [len(piece) for piece in pieces], axis=0)
-    a, b, c = np.concatenate(pieces).transpose(1, 0, 2) * spacing
-    normals = np.cross(b - a, c - a) / 2
-    area = (np.linalg.norm(normals, axis=1) * tallies[:, 0]).sum()
-    return area, (normals * (a * tallies[:, :1] + tallies[:, 1:] * spacing)).sum() / 3
+    corners, normals, codes = all_triangles()
+    tallies = cubes[codes]
+    # Stretching an axis stretches the normals along the other two.
+    area = np.sqrt(np.square(normals) @ np.square(spacing.prod() / spacing)) @ tallies[:, 0]
+    return area, (normals * (corners * tallies[:, :1] + tallies[:, 1:])).sum() / 3 * spacing.prod()
 
 
 def _plane_hulls(points: np.ndarray, axis: int, shape: tuple[int, ...], step: np.ndarray) -> tuple[np.ndarray, float]:
