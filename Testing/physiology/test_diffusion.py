@@ -70,7 +70,9 @@ def test_directions_turn_with_the_head():
 def test_too_few_directions_give_the_adc_alone():
     frames = Head().dwi(8)
     flat = frames.stating(directions=tuple((x, y, 0.0) for x, y, _ in frames.acquisition.directions))
-    found = compute_maps({"dwi": flat}, settings=STILL)
+    said = []
+    found = compute_maps({"dwi": flat}, settings=STILL, progress=lambda text, _: said.append(text))
+    assert [text for text in said if text.startswith(("Fitting", "Mapping"))] == ["Fitting diffusion"]
     assert list(found.maps) == ["adc"] and "six or more directions" in found.warnings[0]
 
 

@@ -51,16 +51,17 @@ def needs_field(series: Mapping[str, Frames]) -> bool:
 
 
 def build_maps(inputs: Inputs, settings: MapSettings, progress: Progress = silent) -> MapSet:
-    work = _Work(inputs, settings)
-    stages = (
-        ("Finding the brain", work.find_brains),
-        ("Fitting diffusion", work.fit_diffusion),
-        ("Registering the series", work.register),
-        ("Fitting perfusion", work.fit_perfusion),
-        ("Fitting relaxation rates", work.fit_relaxation),
-        ("Mapping oxygen", work.map_oxygen),
-        ("Mapping vessels", work.map_vessels),
+    work, given = _Work(inputs, settings), inputs.series.keys()
+    possible = (
+        ("Finding the brain", work.find_brains, True),
+        ("Fitting diffusion", work.fit_diffusion, "dwi" in given),
+        ("Registering the series", work.register, True),
+        ("Fitting perfusion", work.fit_perfusion, given & {"dsc-ge", "dsc-se"}),
+        ("Fitting relaxation rates", work.fit_relaxation, given & {"gre", "se"}),
+        ("Mapping oxygen", work.map_oxygen, needs_field(inputs.series)),
+        ("Mapping vessels", work.map_vessels, given >= {"dsc-ge", "dsc-se"}),
     )
+    stages = [(text, stage) for text, stage, applies in possible if applies]
     # The fits have threads of their own, beside which those of BLAS would only spin.
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         for number, (text, stage) in enumerate(stages):
@@ -111,8 +112,7 @@ class _Work:
             self.keep("adc", {"adc": self.spaces["adc"].take(adc.array)})
 
     def fit_diffusion(self) -> None:
-        if not (frames := self.series.get("dwi")):
-            return
+        frames = self.series["dwi"]
         stated = frames.acquisition
         used = diffusion.usable(np.array(stated.b_values))
         b_values = np.array(stated.b_values)[used]
@@ -183,11 +183,10 @@ class _Work:
             self.keep(name, {"cbv": found.volume, "cbf": found.flow} if name == "dsc-ge" else {"ucbv": found.volume})
             if self.settings.leakage and not curves.timing.tail:
                 self.warnings.append(f"The {TITLES[name]} series ends too soon after the bolus to correct for leakage.")
-        if self.perfusion:
-            settings = self.settings
-            white_matter = f"{settings.white_matter_cbv:g} mL/100 mL and {settings.white_matter_cbf:g} mL/100 g/min"
-            scale = "the arterial curve" if settings.scaling == "aif" else f"white matter at {white_matter}"
-            self.steps.append(f"Perfusion scaled to {scale}")
+        settings = self.settings
+        white_matter = f"{settings.white_matter_cbv:g} mL/100 mL and {settings.white_matter_cbf:g} mL/100 g/min"
+        scale = "the arterial curve" if settings.scaling == "aif" else f"white matter at {white_matter}"
+        self.steps.append(f"Perfusion scaled to {scale}")
 
     def _placed(self, mask: Image, *series: str) -> Image:
         """A mask that was drawn on one of these series moves with it."""
@@ -214,8 +213,6 @@ class _Work:
             self.keep("gre", {"r2prime": difference})
 
     def map_oxygen(self) -> None:
-        if not {"r2prime", "cbv"} <= self.values.keys():
-            return
         assert self.inputs.tesla
         r2prime, volume, flow = (self.get("dsc-ge", name) for name in ("r2prime", "cbv", "cbf"))
         found = formulas.oxygen_maps(r2prime, volume / 100, flow, self.inputs.tesla, self.settings.haematocrit)
@@ -223,8 +220,6 @@ class _Work:
         self.keep("dsc-ge", {name: np.where(possible, values, np.nan) for name, values in found.items()})
 
     def map_vessels(self) -> None:
-        if len(self.perfusion) < 2:
-            return
         ge, se = self.perfusion["dsc-ge"], self.perfusion["dsc-se"]
         if se.usual_pass[0] > ge.usual_pass[0]:
             raise GliomaError("The bolus changes R2 more than R2*. Check that --dsc-ge and --dsc-se are not swapped.")
