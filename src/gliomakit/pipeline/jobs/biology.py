@@ -7,16 +7,9 @@ from gliomakit.biology.run import analyze_biology
 from gliomakit.core.progress import Progress
 
 
-def run(
-    progress: Progress,
-    scores: str,
-    out: str,
-    files: dict[str, str] | None = None,
-    options: dict[str, Any] | None = None,
-    **named: Any,
-) -> dict[str, Any]:
-    """Files and options have the names of the command's options, in their dictionaries or as keywords."""
-    done = analyze_biology(scores, out, progress=progress, **{**(files or {}), **(options or {}), **named})
+def run(progress: Progress, scores: str, out: str, files: dict[str, str], options: dict[str, Any]) -> dict[str, Any]:
+    """Files and options have the names of the command's options."""
+    done = analyze_biology(scores, out, progress=progress, **(files | options))
     return vars(done) | {
         "report": str(done.report),
         "tables": {name: str(path) for name, path in done.tables.items()},

@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gliomakit.core.errors import require_choice
 from gliomakit.core.progress import Progress
@@ -10,18 +10,17 @@ from gliomakit.core.training import TrainOptions
 from gliomakit.models.folder import bundled_names, load_model
 from gliomakit.pipeline import recipes
 from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models
+from gliomakit.pipeline.worker_runs import Fields
 
 if TYPE_CHECKING:
     from gliomakit.cohort.options import ReadOptions
-
-Fields = dict[str, Any]
 
 
 def _checked(kind: type, given: Fields) -> Fields:
     return {require_choice("option", name, [field.name for field in fields(kind)]): given[name] for name in given}
 
 
-def _reading(given: Fields) -> "ReadOptions":
+def read_options(given: Fields) -> "ReadOptions":
     from gliomakit.cohort.options import ReadOptions
 
     return ReadOptions(**_checked(ReadOptions, given))
@@ -41,7 +40,7 @@ def train(progress: Progress, recipe: str, cohort: str, out: str, options: Field
     from gliomakit.cohort.read import understand
 
     require_choice("recipe", recipe, recipes.RECIPES)
-    reading = _reading(options.pop("reading", {}))
+    reading = read_options(options.pop("reading", {}))
     chosen: Fields = _checked(TrainOptions, options) | {
         "features": tuple(map(Path, options["features"])),
         "reading": reading,
@@ -64,7 +63,7 @@ def evaluate(
     from gliomakit.cohort.read import understand
     from gliomakit.pipeline.evaluate import evaluate as run
 
-    loaded, options = load_model(model), _reading(reading)
+    loaded, options = load_model(model), read_options(reading)
     table = None if cohort is None else understand(Path(cohort), options).frame
     return run(loaded, table, Path(out), device, progress, features=tuple(map(Path, features)), reading=options)
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.read import understand
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.progress import Progress
@@ -11,6 +10,7 @@ from gliomakit.evaluation.prognosis_tables import prognosis_rows
 from gliomakit.evaluation.survival import SUMMARY_KEYS
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.evaluate import metrics_of
+from gliomakit.pipeline.jobs.models import read_options
 from gliomakit.survival.time import ENDPOINTS
 
 NO_CURVES = "This model does not keep the curves of its validation. Give a cohort to see them."
@@ -22,7 +22,7 @@ def evaluate(
     key, name = SUMMARY_KEYS[require_choice("endpoint", endpoint, ENDPOINTS)], ENDPOINTS[endpoint].title.lower()
     progress("Evaluating", 0)
     loaded = load_model(model)
-    table = understand(cohort, ReadOptions(**reading)) if cohort else None
+    table = understand(cohort, read_options(reading)) if cohort else None
     if table and (missing := [part for part in ("days", "event") if f"{endpoint}_{part}" not in table.frame]):
         raise GliomaError(f"{Path(cohort or '').name} has no column {endpoint}_{missing[0]}, so it gives no {name}.")
     metrics = metrics_of(loaded, table.frame if table else None, device, progress)

@@ -17,9 +17,9 @@ from gliomakit.imaging.image import Image
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline import worker_jobs
+from gliomakit.pipeline.jobs.models import read_options
+from gliomakit.pipeline.worker_runs import Fields
 from gliomakit.pipeline.worker_values import pack_study, unpack_drawing, unpack_grid
-
-Fields = dict[str, Any]
 
 # The request and the answer of the case that has been made ready.
 _ready: list[tuple[Fields, Fields]] = []
@@ -28,7 +28,6 @@ _ready: list[tuple[Fields, Fields]] = []
 def read_cohort(progress: Progress, cohort: str, out: str, reading: Fields) -> Fields:
     """The columns of the tables that will lie in `out`, and an entry for each row."""
     from gliomakit.cohort.headings import IMAGES, PATHS, VOLUMES, namesakes
-    from gliomakit.cohort.options import ReadOptions
     from gliomakit.cohort.read import understand
     from gliomakit.cohort.write import in_words, table_text
     from gliomakit.pipeline.batch.cases import plan_cases
@@ -37,7 +36,7 @@ def read_cohort(progress: Progress, cohort: str, out: str, reading: Fields) -> F
     folder = Path(out)
     if Path(cohort).resolve().parent == folder.resolve() or folder.resolve().is_relative_to(Path(cohort).resolve()):
         raise GliomaError(f"The reviews would lie among the cohort's own files. Choose another folder than {out}.")
-    table = understand(cohort, ReadOptions(**reading))
+    table = understand(cohort, read_options(reading))
     frame, notes = table.frame, list(table.notes)
     if not any(name in frame for name in ("study", *IMAGES)):
         raise GliomaError("The cohort names no scans. It needs a column study, or columns t1, t1c, t2 and flair.")
