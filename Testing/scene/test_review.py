@@ -129,12 +129,12 @@ def test_overlays_are_pythons_follow_edits_and_leave_with_the_patient(logic, ses
 
 
 def test_the_diameters_are_drawn_where_they_were_measured(session, first):
-    marks.show_diameters(session.case, first)
+    assert list(marks.diameter_steps(session.case, first)) and not list(marks.diameter_steps(session.case, first))
     lines = list(session.case.derived.of(derived.MARKS).values())
     ends = [[tuple(line.GetNthControlPointPosition(n)) for n in (0, 1)] for line in lines]
     wanted = [line for pair in diameter_lines(first.measures).values() for line in pair]
     assert np.allclose(ends, np.multiply(wanted, [-1, -1, 1])) and all(line.GetLocked() for line in lines)
-    marks.show_diameters(session.case, None)
+    marks.hide_diameters(session.case)
     assert not any(line.GetDisplayNode().GetVisibility() for line in lines)
 
 
@@ -190,7 +190,7 @@ def test_a_long_answer_is_taken_in_steps_and_closing_the_scene_ends_them(session
 
 def test_steps_are_taken_one_a_tick_and_end_with_the_scene(session):
     taken = []
-    session.in_turns(taken.append(number) for number in range(5))
+    session.turns.start("test", (taken.append(number) for number in range(5)))
     until(lambda: len(taken) == 2, session.tick)
     assert session.pending
     session.scene.Clear()
@@ -220,7 +220,7 @@ def test_a_view_that_turns_to_another_scan_is_noticed(logic, session, first):
 
 def test_steps_for_one_patient_end_when_the_next_is_opened(session):
     taken = []
-    session.in_turns(taken.append(number) for number in range(5))
+    session.turns.start("test", (taken.append(number) for number in range(5)))
     until(lambda: taken, session.tick)
     session.case.start({"flair": add_scan(session.scene, "the next patient")})
     follow(session)

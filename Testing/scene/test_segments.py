@@ -4,7 +4,8 @@ import slicer
 from support.scenes import OBLIQUE, add_scan, add_tumour, nested_labels, new_scene, stroke, turned, warped, world_points
 
 from gliomakit.core.names import COMPARTMENTS
-from gliomakit.imaging.masks import read_mask, write_seg_nrrd
+from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.segments import write_seg_nrrd
 from gliomakit.imaging.stored import Stored
 from gliomakit.imaging.study import TumourMask
 from gliomakit.scene import segments, voxels

@@ -27,7 +27,9 @@ def until(condition, seconds=300):
 
 def open_module(name):
     slicer.util.selectModule(name)
-    return slicer.util.getModuleWidget(name)
+    widget = slicer.util.getModuleWidget(name)
+    until(lambda: widget.panel)
+    return widget.panel
 
 
 def click(button):

@@ -7,7 +7,15 @@ import qt
 import slicer
 from support.steps import answering, click, open_module, settle, step, until, words
 
-from gliomakit.panels import application
+AT_START = {name for name in sys.modules if name.startswith("gliomakit")}
+
+
+@step
+def slicer_starts_without_the_panels_and_the_scene_logic():
+    assert {name for name in AT_START if name.startswith(("gliomakit.scene", "gliomakit.panels."))} == {
+        "gliomakit.panels.module"
+    }
+    assert slicer.util.getModuleLogic("GliomaSurvival").result() is None
 
 
 @step
@@ -22,6 +30,8 @@ def both_modules_open_with_nothing_installed():
 
 @step
 def nothing_is_installed_without_consent():
+    from gliomakit.panels import application
+
     panel = open_module("GliomaGenotyper")
     with answering(qt.QMessageBox.Cancel) as asked:
         click(panel.firstUse.ui.installButton)
@@ -31,6 +41,8 @@ def nothing_is_installed_without_consent():
 
 @step
 def a_failed_installation_says_why_and_can_be_tried_again():
+    from gliomakit.panels import application
+
     panel = open_module("GliomaGenotyper")
     os.environ["PIP_NO_INDEX"] = "1"
     with answering(qt.QMessageBox.Ok):
@@ -55,5 +67,6 @@ def the_setting_points_the_worker_at_another_python():
 @step
 def sample_data_offers_the_synthetic_case():
     slicer.mrmlScene.Clear()
-    click(slicer.util.findChild(open_module("SampleData").parent, "Synthetic gliomaPushButton"))
+    slicer.util.selectModule("SampleData")
+    click(slicer.util.findChild(slicer.util.getModuleWidget("SampleData").parent, "Synthetic gliomaPushButton"))
     assert len(open_module("GliomaGenotyper").session.case.volumes) == 4

@@ -52,6 +52,7 @@ def the_overlay_is_drawn_beside_its_score():
     box = panel.overlays.ui.overlayBox
     assert box.count == 2 and f"{logic.score().value:.2f}" in box.itemText(1)
     choose(box, box.itemText(1))
+    settle(session)
     assert layers().GetForegroundVolumeID() == logic.overlay("multitask_dps").GetID()
     screenshot("survival")
 
@@ -111,6 +112,7 @@ def a_saved_scene_reopens_with_all_of_it():
     settle(session)
     assert findings() == before
     press(panel.prognosis.ui.plotButton)
+    settle(session)
     assert titles() == ["Predicted survival", "Survival by DPS", "Deep prognosis score"]
 
 

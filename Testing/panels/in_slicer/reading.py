@@ -166,6 +166,7 @@ def radiomics_appear_as_a_table():
 def survival_picks_up_the_case_and_plots_it():
     other, survival = open_module("GliomaSurvival"), logic.result().survival
     assert all(value in words(other.parent) for _, value in summary.survival_rows(survival))
+    settle(session)
     chart = slicer.mrmlScene.GetSingletonNode("PlotView1", "vtkMRMLPlotViewNode").GetPlotChartNode()
     table = chart.GetNthPlotSeriesNode(0).GetTableNode()
     other.inputs.ui.ageEdit.selectAll()
@@ -175,7 +176,18 @@ def survival_picks_up_the_case_and_plots_it():
     assert older.risk > survival.risk
     assert slicer.util.arrayFromTableColumn(table, "high").tolist() == [point.high for point in older.curve]
     open_module("GliomaGenotyper")
+    settle(session)
     assert form.ageEdit.text == "75"
+
+
+@step
+def no_view_stays_frozen_when_a_change_of_layout_is_given_up():
+    open_module("GliomaSurvival")
+    views = slicer.app.layoutManager().viewWidgets
+    until(lambda: not all(view.updatesEnabled for view in views()), 30)
+    open_module("GliomaGenotyper")
+    settle(session)
+    assert all(view.updatesEnabled for view in views())
 
 
 @step
@@ -203,6 +215,7 @@ def a_saved_scene_reopens_with_its_results():
 def nothing_is_drawn_over_a_scan_from_outside_the_case():
     box = panel.overlays.ui.overlayBox
     choose(box, box.itemText(1))
+    settle(session)
     assert layers().GetForegroundVolumeID()
     slicer.util.loadVolume(str(WORK / "study" / "t2.nii.gz"), {"name": "Someone else"})
     until(lambda: "not part of the case" in panel.annotation.actor.GetInput(), 10)
@@ -218,6 +231,15 @@ def a_scene_added_to_an_open_case_opens_whole_and_hides_the_last_outline():
     settle(session)
     assert logic.result() == result and logic.segmentationNode() is not before
     assert not before.GetDisplayNode().GetVisibility()
+
+
+@step
+def a_scene_added_to_itself_leaves_no_view_blank():
+    assert slicer.util.saveScene(str(WORK / "itself.mrb"))
+    slicer.util.loadScene(str(WORK / "itself.mrb"))
+    settle(session)
+    shown = {layers(view).GetBackgroundVolumeID() for view in ("Red", "Yellow", "Green", "Slice4")}
+    assert logic.result() and shown == {node.GetID() for node in logic.volumeNodes().values()}
 
 
 @step

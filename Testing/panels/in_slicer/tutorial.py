@@ -144,6 +144,7 @@ def the_measures_are_listed_and_the_diameters_drawn():
 def an_overlay_is_shown_beside_its_models_number():
     box = panel.overlays.ui.overlayBox
     choose(box, box.itemText(1))
+    settle(session)
     node = logic.overlay(box.currentData)
     assert layers("Green").GetForegroundVolumeID() == node.GetID()
     assert "Overlay: " in panel.annotation.actor.GetInput()
@@ -189,8 +190,10 @@ def the_case_is_exported():
 @step
 def the_prognosis_is_in_the_other_module():
     other = open_module("GliomaSurvival")
+    settle(session)
     assert "Median survival" in words(other.parent) and panel.annotation.actor.GetInput() == ""
     open_module("GliomaGenotyper")
+    settle(session)
 
 
 @step

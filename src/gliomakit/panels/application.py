@@ -10,12 +10,13 @@ import slicer
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.panels import views
 from gliomakit.scene import backdrop, packages
 from gliomakit.scene.client import Interpreter, Job, Worker
 from gliomakit.scene.session import Session
 
 PYTHON_SETTING, PYTHON_VARIABLE = "GliomaKit/Python", "GLIOMA_PYTHON"
-TICK_MS = 15
+TICK_MS, LATE_MS = 15, 70
 TERMINOLOGY = Path(__file__).with_name("compartments.term.json")
 
 
@@ -48,10 +49,20 @@ def session() -> Session:
     slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(TERMINOLOGY))
     one = Session(slicer.mrmlScene, Worker(interpreter), slicer.app.processEvents)
     one.companions.append(backdrop.Watcher(one))
-    timer = qt.QTimer(slicer.app)
+    scene, timer = one.scene, qt.QTimer(slicer.app)
+    tag = scene.AddObserver(scene.EndImportEvent, lambda *event: one.turns.start("blank", views.blank_steps(one.case)))
+
+    since = qt.QElapsedTimer()
+    since.start()
+    late = False
 
     def tick() -> None:
-        one.tick()
+        nonlocal late
+        # After something long of Slicer's own, the mouse comes first. Only once, or a busy window would hold all up.
+        late = not late and since.elapsed() > LATE_MS
+        if not late:
+            one.tick()
+        since.start()
         timer.start()  # Afresh, so that Qt has its turn between two long ticks.
 
     timer.timeout.connect(tick)
@@ -60,6 +71,7 @@ def session() -> Session:
     def quit_() -> None:
         timer.stop()
         timer.timeout.disconnect(tick)
+        scene.RemoveObserver(tag)
         one.close()
         one.worker.stop()
 

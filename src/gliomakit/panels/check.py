@@ -5,8 +5,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from gliomakit.panels import views
-from gliomakit.panels.findings import SMALL
-from gliomakit.panels.parts import Part, set_font, show_text
+from gliomakit.panels.parts import SMALL, Part, set_font, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import review
 from gliomakit.scene.derived import PREPARED
@@ -23,7 +22,7 @@ class Check(Part):
         self.on(ui.registeredCheck, "clicked(bool)", lambda on: self.show(registered=on))
         self.on(ui.brainCheck, "clicked(bool)", lambda on: self.show(brain=on))
         self.on(ui.blendSlider, "valueChanged(int)", self._blend)
-        self.on(ui.centreButton, "clicked()", lambda: self.session.in_turns(views.case_steps(self.case)))
+        self.on(ui.centreButton, "clicked()", lambda: views.show_case(self.session))
 
     def _fetched(self) -> bool:
         return self.case.derived.get(PREPARED, review.BRAIN) is not None
@@ -36,7 +35,7 @@ class Check(Part):
             self._draw()
 
     def _draw(self) -> None:
-        self.session.in_turns(views.layer_steps(self.case))
+        self.session.turns.start("views", views.layer_steps(self.case))
 
     def begin(self) -> None:
         """Where the patient moved between sequences, the outline fits only the registered scans."""
@@ -46,7 +45,8 @@ class Check(Part):
     def _blend(self, value: int) -> None:
         if value != round(100 * self.case.view.blend):
             self.case.set_view(blend=value / 100, overlay="")
-            views.show_layers(self.case)
+            for _step in views.layer_steps(self.case):  # All at once, to keep up with the slider.
+                pass
 
     def update(self) -> None:
         ui, session, view = self.ui, self.session, self.case.view

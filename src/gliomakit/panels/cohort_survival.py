@@ -1,5 +1,6 @@
 """The survival part of an evaluation, for a cohort."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +8,10 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
-from gliomakit.panels.findings import SMALL
+from gliomakit.panels.charts import chart_steps
 from gliomakit.panels.nomogram import endpoint_titles
-from gliomakit.panels.parts import Part, clear, label, set_font, show_text
+from gliomakit.panels.parts import SMALL, Part, clear, fill_form, label, set_font, show_text
 from gliomakit.panels.status import Status
-from gliomakit.panels.survival import fill_form, show_charts
 from gliomakit.scene import cohort_survival
 from gliomakit.scene.cohort_survival import group_title
 
@@ -33,7 +33,7 @@ class CohortSurvival(Part):
             ui.modelBox.addItem(name, name)
         for endpoint, title in endpoint_titles().items():
             ui.cohortEndpointBox.addItem(title, endpoint)
-        self.on(ui.cohortEdit, "currentPathChanged(QString)", lambda path: self._keep("Table", path))
+        self.keep_path(ui.cohortEdit, "CohortTable")
         self.on(ui.modelBox, "activated(int)", lambda index: self._keep("Model", ui.modelBox.itemData(index)))
         self.on(ui.cohortEndpointBox, "activated(int)", lambda n: self._keep("Endpoint", list(endpoint_titles())[n]))
         self.on(ui.modelButton, "clicked()", self._ask_model)
@@ -60,12 +60,12 @@ class CohortSurvival(Part):
             self._plot()
 
     def _plot(self) -> None:
-        show_charts([cohort_survival.cohort_chart(self.case, which) for which in cohort_survival.CHARTS])
+        chart = functools.partial(cohort_survival.cohort_chart, self.case)
+        self.session.turns.start("charts", chart_steps(self.case, list(cohort_survival.CHARTS), chart))
 
     def update(self) -> None:
-        ui, model = self.ui, self._kept("Model") or BUNDLED[0]
-        if ui.cohortEdit.currentPath != (table := self._kept("Table")):
-            ui.cohortEdit.currentPath = table
+        super().update()
+        ui, model, table = self.ui, self._kept("Model") or BUNDLED[0], self._kept("Table")
         if ui.modelBox.findData(model) < 0:
             ui.modelBox.addItem(Path(model).name, model)
         ui.modelBox.currentIndex = ui.modelBox.findData(model)

@@ -6,11 +6,9 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import REGION_TITLES
 from gliomakit.panels import views
-from gliomakit.panels.findings import SMALL
-from gliomakit.panels.parts import Part, set_font, show_text
+from gliomakit.panels.parts import SMALL, Part, set_font, show_text
 from gliomakit.scene import automatic, marks, review
 from gliomakit.scene.case import MODULE
 from gliomakit.scene.session import State
@@ -46,12 +44,10 @@ class Editor(Part):
         set_font(ui.changesLabel, scale=SMALL)
         self.on(self.section, "contentsCollapsed(bool)", self._folded)
         self.on(ui.uncertainButton, "clicked()", self._next_uncertain)
-        self.on(ui.restoreButton, "clicked()", self._restore)
+        self.on(ui.restoreButton, "clicked()", lambda: self.attempt(self.session.restore))
         self._armed = False
-        self._observers = [
-            (slicer.mrmlScene, slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._release)),
-            (node, node.AddObserver(vtk.vtkCommand.ModifiedEvent, self._effect_changed)),
-        ]
+        self.observe(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._release)
+        self.observe(node, vtk.vtkCommand.ModifiedEvent, self._effect_changed)
 
     def _effect_changed(self, node: Any, event: str) -> None:
         """Taking up a brush gives a new worker the time to get ready."""
@@ -61,14 +57,8 @@ class Editor(Part):
 
     def _next_uncertain(self) -> None:
         if point := automatic.next_uncertain(self.case, scans_key(self.case.volumes)):
-            marks.show_ring(self.case, point)
             views.jump(point)
-
-    def _restore(self) -> None:
-        try:
-            self.session.restore()
-        except GliomaError as error:
-            self.session.fail(error)
+            marks.show_ring(self.case, point)
 
     def _folded(self, collapsed: bool) -> None:
         # A brush that cannot be seen must not paint.
@@ -135,8 +125,6 @@ class Editor(Part):
 
     def cleanup(self) -> None:
         self.leave()
-        for observed, tag in self._observers:
-            observed.RemoveObserver(tag)
         super().cleanup()
 
 

@@ -23,6 +23,11 @@ def _saved_to(path: Path) -> str:
     return _("Saved to {path}").format(path=path)
 
 
+def _ask_file(parent: Any, title: str, name: str, kinds: str, folder: Path | None = None) -> Path | None:
+    path = qt.QFileDialog.getSaveFileName(parent, title, str(Path(folder or slicer.app.defaultScenePath, name)), kinds)
+    return Path(path) if path else None
+
+
 class Save(Part):
     form = "Save"
 
@@ -36,22 +41,18 @@ class Save(Part):
         self.on(self.ui.segButton, "clicked()", self._ask_seg)
         self.on(self.ui.csvButton, "clicked()", self._ask_csv)
 
-    def _ask_file(self, title: str, name: str, kinds: str) -> Path | None:
-        start = str(Path(self._folder or slicer.app.defaultScenePath, name))
-        path = qt.QFileDialog.getSaveFileName(self.widget, title, start, kinds)
-        return Path(path) if path else None
-
     def _ask_seg(self) -> None:
         title, start = _("The DICOM folder that the scans came from"), slicer.app.defaultScenePath
         source = dicom.source_of(self.session) or qt.QFileDialog.getExistingDirectory(self.widget, title, start)
-        if source and (path := self._ask_file(_("Export as DICOM SEG"), "segmentation.dcm", "DICOM (*.dcm)")):
+        title = _("Export as DICOM SEG")
+        if source and (path := _ask_file(self.widget, title, "segmentation.dcm", "DICOM (*.dcm)", self._folder)):
             self.export_seg(path, Path(source))
 
     def export_seg(self, path: Path, source: Path | None = None) -> None:
         self.status.run(lambda: dicom.export_seg(self.session, path, source), lambda answer: _saved_to(path))
 
     def _ask_csv(self) -> None:
-        if path := self._ask_file(_("Export the result"), "result.csv", "CSV (*.csv)"):
+        if path := _ask_file(self.widget, _("Export the result"), "result.csv", "CSV (*.csv)", self._folder):
             self.export_csv(path)
 
     def export_csv(self, path: Path) -> None:
@@ -95,14 +96,11 @@ class Radiomics(Part):
         for name, description in PRESETS.items():
             ui.presetBox.addItem(description, name)
         ui.paramsEdit.filters = ctk.ctkPathLineEdit.Files
-        self.on(ui.presetBox, "activated(int)", lambda index: self._keep("Preset", ui.presetBox.itemData(index)))
-        self.on(ui.paramsEdit, "currentPathChanged(QString)", lambda path: self._keep("RadiomicsParameters", path))
+        self.on(ui.presetBox, "activated(int)", lambda n: self.case.node.SetParameter("Preset", list(PRESETS)[n]))
+        self.keep_path(ui.paramsEdit, "RadiomicsParameters")
         self.on(ui.computeButton, "clicked()", self._compute)
         self.on(ui.tableButton, "clicked()", lambda: views.show_table(self.case.linked("Features")))
         self.on(ui.exportButton, "clicked()", self._ask)
-
-    def _keep(self, name: str, value: str) -> None:
-        self.case.node.SetParameter(name, value)
 
     def _compute(self) -> None:
         preset, params = self.ui.presetBox.currentData, self.ui.paramsEdit.currentPath
@@ -111,18 +109,16 @@ class Radiomics(Part):
         )
 
     def _ask(self) -> None:
-        start = str(Path(slicer.app.defaultScenePath, "features.csv"))
-        if path := qt.QFileDialog.getSaveFileName(self.widget, _("Export the features"), start, "CSV (*.csv)"):
-            self.export(Path(path))
+        if path := _ask_file(self.widget, _("Export the features"), "features.csv", "CSV (*.csv)"):
+            self.export(path)
 
     def export(self, path: Path) -> None:
         self.status.run(lambda: tasks.export_features(self.session, path), lambda answer: _saved_to(path))
 
     def update(self) -> None:
+        super().update()
         ui, session, node, table = self.ui, self.session, self.case.node, self.case.linked("Features")
         ui.presetBox.currentIndex = ui.presetBox.findData(node.GetParameter("Preset") or DEFAULT_PRESET)
-        if ui.paramsEdit.currentPath != (params := node.GetParameter("RadiomicsParameters")):
-            ui.paramsEdit.currentPath = params
         ready = bool(self.case.segmentation and self.case.volumes)
         ui.computeButton.enabled = ready and not session.job
         ui.tableButton.enabled = table is not None

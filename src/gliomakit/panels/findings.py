@@ -7,10 +7,8 @@ from slicer.i18n import tr as _
 
 from gliomakit.core import summary
 from gliomakit.core.results import Result
-from gliomakit.panels.parts import Part, clear, icon, label, set_font, show_notice, show_text
+from gliomakit.panels.parts import HEADLINE, Part, clear, icon, label, set_font, show_notice, show_text
 from gliomakit.scene.session import State
-
-HEADLINE, SMALL = 1.3, 0.85
 
 
 class Numbers(Part):

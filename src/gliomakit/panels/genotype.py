@@ -10,8 +10,8 @@ from slicer.i18n import tr as _
 from gliomakit.core import opinions, summary
 from gliomakit.core.results import MarkerResult, Opinion, Result
 from gliomakit.core.who_tree import Branch, who_branches
-from gliomakit.panels.findings import SMALL, Numbers
-from gliomakit.panels.parts import Part, fill_form, set_font, show_text
+from gliomakit.panels.findings import Numbers
+from gliomakit.panels.parts import SMALL, Part, fill_form, set_font, show_text
 from gliomakit.scene import review
 from gliomakit.scene.client import Job
 from gliomakit.scene.session import State
@@ -148,7 +148,7 @@ def _opinion_rows(opinion: Opinion) -> list[tuple[str, str]]:
     rows = [*markers, *(opinions.score_rows(opinion.score) if opinion.score else ()), *opinions.group_rows(opinion)]
     rows += [(_("WHO type"), opinion.who_type.name)] if opinion.who_type else []
     notes = " ".join([*summary.marker_notes(opinion), *opinion.notes])
-    return [(opinions.title(opinion), ""), *((f"    {title}:", value) for title, value in rows), ("", notes)]
+    return [(opinions.title(opinion), ""), *((f"    {title}", value) for title, value in rows), ("", notes)]
 
 
 def _add_branches(parent: Any, branches: list[Branch]) -> int:

@@ -2,31 +2,27 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import LABEL_CONVENTIONS, SEQUENCE_TITLES, SEQUENCES
-from gliomakit.core.sequences import recognise
 from gliomakit.panels import views
+from gliomakit.panels.arrivals import Arrivals
 from gliomakit.panels.parts import Part, clear, label, show_text
 from gliomakit.panels.setup import Setup
 from gliomakit.panels.status import Status
-from gliomakit.scene import dicom, segments, tasks
-from gliomakit.scene.client import Job
+from gliomakit.scene import segments, tasks
+from gliomakit.scene.nodes import nodes_of, set_visible
 from gliomakit.scene.session import State
-from gliomakit.scene.volumes import DERIVED, in_display_order, nodes_of
+from gliomakit.scene.volumes import DERIVED, in_display_order
 
 NODE_CHANGED = "currentNodeChanged(vtkMRMLNode*)"
-# A loader adds a volume before it has said where that came from, so a new one is looked at several times.
-OFFER_MS, OFFERS = 200, 10
 TITLE_LENGTH = 28
 BEFORE_THE_LISTS = 100.0  # An observer's priority.
 
@@ -47,12 +43,8 @@ class Inputs(Part):
         self._again = self._segment
         # Whether the lists show the case, so that a change in one is the reader's choice.
         self._in_step = False
-        self._identifying: dict[Any, Job] = {}
         self._derived: list[str] = []
-        self._added: dict[Any, int] = {}
-        self._timer = qt.QTimer(self.widget)
-        self._timer.interval = OFFER_MS
-        self.on(self._timer, "timeout()", self._offer)
+        self._arrivals = Arrivals(self.session, setup, lambda: setattr(ui.inputsSection, "collapsed", False))
         self._listed: object = None
         self.roles: dict[str, Any] = {}
         self.selectors = {name: getattr(ui, f"{name}Selector") for name in SEQUENCES}
@@ -72,13 +64,10 @@ class Inputs(Part):
         self.on(ui.segmentButton, "clicked()", self._segment)
         self.on(ui.predictButton, "clicked()", self._predict)
         scene = slicer.mrmlScene
-        self._observers = [
-            scene.AddObserver(scene.NodeAddedEvent, self._node_added),
-            # The next scene gives the same ids to other volumes.
-            scene.AddObserver(scene.StartCloseEvent, lambda *event: self._hide([])),
-            scene.AddObserver(scene.StartImportEvent, self._shifting),
-            scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._shifting, BEFORE_THE_LISTS),
-        ]
+        # The next scene gives the same ids to other volumes.
+        self.observe(scene, scene.StartCloseEvent, lambda *event: self._hide([]))
+        self.observe(scene, scene.StartImportEvent, self._shifting)
+        self.observe(scene, scene.NodeAboutToBeRemovedEvent, self._shifting, BEFORE_THE_LISTS)
 
     def _shifting(self, *event: Any) -> None:
         """The lists are about to move by themselves, perhaps to another patient's node."""
@@ -88,9 +77,11 @@ class Inputs(Part):
     def leave(self) -> None:
         self._in_step = False
 
+    def enter(self) -> None:
+        self._arrivals.assign()
+
     def cleanup(self) -> None:
-        for tag in self._observers:
-            slicer.mrmlScene.RemoveObserver(tag)
+        self._arrivals.close()
         super().cleanup()
 
     def _chosen(self, sequence: str | None, node: Any) -> None:
@@ -105,50 +96,10 @@ class Inputs(Part):
     def _age_typed(self, text: str) -> None:
         self.case.facts = replace(self.case.facts, age=_years(text))
 
-    @vtk.calldata_type(vtk.VTK_OBJECT)
-    def _node_added(self, scene: Any, event: str, node: Any) -> None:
-        # A saved scene brings its own choices.
-        if node.IsA("vtkMRMLScalarVolumeNode") and not (scene.IsImporting() or node.GetAttribute(DERIVED)):
-            self._added[node] = OFFERS
-            self._timer.start()
-            if recognise(node.GetName() or "") in SEQUENCES:  # Perhaps the next patient.
-                self.ui.inputsSection.collapsed = False
-
-    def _offer(self) -> None:
-        for node in self._added:
-            if node.GetScene() and not self.session.job and self._identified(node):
-                self.case.offer(node)
-        reading = {node for node, job in self._identifying.items() if not job.finished}
-        chosen = self.case.volumes.values()
-        left = {node: count - (node not in reading) for node, count in self._added.items() if node not in chosen}
-        self._added = {node: count for node, count in left.items() if count}
-        if not self._added:
-            self._identifying.clear()
-            self._timer.stop()
-
-    def _identified(self, node: Any) -> bool:
-        """DICOM headers know better than names, so a volume that has them waits until they have been read."""
-        if node not in self._identifying and not self.setup.missing:
-            with suppress(GliomaError):  # The worker cannot start, which is said elsewhere.
-                if job := dicom.identify(self.session, node):
-                    self._identifying[node] = job
-        return node not in self._identifying or self._identifying[node].finished
-
-    def assign(self) -> None:
-        """Fill an empty form from the volumes that are loaded."""
-        if self.case.volumes:
-            return
-        volumes = nodes_of(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
-        if [node for node in volumes if not self._identified(node)]:
-            return qt.QTimer.singleShot(OFFER_MS, self.assign)
-        self._identifying.clear()
-        for name, node in self.case.recognised().items():
-            self.case.set_volume(name, node)
-
     def _new_case(self) -> None:
         self.case.start(self.case.recognised())
         self.session.fail(None)
-        self.session.in_turns(views.case_steps(self.case))
+        views.show_case(self.session)
 
     def _ask_folder(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("Study folder"), slicer.app.defaultScenePath):
@@ -156,7 +107,7 @@ class Inputs(Part):
 
     def open_folder(self, folder: Path) -> None:
         def opened(doubtful: list[str]) -> str:
-            self.session.in_turns(views.case_steps(self.case))
+            views.show_case(self.session)
             if not doubtful:
                 return _("Confirm the sequences, then press Segment and predict.")
             text = _("It is not certain which scan is the {sequences}. The candidates are loaded: choose above.")
@@ -172,7 +123,7 @@ class Inputs(Part):
 
     def open_mask(self, path: Path, labels: str | None = None) -> None:
         def opened(node: Any) -> str:
-            segments.set_visible(self.case.segmentation, False)
+            set_visible(self.case.segmentation, False)
             self.case.segmentation = node
             self.session.check()  # Now, since a later change of state would clear the message.
             return _("Press Predict from segmentation to use this mask.")
@@ -210,7 +161,8 @@ class Inputs(Part):
 
     def _load_demo(self) -> None:
         self.status.run(
-            lambda: tasks.load_demo(self.session), lambda volumes: self.session.in_turns(views.case_steps(self.case))
+            lambda: tasks.load_demo(self.session),
+            lambda volumes: views.show_case(self.session),
         )
 
     def _segment(self) -> None:

@@ -13,7 +13,7 @@ from gliomakit.panels import views
 from gliomakit.panels.parts import Part, label, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import maps
-from gliomakit.scene.volumes import nodes_of
+from gliomakit.scene.nodes import nodes_of
 
 OPACITY = 0.85
 TITLES = {
@@ -112,8 +112,7 @@ class Maps(Part):
         else:
             for layers in nodes_of(slicer.mrmlScene, "vtkMRMLSliceCompositeNode"):
                 if node or layers.GetForegroundVolumeID() in ours:
-                    layers.SetForegroundVolumeID(node and node.GetID())
-                    layers.SetForegroundOpacity(OPACITY if node else 0)
+                    views.lay_over(layers, node, OPACITY if node else 0)
         if node and name:
             _legend(node, name)
 

@@ -9,10 +9,9 @@ from gliomakit.core.measures import diameter_lines, measure_rows
 from gliomakit.core.names import REGION_TITLES
 from gliomakit.core.results import Result
 from gliomakit.panels import views
-from gliomakit.panels.findings import SMALL, Numbers
-from gliomakit.panels.parts import fill_form, label, show_text
+from gliomakit.panels.findings import Numbers
+from gliomakit.panels.parts import SMALL, fill_form, label, show_text
 from gliomakit.scene import marks, voxels
-from gliomakit.scene.session import State
 
 
 class Measure(Numbers):
@@ -36,7 +35,7 @@ class Measure(Numbers):
     def fill(self, result: Result) -> None:
         for value, (_title, volume) in zip(self._volumes, summary.volume_rows(result), strict=True):
             value.text = volume
-        fill_form(self.ui.rows, [(f"{title}:", value) for title, value in measure_rows(result.measures)])
+        fill_form(self.ui.rows, measure_rows(result.measures))
         older = _("This result was saved without measures. Press Predict from segmentation to get them.")
         show_text(self.ui.noteLabel, older if result.measures is None else None)
 
@@ -45,7 +44,11 @@ class Measure(Numbers):
         ui.measureSection.enabled = ui.numbers.visible = visible
         ui.numbers.enabled = current
         ui.diametersCheck.checked = drawn = self.case.view.diameters
-        marks.show_diameters(self.case, self.session.shown if drawn and self.session.state is State.CURRENT else None)
+        if drawn and current and (result := self.session.shown):
+            self.session.turns.start("diameters", marks.diameter_steps(self.case, result))
+        else:
+            self.leave()
 
     def leave(self) -> None:
-        marks.show_diameters(self.case, None)
+        self.session.turns.drop("diameters")
+        marks.hide_diameters(self.case)

@@ -10,8 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.panels.findings import SMALL
-from gliomakit.panels.parts import Part, clear, label, set_font
+from gliomakit.panels.parts import SMALL, Part, clear, label, set_font
 from gliomakit.panels.setup import Setup
 from gliomakit.panels.status import Status
 from gliomakit.scene.logic import model_names

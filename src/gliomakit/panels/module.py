@@ -1,89 +1,78 @@
-"""The frame of both modules' panels."""
+"""All of ours that Slicer loads as it starts. The rest is imported when a module or its logic is first used."""
 
-from collections.abc import Iterator
-from typing import Any
+import functools
+from collections.abc import Generator
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from gliomakit.core.names import DISCLAIMER
-from gliomakit.panels import application, views
-from gliomakit.panels.exports import Save
-from gliomakit.panels.findings import Findings
-from gliomakit.panels.inputs import Inputs
-from gliomakit.panels.known import Known
-from gliomakit.panels.models import Models
-from gliomakit.panels.parts import set_font
-from gliomakit.panels.setup import Settings, Setup
-from gliomakit.panels.status import Status
-from gliomakit.scene import tasks
+if TYPE_CHECKING:
+    from gliomakit.panels.frame import Panel
 
 
-class _RoomForText(qt.QObject):
-    """Once a module has been left and opened again, Slicer's panel no longer makes room for its wrapped lines."""
-
-    def eventFilter(self, widget: Any, event: Any) -> bool:
-        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
-            widget.minimumHeight = max(widget.layout().totalHeightForWidth(widget.width), 0)
-        return False
+def logic_class(module: str, name: str) -> Any:
+    """For a module's `__getattr__`, through which the console finds its logic class."""
+    if name != f"{module}Logic":
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    return getattr(import_module("gliomakit.panels.console"), name)
 
 
-class CaseWidget(ScriptedLoadableModuleWidget):
-    """A module adds its own parts to `parts`. Each is a `Part`."""
+class ModuleWidget(ScriptedLoadableModuleWidget):
+    """Builds its panel over several turns of the window. `panel` is None until then."""
+
+    def newPanel(self) -> "Panel":
+        raise NotImplementedError
+
+    @functools.cached_property
+    def logic(self) -> Any:
+        return logic_class(self.moduleName, f"{self.moduleName}Logic")()
 
     def setup(self) -> None:
         super().setup()
-        form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
-        self.layout.addWidget(form)
-        self._room = _RoomForText()
-        self.parent.installEventFilter(self._room)
-        self.ui = ui = slicer.util.childWidgetVariables(form)
-        ui.disclaimerLabel.text = DISCLAIMER
-        set_font(ui.disclaimerLabel, bold=True, scale=0.9)
-        self.session = application.session()
-        self.status = Status(ui.statusSlot)
-        self.firstUse = Setup(ui.setupSlot, self.status)
-        self.inputs = Inputs(ui.inputsSlot, self.status, self.firstUse, self.onAnalysed)
-        self.known = Known(getattr(ui, "knownSlot", self.inputs.ui.knownSlot))
-        self.models = Models(self.inputs.ui.modelsSlot, self.status, self.firstUse)
-        self.findings = Findings(ui.resultsSection)
-        self.save = Save(ui.saveSlot, self.status)
-        self.settings = Settings(ui.settingsSlot, self.firstUse)
-        self.parts: list[Any] = [self.status, self.firstUse, self.inputs, self.known, self.models]
-        self.parts += [self.findings, self.save, self.settings]
+        self.panel: Panel | None = None
+        self._entered, self._steps = False, self._build()
+        qt.QTimer.singleShot(0, self._step)
+
+    def _step(self) -> None:
+        if next(self._steps, True) is None:
+            qt.QTimer.singleShot(0, self._step)
+
+    def _build(self) -> Generator[None, None, None]:
+        for name in ("scene.logic", "panels.console"):
+            import_module(f"gliomakit.{name}")
+            yield
+        panel = self.newPanel()
+        try:
+            yield
+            yield from panel.build()
+            yield
+        except GeneratorExit:
+            panel.cleanup()
+            raise
+        self.panel = panel
+        if self._entered:
+            panel.enter()
+        self.layout.addWidget(panel.form)
+        panel.form.show()
 
     def enter(self) -> None:
-        self.session.listeners.append(self.update)
-        self.firstUse.prepare()
-        self.inputs.assign()
-        for part in self.parts:
-            part.enter()
+        self._entered = True
+        if self.panel:
+            self.panel.enter()
 
     def exit(self) -> None:
-        if self.update in self.session.listeners:
-            self.session.listeners.remove(self.update)
-            for part in self.parts:
-                part.leave()
+        self._entered = False
+        if self.panel:
+            self.panel.exit()
 
     def cleanup(self) -> None:
-        CaseWidget.exit(self)
-        self.parent.removeEventFilter(self._room)
-        for part in self.parts:
-            part.cleanup()
-
-    def update(self) -> None:
-        for part in self.parts:
-            part.update()
-
-    def onAnalysed(self, value: Any) -> None:
-        self.session.in_turns(self.arrange())
-
-    def arrange(self) -> Iterator[None]:
-        """Set out the panel and the views for a new result, in steps."""
-        self.ui.resultsSection.collapsed = False
-        yield from views.case_steps(self.session.case)
+        self._steps.close()
+        if self.panel:
+            self.panel.cleanup()
 
 
 def register_demo(thumbnail: str) -> None:
@@ -93,10 +82,13 @@ def register_demo(thumbnail: str) -> None:
     from SampleData import SampleDataLogic
 
     def load(source: Any) -> None:
+        from gliomakit.panels import application, views
+        from gliomakit.scene import tasks
+
         session = application.session()
         with slicer.util.tryWithErrorDisplay(_("The demo case could not be generated."), waitCursor=True):
             session.wait(tasks.load_demo(session))
-            views.show_case(session.case)
+            views.show_case(session)
 
     SampleDataLogic.registerCustomSampleDataSource(
         category="GliomaKit",

@@ -8,9 +8,8 @@ from slicer.i18n import tr as _
 
 from gliomakit.core.nomogram import NO_NOMOGRAM, nomogram_rows, nomogram_svg
 from gliomakit.core.results import Result
-from gliomakit.panels.findings import SMALL, Numbers
-from gliomakit.panels.parts import set_font, show_text
-from gliomakit.panels.survival import fill_form
+from gliomakit.panels.findings import Numbers
+from gliomakit.panels.parts import SMALL, fill_form, set_font, show_text
 from gliomakit.scene.session import State
 
 ENLARGED_PIXELS = 1100

@@ -14,6 +14,7 @@ from gliomakit.panels import views
 from gliomakit.panels.findings import type_line
 from gliomakit.panels.parts import Part, show_text
 from gliomakit.scene.derived import OVERLAY
+from gliomakit.scene.nodes import modifying
 from gliomakit.scene.session import Session, State
 from gliomakit.scene.volumes import peak
 
@@ -46,7 +47,6 @@ class Overlays(Part):
 
     def choose(self, name: str) -> None:
         self.case.set_view(overlay=name, blend=0.0)
-        self.session.check()
         if node := self.case.derived.get(OVERLAY, name):
             views.jump(peak(node).tolist())
 
@@ -67,10 +67,16 @@ class Overlays(Part):
             ui.explainsLabel, chosen and _("Where it lies: {shares}.").format(shares=opinions.overlay_shares(*chosen))
         )
         node = self.case.derived.get(OVERLAY, view.overlay) if chosen and current else None
-        views.show_overlay(self.case, node and _coloured(node), view.opacity)
+        # One that no longer holds goes at once. A new one can wait until the numbers have been drawn.
+        views.hide_overlays(self.case, but=node)
+        if node:
+            self.session.turns.soon("overlay", lambda: views.show_overlay(self.case, _coloured(node), view.opacity))
+        else:
+            self.session.turns.drop("overlay")
 
     def leave(self) -> None:
-        views.show_overlay(self.case, None, 0)
+        self.session.turns.drop("overlay")
+        views.hide_overlays(self.case)
 
 
 def _number(opinion: Opinion, output: str) -> str:
@@ -82,13 +88,12 @@ def _coloured(node: Any) -> Any:
         node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     if display.GetColorNodeID() != COLOURS:
-        state = display.StartModify()
-        display.SetAndObserveColorNodeID(COLOURS)
-        display.SetAutoWindowLevel(False)
-        display.SetWindowLevelMinMax(0, 1)
-        display.SetThreshold(FAINTEST, 2)
-        display.SetApplyThreshold(True)
-        display.EndModify(state)
+        with modifying(display):
+            display.SetAndObserveColorNodeID(COLOURS)
+            display.SetAutoWindowLevel(False)
+            display.SetWindowLevelMinMax(0, 1)
+            display.SetThreshold(FAINTEST, 2)
+            display.SetApplyThreshold(True)
     return node
 
 

@@ -1,5 +1,6 @@
 """What the parts of a panel are made of. Labels show plain text, so users' names are never read as markup."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,23 @@ from typing import Any
 import qt
 import slicer
 
+from gliomakit.core.errors import GliomaError
 from gliomakit.panels import application
 
 FORMS = Path(__file__).with_name("forms")
 ICON_SIZE = 16
+# Shares of the application's font size.
+HEADLINE, SMALL = 1.3, 0.85
+
+
+@functools.cache
+def _loader() -> Any:
+    return qt.QUiLoader(slicer.app)
+
+
+def load_form(path: Path | str) -> Any:
+    """As `slicer.util.loadUI`, which for each form makes a loader that looks for all the plug-ins again."""
+    return _loader().load(qt.QFile(str(path)))
 
 
 class Part:
@@ -21,15 +35,34 @@ class Part:
     def __init__(self, parent: Any) -> None:
         self.session = application.session()
         self.case = self.session.case
-        self.widget = slicer.util.loadUI(str(FORMS / f"{self.form}.ui"))
+        self.widget = load_form(FORMS / f"{self.form}.ui")
         self.ui = slicer.util.childWidgetVariables(self.widget)
         parent.layout().addWidget(self.widget)
         self._connections: list[tuple[Any, str, Callable[..., Any]]] = []
+        self._observers: list[tuple[Any, int]] = []
+        self._paths: dict[str, Any] = {}
 
     def on(self, widget: Any, signal: str, slot: Callable[..., Any]) -> None:
         if not widget.connect(signal, slot):
             raise ValueError(f"{widget.objectName} has no signal {signal}")
         self._connections.append((widget, signal, slot))
+
+    def observe(self, observed: Any, event: int, callback: Callable[..., Any], priority: float = 0.0) -> None:
+        self._observers.append((observed, observed.AddObserver(event, callback, priority)))
+
+    def keep_path(self, edit: Any, name: str) -> None:
+        """Keep what a path field holds in that parameter of the scene."""
+        self._paths[name] = edit
+        self.on(edit, "currentPathChanged(QString)", lambda path: self.case.node.SetParameter(name, path))
+
+    def attempt(self, action: Callable[[], object]) -> bool:
+        """Whether it succeeded. If not, the panel says why."""
+        try:
+            action()
+        except (GliomaError, OSError) as error:
+            self.session.fail(error)
+            return False
+        return True
 
     def fold(self, button: Any, box: Any) -> None:
         """Show `box` only while `button` is down."""
@@ -41,7 +74,9 @@ class Part:
         toggled(False)
 
     def update(self) -> None:
-        raise NotImplementedError
+        for name, edit in self._paths.items():
+            if edit.currentPath != (path := self.case.node.GetParameter(name)):
+                edit.currentPath = path
 
     def enter(self) -> None:
         """The module has been opened."""
@@ -52,7 +87,10 @@ class Part:
     def cleanup(self) -> None:
         for widget, signal, slot in self._connections:
             widget.disconnect(signal, slot)
+        for observed, tag in self._observers:
+            observed.RemoveObserver(tag)
         self._connections.clear()
+        self._observers.clear()
 
 
 def label(text: str, *, bold: bool = False, scale: float = 1, wrap: bool = False) -> Any:
@@ -94,13 +132,14 @@ def scroller(widget: Any) -> Any | None:
     return widget
 
 
-def fill_form(container: Any, rows: Sequence[tuple[str, str]]) -> None:
+def fill_form(container: Any, rows: Sequence[Sequence[str]]) -> None:
     """Titles and values in a form layout. Labels are used again, since making them is what takes the time."""
     layout = container.layout()
     while layout.rowCount() < len(rows):
         layout.addRow(label(""), label("", wrap=True))
     for number in range(layout.rowCount()):
-        for role, text in enumerate(rows[number] if number < len(rows) else ("", "")):
+        title, value = rows[number] if number < len(rows) else ("", "")
+        for role, text in enumerate((f"{title}:" if title and value else title, value)):
             show_text(layout.itemAt(number, role).widget(), text)
 
 

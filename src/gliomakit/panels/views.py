@@ -10,8 +10,10 @@ from gliomakit.scene import segments
 from gliomakit.scene.backdrop import is_foreign
 from gliomakit.scene.case import Case
 from gliomakit.scene.derived import OVERLAY, PREPARED
+from gliomakit.scene.nodes import modifying, nodes_of, set_visible
 from gliomakit.scene.review import BRAIN
-from gliomakit.scene.volumes import brain_window, in_display_order, nodes_of, outline
+from gliomakit.scene.session import Session
+from gliomakit.scene.volumes import brain_window, outline, showable
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
 FOURTH = "Slice4"
@@ -20,55 +22,71 @@ SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", FOURTH:
 MARGIN_MM = 8
 # Its first label is green, which no compartment is.
 BRAIN_COLOURS = "vtkMRMLColorTableNodeFileGenericAnatomyColors.txt"
-PLOT_LAYOUTS = (LAYOUTS.SlicerLayoutFourUpPlotView, LAYOUTS.SlicerLayoutThreeOverThreePlotView)
 
 
 def reading_layout(case: Case) -> int:
     return LAYOUTS.SlicerLayoutTwoOverTwoView if len(case.volumes) > 3 else LAYOUTS.SlicerLayoutFourUpView
 
 
-def show_case(case: Case) -> None:
-    """Each sequence in a linked axial view, through the tumour. Views to spare show the first in other planes."""
-    steps = case_steps(case)
-    next(steps, None)
-    slicer.app.processEvents()
-    for _step in steps:
-        pass
+def layout_steps(layout: int) -> Iterator[None]:
+    """Change the layout, and let its views draw one by one. They have their new sizes once this has ended."""
+    manager = slicer.app.layoutManager()
+    if not manager or manager.layout == layout:
+        return
+    held = [view for view in manager.viewWidgets() if view.updatesEnabled]
+    try:
+        for view in held:
+            view.updatesEnabled = False
+        manager.setLayout(layout)
+        yield
+        while held:
+            view = held.pop(0)
+            view.updatesEnabled = True
+            if view.visible:
+                yield
+    finally:  # Also when the steps are given up.
+        for view in held:
+            view.updatesEnabled = True
+
+
+def show_case(session: Session) -> None:
+    session.turns.start("views", case_steps(session.case))
 
 
 def case_steps(case: Case) -> Iterator[None]:
-    """`show_case`, a view at a time. Qt must have its turn between the steps."""
+    """Each sequence in a linked axial view, through the tumour. Views to spare show the first in other planes."""
     manager = slicer.app.layoutManager()
-    volumes = [volume for volume in in_display_order(case.volumes) if volume.GetImageData()]
+    volumes = showable(case.volumes)
     if not (manager and volumes):
         return
     if len(volumes) > 3 and not manager.sliceWidget(FOURTH):
         _add_fourth_view()
         yield
-    manager.setLayout(reading_layout(case))
-    yield  # A view is fitted to its size, which it has only after this.
+    yield from layout_steps(reading_layout(case))
     node = case.segmentation
     centre = segments.read_drawing(node).centre() if node else None
     head = outline(volumes[0])
     if node:
         node.CreateDefaultDisplayNodes()
-        segments.set_visible(node, True)
+        set_visible(node, True)
     for number, name in enumerate(list(SLICE_VIEWS)[: max(len(volumes), 3)]):
         yield
         orientation = "Axial" if number < len(volumes) else SLICE_VIEWS[name]
         logic = manager.sliceWidget(name).sliceLogic()
         layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
         layers.SetBackgroundVolumeID(volumes[0].GetID())
-        view.SetOrientation(orientation)
-        view.RotateToVolumePlane(volumes[0])  # Oblique to the voxels, a brush paints stripes.
-        logic.FitSliceToBackground()
-        _zoom(view, head)
-        if centre is not None:
-            view.JumpSliceByOffsetting(*centre)
-        logic.SnapSliceOffsetToIJK()
-        layers.SetLinkedControl(True)
-        layers.SetHotLinkedControl(True)
-        _put_layers(case, logic, number)
+        with modifying(view):
+            view.SetOrientation(orientation)
+            view.RotateToVolumePlane(volumes[0])  # Oblique to the voxels, a brush paints stripes.
+            logic.FitSliceToBackground()
+            _zoom(view, head)
+            if centre is not None:
+                view.JumpSliceByOffsetting(*centre)
+            logic.SnapSliceOffsetToIJK()
+        with modifying(layers):
+            layers.SetLinkedControl(True)
+            layers.SetHotLinkedControl(True)
+            _put_layers(case, logic, number)
 
 
 def _add_fourth_view() -> None:
@@ -89,36 +107,36 @@ def _slice_logics(case: Case) -> list[Any]:
     return [widget.sliceLogic() for widget in widgets if widget]
 
 
-def show_layers(case: Case) -> None:
-    """Put the scans into the views as `case.view` says, leaving each view where it is."""
-    for _step in layer_steps(case):
-        pass
-
-
 def layer_steps(case: Case) -> Iterator[None]:
-    """`show_layers`, a view at a time."""
+    """Put the scans into the views as `case.view` says, leaving each view where it is."""
     for number, logic in enumerate(_slice_logics(case)):
         _put_layers(case, logic, number)
         yield
 
 
+def blank_steps(case: Case) -> Iterator[None]:
+    """Fill the views that show nothing. Slicer empties one when an added scene has it show what it shows already."""
+    for number, logic in enumerate(_slice_logics(case)):
+        if not logic.GetSliceCompositeNode().GetBackgroundVolumeID():
+            _put_layers(case, logic, number)
+            yield
+
+
 def _put_layers(case: Case, logic: Any, number: int) -> None:
     view, prepared = case.view, case.derived.of(PREPARED)
     chosen = {name: prepared.get(name, node) if view.registered else node for name, node in case.volumes.items()}
-    if not (volumes := [volume for volume in in_display_order(chosen) if volume.GetImageData()]):
+    if not (volumes := showable(chosen)):
         return
     volume, brain = volumes[number if number < len(volumes) else 0], prepared.get(BRAIN) if view.brain else None
     if brain and brain.GetDisplayNode():
         brain.GetDisplayNode().SetAndObserveColorNodeID(BRAIN_COLOURS)
     _window(volume)
     layers = logic.GetSliceCompositeNode()
-    state = layers.StartModify()
-    layers.SetBackgroundVolumeID(volume.GetID())
-    layers.SetLabelVolumeID(brain and brain.GetID())
-    if layers.GetForegroundVolumeID() not in _overlay_ids(case) or view.blend:
-        layers.SetForegroundVolumeID(volumes[0].GetID() if view.blend and number else None)
-        layers.SetForegroundOpacity(view.blend)
-    layers.EndModify(state)
+    with modifying(layers):
+        layers.SetBackgroundVolumeID(volume.GetID())
+        layers.SetLabelVolumeID(brain and brain.GetID())
+        if layers.GetForegroundVolumeID() not in _overlay_ids(case) or view.blend:
+            lay_over(layers, volumes[0] if view.blend and number else None, view.blend)
     if brain:
         logic.GetSliceNode().SetUseLabelOutline(True)
 
@@ -127,13 +145,27 @@ def _overlay_ids(case: Case) -> list[str]:
     return [node.GetID() for node in case.derived.of(OVERLAY).values()]
 
 
-def show_overlay(case: Case, node: Any | None, opacity: float) -> None:
-    """With None, take away an overlay of the case's, but nothing that someone else has laid over the scans."""
+def show_overlay(case: Case, node: Any, opacity: float) -> None:
     for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics(case)):
-        drawn = None if is_foreign(case, layers) else node
-        if drawn or layers.GetForegroundVolumeID() in _overlay_ids(case):
-            layers.SetForegroundVolumeID(drawn and drawn.GetID())
-            layers.SetForegroundOpacity(opacity if drawn else 0)
+        if not is_foreign(case, layers):
+            lay_over(layers, node, opacity)
+
+
+def hide_overlays(case: Case, but: Any | None = None) -> None:
+    """Take away the case's overlays, and nothing that someone else has laid over the scans.
+
+    `but` stays wherever it lies on the case's own scans.
+    """
+    for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics(case)):
+        drawn = layers.GetForegroundVolumeID()
+        if drawn in _overlay_ids(case) and (not but or drawn != but.GetID() or is_foreign(case, layers)):
+            lay_over(layers, None, 0)
+
+
+def lay_over(layers: Any, node: Any | None, opacity: float) -> None:
+    with modifying(layers):
+        layers.SetForegroundVolumeID(node and node.GetID())
+        layers.SetForegroundOpacity(opacity)
 
 
 def first_is_foreign(case: Case) -> bool:
@@ -144,10 +176,9 @@ def _window(volume: Any) -> None:
     """Slicer's own window counts the empty background, which washes out a skull-stripped scan."""
     display = volume.GetDisplayNode()
     if display and display.GetAutoWindowLevel() and (limits := brain_window(volume)):
-        state = display.StartModify()
-        display.SetAutoWindowLevel(False)
-        display.SetWindowLevelMinMax(*limits)
-        display.EndModify(state)
+        with modifying(display):
+            display.SetAutoWindowLevel(False)
+            display.SetWindowLevelMinMax(*limits)
 
 
 def jump(point: Sequence[float]) -> None:
@@ -171,12 +202,6 @@ def _zoom(view: Any, points: np.ndarray) -> None:
     share = float(max((np.ptp(across, axis=0) + 2 * MARGIN_MM) / (width, height)))
     view.SetFieldOfView(width * share, height * share, depth)
     view.JumpSliceByCentering(*(points.min(axis=0) + points.max(axis=0)) / 2)
-
-
-def hide_chart(case: Case) -> None:
-    manager = slicer.app.layoutManager()
-    if manager and manager.layout in PLOT_LAYOUTS and case.linked("Chart"):
-        manager.setLayout(reading_layout(case))
 
 
 def show_table(table: Any) -> None:

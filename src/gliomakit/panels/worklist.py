@@ -10,10 +10,7 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
-from gliomakit.core.errors import GliomaError
-from gliomakit.panels import views
-from gliomakit.panels.findings import SMALL
-from gliomakit.panels.parts import Part, set_font, show_notice, show_text
+from gliomakit.panels.parts import SMALL, Part, set_font, show_notice, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import worklist
 from gliomakit.scene.worklist_folder import ACCEPTED, Reviews
@@ -28,9 +25,9 @@ def _status_titles() -> dict[str, str]:
 class Worklist(Part):
     form = "Worklist"
 
-    def __init__(self, parent: Any, status: Status, shown: Callable[[], None] | None = None) -> None:
+    def __init__(self, parent: Any, status: Status, shown: Callable[[], None]) -> None:
         super().__init__(parent)
-        self.shown = shown or (lambda: views.show_case(self.case))
+        self.shown = shown
         ui, self.status, self.list = self.ui, status, worklist.Worklist.of(self.session)
         self._listed: Reviews | None = None
         self._statuses: list[str] = []
@@ -41,34 +38,22 @@ class Worklist(Part):
         ui.tableEdit.filters, ui.folderEdit.filters = ctk.ctkPathLineEdit.Files, ctk.ctkPathLineEdit.Dirs
         ui.caseList.setFixedHeight(round((ROWS_SHOWN + 0.5) * (ui.caseList.fontMetrics().height() + 2)))
         ui.caseList.header().setSectionResizeMode(qt.QHeaderView.Stretch)
-        self._paths = {"WorklistTable": ui.tableEdit, "WorklistFolder": ui.folderEdit}
-        for name, edit in self._paths.items():
-            self.on(edit, "currentPathChanged(QString)", lambda path, name=name: self._keep(name, path))
+        self.keep_path(ui.tableEdit, "WorklistTable")
+        self.keep_path(ui.folderEdit, "WorklistFolder")
         self.on(ui.openListButton, "clicked()", self._open)
         self.on(ui.previousButton, "clicked()", lambda: self._step(-1))
         self.on(ui.nextButton, "clicked()", lambda: self._step(1))
         self.on(ui.acceptButton, "clicked()", lambda: self.status.run(self.list.accept, self._move_on))
         self.on(ui.rejectButton, "clicked()", self._reject)
-        self.on(ui.closeListButton, "clicked()", lambda: self._attempt(self.list.finish))
+        self.on(ui.closeListButton, "clicked()", lambda: self.attempt(self.list.finish))
         self.on(ui.caseList, "activated(QModelIndex)", lambda index: self._go(index.row()))
 
-    def _keep(self, name: str, path: str) -> None:
-        self.case.node.SetParameter(name, path)
-
-    def _attempt(self, action: Callable[[], None]) -> bool:
-        try:
-            action()
-        except (GliomaError, OSError) as error:
-            self.session.fail(error)
-            return False
-        return True
-
     def _reject(self) -> None:
-        if self._attempt(self.list.reject):
+        if self.attempt(self.list.reject):
             self._move_on()
 
     def _open(self) -> None:
-        table, folder = (edit.currentPath for edit in self._paths.values())
+        table, folder = self.ui.tableEdit.currentPath, self.ui.folderEdit.currentPath
         self.status.run(lambda: self.list.open(Path(table), Path(folder) if folder else None), self._move_on)
 
     def _step(self, by: int) -> None:
@@ -88,10 +73,8 @@ class Worklist(Part):
             self.status.run(self.session.predict)
 
     def update(self) -> None:
+        super().update()
         ui, reviews, idle = self.ui, self.list.reviews, not self.session.job
-        for name, edit in self._paths.items():
-            if edit.currentPath != (path := self.case.node.GetParameter(name)):
-                edit.currentPath = path
         ui.openBox.visible = ui.openListButton.visible = reviews is None
         ui.listBox.visible = reviews is not None
         ui.openListButton.enabled = idle and bool(ui.tableEdit.currentPath)

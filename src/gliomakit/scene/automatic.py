@@ -15,6 +15,7 @@ from gliomakit.core.protocol import Voxels
 from gliomakit.scene import segments, voxels
 from gliomakit.scene.case import Case, Record
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import set_visible
 
 
 def adopt(case: Case, answer: dict[str, Any], scans: str) -> None:
@@ -39,7 +40,7 @@ def _replace_segmentation(case: Case, labels: Voxels, run: dict[str, Any]) -> No
             case.segmentation = None
             case.scene.RemoveNode(old)
         else:
-            segments.set_visible(old, False)
+            set_visible(old, False)
     reference = case.volumes[run["reference"]]
     node = segments.add_segmentation(case.scene, _("Tumour"), labels, run["compartments"], reference)
     segments.note_origin(node, "model")
@@ -51,9 +52,14 @@ def _block(kept: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(kept["block"])), np.uint8).reshape((stop - start)[::-1])
 
 
+def _kept(case: Case, scans: str) -> dict[str, Any] | None:
+    kept = case.automatic
+    return kept if kept and kept["scans"] == scans else None
+
+
 def request(case: Case, scans: str) -> dict[str, Any] | None:
     """The kept mask for the worker to compare with, if it is of these scans."""
-    if not (kept := case.automatic) or kept["scans"] != scans:
+    if not (kept := _kept(case, scans)):
         return None
     block, affine = _block(kept), voxels.shifted(np.array(kept["affine"]), kept["span"][0])
     labels = Voxels(block, block.dtype.str, list(block.shape), affine.tolist())
@@ -61,7 +67,7 @@ def request(case: Case, scans: str) -> dict[str, Any] | None:
 
 
 def require(case: Case, scans: str) -> dict[str, Any]:
-    if not (kept := case.automatic) or kept["scans"] != scans:
+    if not (kept := _kept(case, scans)):
         raise GliomaError(_("There is no automatic mask of these scans. Segment them first."))
     return kept
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from gliomakit.scene.case import Case
 from gliomakit.scene.derived import PREPARED
+from gliomakit.scene.nodes import nodes_of
 from gliomakit.scene.session import Session
-from gliomakit.scene.volumes import nodes_of
 
 
 def is_foreign(case: Case, layers: Any) -> bool:

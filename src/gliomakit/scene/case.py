@@ -1,8 +1,8 @@
 """The one case that both modules work on. All of it lives in the parameter node, so it is saved with the scene."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from gliomakit.core.names import SEQUENCE_TITLES, SEQUENCES
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.derived import Derived
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.segments import set_visible
+from gliomakit.scene.nodes import modifying, set_visible
 
 MODULE = "GliomaGenotyper"
 VOLUME_ROLE = "Volume."
@@ -90,15 +90,8 @@ class Case:
         node.SetAttribute("ModuleName", MODULE)
         return self.scene.AddNode(node)
 
-    @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Observers see the changes made within as one."""
-        node = self.node
-        state = node.StartModify()
-        try:
-            yield
-        finally:
-            node.EndModify(state)
+    def changing(self) -> AbstractContextManager[Any]:
+        return modifying(self.node)
 
     def linked(self, role: str) -> Any | None:
         return self.node.GetNodeReference(role)

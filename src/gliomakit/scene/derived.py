@@ -11,18 +11,14 @@ import slicer
 
 from gliomakit.core.protocol import Voxels
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.volumes import DERIVED, nodes_of, set_content
+from gliomakit.scene.nodes import nodes_of
+from gliomakit.scene.volumes import DERIVED, set_content
 
 OVERLAY, PREPARED, MARKS = "Overlay", "Prepared", "Marks"
 SCAN, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
 # The names in each group.
 INDEX = "Derived"
 FOLDER = "GliomaKit"
-
-
-def mark(node: Any) -> None:
-    """Keep a volume from being taken for one of the patient's scans."""
-    node.SetAttribute(DERIVED, node.GetName())
 
 
 class Derived:
@@ -48,7 +44,7 @@ class Derived:
             set_content(node, content)
         if not node.GetScene():
             node.SetName(title)
-            mark(node)
+            node.SetAttribute(DERIVED, title)  # So that it is not taken for one of the patient's scans.
             self.scene.AddNode(node)
             self._file(node)
             self._list(group, dict.fromkeys([*self.of(group), name]))

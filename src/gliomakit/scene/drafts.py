@@ -18,6 +18,7 @@ from gliomakit.scene import segments
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.case import Case
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import nodes_of
 from gliomakit.scene.session import SEGMENT_EVENTS
 from gliomakit.scene.worklist_folder import DRAFT, Reviews
 
@@ -119,28 +120,25 @@ class Draft:
         self.save(asked=True, always=True)
         return segments.read_drawing(self.node)
 
-    def unload(self) -> None:
-        """Save, and only then take the case out of the scene."""
+    def put_away(self) -> list[Any]:
+        """Save, and only then take the case out of the panels and views. Returns its nodes, for removal."""
         self.save(asked=True)
         self.release()
         scene, nodes = self.case.scene, [self.node, *self._earlier, *self.volumes.values()]
         # An editor whose nodes are removed from under it turns to others, and logs errors.
-        for editor in scans.nodes_of(scene, "vtkMRMLSegmentEditorNode"):
+        for editor in nodes_of(scene, "vtkMRMLSegmentEditorNode"):
             if any(held and held in nodes for held in (editor.GetSegmentationNode(), editor.GetSourceVolumeNode())):
                 editor.SetActiveEffectName("")
                 editor.SetAndObserveSourceVolumeNode(None)
                 editor.SetAndObserveSegmentationNode(None)
         if self.showing:
             # A view whose volume is removed turns to any other, which is another patient's.
-            for layers in scans.nodes_of(scene, "vtkMRMLSliceCompositeNode"):
+            for layers in nodes_of(scene, "vtkMRMLSliceCompositeNode"):
                 layers.SetBackgroundVolumeID(None)
                 layers.SetForegroundVolumeID(None)
                 layers.SetLabelVolumeID(None)
             self.case.start({})
-        for node in filter(None, nodes):
-            for part in (node, *[node.GetNthDisplayNode(n) for n in range(node.GetNumberOfDisplayNodes())]):
-                if part and part.GetScene():
-                    scene.RemoveNode(part)
+        return list(filter(None, nodes))
 
 
 def _storage(path: Path) -> Any:
@@ -175,7 +173,5 @@ def _read(scene: Any, path: Path, reference: Any) -> Any:
         scene.RemoveNode(node)
         raise GliomaError(_("{path} is damaged. Move it away to start afresh.").format(path=path))
     node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
-    node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetOpacity2DFill(0.1)
-    node.GetDisplayNode().SetSliceIntersectionThickness(2)
+    segments.style(node)
     return node

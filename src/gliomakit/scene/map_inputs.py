@@ -13,6 +13,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.scene import volumes as scans
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import nodes_of
 
 SECONDS = {"s": 1.0, "ms": 1e-3}
 
@@ -46,7 +47,7 @@ def _sequence(node: Any) -> dict[str, Any]:
 
 
 def _browsers(node: Any) -> list[Any]:
-    return scans.nodes_of(node.GetScene(), "vtkMRMLSequenceBrowserNode") if node.GetScene() else []
+    return nodes_of(node.GetScene(), "vtkMRMLSequenceBrowserNode") if node.GetScene() else []
 
 
 def _indexed(node: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from gliomakit.scene import volumes as scans
 from gliomakit.scene.case import Case
 from gliomakit.scene.client import Job
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import dated, nodes_of
 from gliomakit.scene.session import Session
 from gliomakit.scene.tables import BASIS, VALUES, linked_or_new, set_columns
 
@@ -114,7 +115,7 @@ def _add_map(scene: Any, name: str, content: Any, anchor: dict[str, Any], node: 
 
 def _colours(scene: Any, scale: str) -> Any:
     name = f"GliomaKit {scale}"
-    if node := next((one for one in scans.nodes_of(scene, "vtkMRMLColorTableNode") if one.GetName() == name), None):
+    if node := next((one for one in nodes_of(scene, "vtkMRMLColorTableNode") if one.GetName() == name), None):
         return node
     node, stops = slicer.vtkMRMLColorTableNode(), np.array(COLOUR_SCALES[scale]) / 255
     node.SetName(name)
@@ -145,7 +146,7 @@ def _show_arteries(case: Case, arteries: Mapping[str, Any]) -> None:
         node = linked_or_new(case, POINTS, "vtkMRMLMarkupsFiducialNode", _("Artery"))
         node.RemoveAllControlPoints()
         for point in first["points"]:
-            node.AddControlPoint(*(voxels.RAS_TO_LPS[:3, :3] @ point).tolist(), " ")
+            node.AddControlPoint(*voxels.to_ras(point), " ")
         node.SetAttribute(BASIS, json.dumps(map_inputs.image_request(node)))
         node.CreateDefaultDisplayNodes()
 
@@ -192,8 +193,8 @@ def table_is_current(case: Case) -> bool:
     """Whether the table, if there is one, is of the maps and the segmentation as they are. Its name says so too."""
     if not (table := case.linked(TABLE)):
         return False
-    current, suffix = table.GetAttribute(BASIS) == _values_basis(case), " " + _("(out of date)")
-    table.SetName(table.GetName().removesuffix(suffix) + ("" if current else suffix))
+    current = table.GetAttribute(BASIS) == _values_basis(case)
+    table.SetName(dated(table.GetName(), current))
     return bool(current)
 
 

@@ -1,6 +1,6 @@
 """What is drawn on the slices besides the mask: the diameters, and a ring around an uncertain place."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import vtk
@@ -11,45 +11,52 @@ from gliomakit.scene import voxels
 from gliomakit.scene.case import Case
 from gliomakit.scene.derived import MARKS
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.segments import set_visible
+from gliomakit.scene.nodes import modifying, set_visible
 
 RING, RING_MM, RING_COLOUR = "uncertain", 14, (1.0, 0.3, 1.0)
 LINE_COLOURS = {"whole": (0.4, 1.0, 1.0), "enhancing": (0.3, 1.0, 0.3)}
 
 
-def _put_line(case: Case, name: str, title: str, points: Sequence[Any], colour: Sequence[float]) -> None:
-    node = case.derived.node(MARKS, name, "vtkMRMLMarkupsLineNode", title)
+def _line_steps(case: Case, name: str, title: str, points: list[Any], colour: Sequence[float]) -> Iterator[None]:
+    """No step is taken for what is as it should be."""
+    if not (node := case.derived.get(MARKS, name)):
+        node = case.derived.node(MARKS, name, "vtkMRMLMarkupsLineNode", title)
+        yield
     placed = [tuple(node.GetNthControlPointPosition(n)) for n in range(node.GetNumberOfControlPoints())]
-    if placed != list(points):
-        state = node.StartModify()
+    if not node.GetDisplayNode():
+        node.AddAndObserveDisplayNodeID(case.scene.AddNewNodeByClass("vtkMRMLMarkupsDisplayNode").GetID())
+    if placed == points and node.GetDisplayNode().GetVisibility():
+        return
+    with modifying(node.GetDisplayNode()) as display, modifying(node):
         for number, point in enumerate(points):
             if number < len(placed):
                 node.SetNthControlPointPosition(number, *point)
             else:
                 node.AddControlPoint(*point)
         node.SetLocked(True)  # So that the brush passes through it.
-        node.EndModify(state)
-    if not node.GetDisplayNode():
-        node.AddAndObserveDisplayNodeID(case.scene.AddNewNodeByClass("vtkMRMLMarkupsDisplayNode").GetID())
-    display = node.GetDisplayNode()
-    display.SetSelectedColor(*colour)
-    display.SetPointLabelsVisibility(False)
-    display.SetPropertiesLabelVisibility(False)
-    display.SetGlyphScale(1.5)
-    display.SetLineThickness(0.5)
-    display.SetVisibility(True)
+        display.SetSelectedColor(*colour)
+        display.SetPointLabelsVisibility(False)
+        display.SetPropertiesLabelVisibility(False)
+        display.SetGlyphScale(1.5)
+        display.SetLineThickness(0.5)
+        display.SetVisibility(True)
+    yield
 
 
-def show_diameters(case: Case, result: Result | None) -> None:
-    """Draw the result's, and hide any others."""
-    drawn = {RING}
-    for region, lines in diameter_lines(result.measures if result else None).items():
+def diameter_steps(case: Case, result: Result) -> Iterator[None]:
+    """Draw the result's diameters, and hide any others."""
+    drawn = []
+    for region, lines in diameter_lines(result.measures).items():
         for number, (kind, ends) in enumerate(zip((_("longest"), _("perpendicular")), lines, strict=True)):
             name, title = f"{region}.{number}", f"{DIAMETER_TITLES[region]}, {kind}"
-            _put_line(case, name, title, [voxels.to_ras(end) for end in ends], LINE_COLOURS[region])
-            drawn.add(name)
+            yield from _line_steps(case, name, title, [voxels.to_ras(end) for end in ends], LINE_COLOURS[region])
+            drawn.append(name)
+    hide_diameters(case, but=drawn)
+
+
+def hide_diameters(case: Case, but: Collection[str] = ()) -> None:
     for name, node in case.derived.of(MARKS).items():
-        if name not in drawn:
+        if name not in (RING, *but):
             set_visible(node, False)
 
 
@@ -66,9 +73,9 @@ def show_ring(case: Case, point: Sequence[float] | None) -> None:
     node = case.derived.node(MARKS, RING, "vtkMRMLModelNode", _("Uncertain region"))
     node.SetAndObservePolyData(sphere.GetOutput())
     node.CreateDefaultDisplayNodes()
-    display = node.GetDisplayNode()
-    display.SetColor(*RING_COLOUR)
-    display.SetVisibility3D(False)
-    display.SetVisibility2D(True)
-    display.SetSliceIntersectionThickness(2)
-    display.SetVisibility(True)
+    with modifying(node.GetDisplayNode()) as display:
+        display.SetColor(*RING_COLOUR)
+        display.SetVisibility3D(False)
+        display.SetVisibility2D(True)
+        display.SetSliceIntersectionThickness(2)
+        display.SetVisibility(True)

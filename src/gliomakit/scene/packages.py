@@ -32,23 +32,23 @@ def site_folders(prefix: Path) -> tuple[Path, ...]:
     return tuple(Path(folder) for folder in dict.fromkeys((paths["purelib"], paths["platlib"])))
 
 
-def _versions(*before: Path) -> dict[str, str]:
+def _bundled() -> dict[str, str]:
+    """The version of each package that this Python imports."""
     found: dict[str, str] = {}
-    for distribution in metadata.distributions(path=[*map(str, before), *sys.path]):
-        fields = distribution.metadata
+    for fields in (distribution.metadata for distribution in metadata.distributions()):
         if "Name" in fields and "Version" in fields:
             found.setdefault(canonicalize_name(fields["Name"]), fields["Version"])
     return found
 
 
 def missing(prefix: Path) -> list[Requirement]:
-    versions = _versions(*site_folders(prefix))
-    return [
-        need
-        for need in requirements()
-        if (version := versions.get(canonicalize_name(need.name))) is None
-        or not need.specifier.contains(version, prereleases=True)
-    ]
+    path = [*map(str, site_folders(prefix)), *sys.path]
+
+    def met(need: Requirement) -> bool:
+        found = next(iter(metadata.distributions(name=need.name, path=path)), None)
+        return found is not None and need.specifier.contains(found.version, prereleases=True)
+
+    return [need for need in requirements() if not met(need)]
 
 
 def install(session: Session, prefix: Path) -> Job:
@@ -59,7 +59,7 @@ def install(session: Session, prefix: Path) -> Job:
     partial.mkdir(parents=True, exist_ok=True)
     # pip would otherwise uninstall a package of Slicer's that it wants in another version.
     pins = partial / "constraints.txt"
-    pins.write_text("".join(f"{name}==={version}\n" for name, version in _versions().items()), encoding="utf-8")
+    pins.write_text("".join(f"{name}==={version}\n" for name, version in _bundled().items()), encoding="utf-8")
 
     def arrived(answer: dict[str, Any]) -> None:
         session.worker.stop()  # It may have the old folder's libraries open.

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from gliomakit.scene.case import Case
+from gliomakit.scene.nodes import modifying
 from gliomakit.scene.tables import BASIS, linked_or_new, set_columns
 
 Colour = tuple[float, float, float]
@@ -53,17 +54,16 @@ def chart_node(case: Case, role: str, name: str) -> Any:
 
 def series_node(case: Case, role: str, chart: Any, table: Any, columns: tuple[str, str], line: Line) -> Any:
     series = linked_or_new(case, role, "vtkMRMLPlotSeriesNode", line.title)
-    state = series.StartModify()
-    series.SetName(line.title)
-    series.SetPlotType(series.PlotTypeScatter)
-    series.SetMarkerStyle(series.MarkerStyleNone)
-    series.SetLineStyle(series.LineStyleDash if line.dashed else series.LineStyleSolid)
-    series.SetLineWidth(line.width)
-    series.SetColor(*line.colour)
-    series.SetXColumnName(columns[0])
-    series.SetYColumnName(columns[1])
-    series.SetAndObserveTableNodeID(table.GetID())
-    series.EndModify(state)
+    with modifying(series):
+        series.SetName(line.title)
+        series.SetPlotType(series.PlotTypeScatter)
+        series.SetMarkerStyle(series.MarkerStyleNone)
+        series.SetLineStyle(series.LineStyleDash if line.dashed else series.LineStyleSolid)
+        series.SetLineWidth(line.width)
+        series.SetColor(*line.colour)
+        series.SetXColumnName(columns[0])
+        series.SetYColumnName(columns[1])
+        series.SetAndObserveTableNodeID(table.GetID())
     if not chart.HasPlotSeriesNodeID(series.GetID()):
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
     return series
@@ -91,10 +91,9 @@ def draw(case: Case, role: str, content: Chart) -> None:
         table = linked_or_new(case, f"{role}.Table.{number}", "vtkMRMLTableNode", f"{chart.GetName()} {number + 1}")
         put_columns(table, {"x": line.x, "y": line.y})
         series_node(case, f"{role}.Series.{number}", chart, table, ("x", "y"), line)
-    state = chart.StartModify()
-    chart.SetTitle(content.title)
-    chart.SetXAxisTitle(content.x_title)
-    chart.SetYAxisTitle(content.y_title)
-    chart.SetXAxisRange(*content.x_range)
-    chart.SetYAxisRange(*content.y_range)
-    chart.EndModify(state)
+    with modifying(chart):
+        chart.SetTitle(content.title)
+        chart.SetXAxisTitle(content.x_title)
+        chart.SetYAxisTitle(content.y_title)
+        chart.SetXAxisRange(*content.x_range)
+        chart.SetYAxisRange(*content.y_range)

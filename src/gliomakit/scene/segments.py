@@ -15,6 +15,7 @@ from gliomakit.core.names import COMPARTMENTS, REGION_TITLES, TAG, WHOLE
 from gliomakit.core.protocol import Voxels
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import modifying
 
 TITLES = {**{name: part.title for name, part in COMPARTMENTS.items()}, WHOLE: REGION_TITLES[WHOLE]}
 # On a segmentation from the model or a file: which, the checksum that it had then, and what reading it warned of.
@@ -79,13 +80,18 @@ def add_segmentation(scene: Any, name: str, labels: Voxels, compartments: bool, 
     node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
     if reference:
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
-    node.CreateDefaultDisplayNodes()
-    display = node.GetDisplayNode()
-    display.SetOpacity2DFill(0.1)
-    display.SetSliceIntersectionThickness(2)
-    for outer in ("oedema", "enhancing") if compartments else ():
-        display.SetSegmentOpacity3D(outer, 0.4)
+    style(node)
     return node
+
+
+def style(node: Any) -> None:
+    """Draw a segmentation so that the scan shows through it, and in 3D the core through what lies around it."""
+    node.CreateDefaultDisplayNodes()
+    with modifying(node.GetDisplayNode()) as display:
+        display.SetOpacity2DFill(0.1)
+        display.SetSliceIntersectionThickness(2)
+        for outer in {"oedema", "enhancing"} & segments_of(node).keys():
+            display.SetSegmentOpacity3D(outer, 0.4)
 
 
 def _new_segment(compartment: str, layer: Any) -> Any:
@@ -203,11 +209,6 @@ def span(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def box(start: np.ndarray, stop: np.ndarray) -> tuple[slice, ...]:
     return tuple(slice(a, b) for a, b in zip(start[::-1], stop[::-1], strict=True))
-
-
-def set_visible(node: Any | None, visible: bool) -> None:
-    if node and node.GetDisplayNode():
-        node.GetDisplayNode().SetVisibility(visible)
 
 
 def note_origin(node: Any, source: str, warnings: Sequence[str] = ()) -> None:

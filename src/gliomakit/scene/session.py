@@ -17,11 +17,13 @@ from gliomakit.scene import volumes as scans
 from gliomakit.scene.case import Basis, Case, Record
 from gliomakit.scene.client import Cancelled, Job, Worker
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import nodes_of, set_visible
+from gliomakit.scene.turns import Turns
 
 # Masks are half-updated inside callbacks, and strokes come in bursts.
 SETTLE_S = 0.08
 WAIT_STEP_S = 0.005
-# A tick that has taken this long over an answer leaves the rest to the next.
+# A tick that has taken this long over one thing leaves the rest to the next.
 TURN_S = 0.01
 
 MOVED = slicer.vtkMRMLTransformableNode.TransformModifiedEvent
@@ -58,6 +60,7 @@ class Session:
 
     def __init__(self, scene: Any, worker: Worker, pump: Callable[[], None] = lambda: None) -> None:
         self.scene, self.worker, self.case = scene, worker, Case(scene)
+        self.turns = Turns(self.case)
         self.listeners: list[Callable[[], None]] = []
         # Each has `tick` and `close`, which are called with the session's own.
         self.companions: list[Any] = []
@@ -76,8 +79,6 @@ class Session:
         self._seen: tuple[segments.Drawing | None, Basis | None] = None, None
         self._pump = pump
         self._due: float | None = 0.0
-        self._steps: Iterator[None] | None = None
-        self._steps_for: dict[str, Any] = {}
         self._tried: Basis | None = None
         self._observed: dict[tuple[Any, int], int] = {}
         self._drawn_before: list[Any] = []
@@ -92,7 +93,7 @@ class Session:
     @property
     def pending(self) -> bool:
         """Whether something has happened that the next ticks will look into."""
-        return self._due is not None or self._steps is not None
+        return self._due is not None or bool(self.turns)
 
     def close(self) -> None:
         """Let go of the scene, which must not call into a session that is being collected."""
@@ -140,18 +141,16 @@ class Session:
         return result
 
     def tick(self) -> None:
+        began = time.monotonic()
         for companion in list(self.companions):
             companion.tick()
-        began = time.monotonic()
-        self.worker.poll()
-        if time.monotonic() > began + TURN_S:
+        if time.monotonic() < began + TURN_S:
+            self.worker.poll()
+        if time.monotonic() > began + TURN_S or self.scene.IsBatchProcessing():
             return
-        if steps := self._steps:
-            self._steps = None  # A step may let Qt call this again.
-            if self.case.volumes == self._steps_for and next(steps, True) is None:
-                self._steps = self._steps or steps
-            return
-        if self._due is None or time.monotonic() < self._due or self.scene.IsBatchProcessing():
+        if self.turns:
+            return self.turns.take()
+        if self._due is None or time.monotonic() < self._due:
             return
         self._due = None
         try:
@@ -162,13 +161,6 @@ class Session:
                 self.refresh(drawing)
         except GliomaError as error:
             self.fail(error)
-
-    def in_turns(self, steps: Iterator[None]) -> None:
-        """Take one step at each tick, in place of any that were left, so that long work does not stall the window.
-
-        They end early if the case's volumes change.
-        """
-        self._steps, self._steps_for = steps, self.case.volumes
 
     def fail(self, error: Exception | None) -> None:
         self.error = error
@@ -194,9 +186,10 @@ class Session:
         self._due = self._due or 0.0
 
     def _closing(self, *event: Any) -> None:
-        self.state, self.shown, self.error, self._steps = State.NO_RESULT, None, None, None
+        self.state, self.shown, self.error = State.NO_RESULT, None, None
+        self.turns.clear()
         # The subject hierarchy goes first, and then logs errors for each display that changes as the other nodes go.
-        for display in scans.nodes_of(self.scene, "vtkMRMLSegmentationDisplayNode"):
+        for display in nodes_of(self.scene, "vtkMRMLSegmentationDisplayNode"):
             display.DisableModifiedEventOn()
         if (job := self.job or self.refreshing) and job.name != "pip":
             self.cancel()
@@ -210,7 +203,7 @@ class Session:
     def _imported(self, *event: Any) -> None:
         """A scene that is added to this one brings its own case, on whose scans the last must not be drawn."""
         for node in set(self._drawn_before) - set(self._drawn()):
-            segments.set_visible(node, False)
+            set_visible(node, False)
         self._drawn_before = []
 
     def _notify(self) -> None:
@@ -356,4 +349,4 @@ class Session:
         """Go back to the model's own mask. The next tick predicts from it."""
         self.require_idle()
         automatic.restore(self.case, scans.scans_key(self.case.volumes))
-        self.check()
+        self.look_again()

@@ -11,8 +11,9 @@ from gliomakit.core.results import CurvePoint, Opinion, Result, Score, Survival
 from gliomakit.scene import plots
 from gliomakit.scene.case import Case
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import dated
 from gliomakit.scene.plots import BLACK, BLUE, GREY, GROUP_COLOURS, Chart, Line
-from gliomakit.scene.tables import linked_or_new, stale_suffix
+from gliomakit.scene.tables import linked_or_new
 
 # A line's column in the curve's table, which is its field in a `CurvePoint`.
 LINES = ("survival", "high", "low")
@@ -53,7 +54,6 @@ def survival_chart(case: Case, which: str = "survival") -> Any:
 
 def mark(case: Case, shown: Result | None, current: bool) -> None:
     """Bring the case's charts, if it has any, into line with its state. The session calls it after every change."""
-    suffix = "" if current else stale_suffix()
     opinion = scoring(shown)
     for which, build in (("groups", _groups), ("score", _distribution)):
         if case.linked(CHARTS[which]):
@@ -61,7 +61,7 @@ def mark(case: Case, shown: Result | None, current: bool) -> None:
             if chart.lines and not current:
                 # The last line is the patient's. The others are the training patients', and still hold.
                 lines = [*chart.lines[:-1], replace(chart.lines[-1], colour=GREY)]
-                chart = replace(chart, title=chart.title + suffix, lines=lines)
+                chart = replace(chart, title=dated(chart.title, current), lines=lines)
             plots.draw(case, CHARTS[which], chart)
 
     node, table = case.linked(CHARTS["survival"]), case.linked("Curve")
@@ -71,7 +71,7 @@ def mark(case: Case, shown: Result | None, current: bool) -> None:
     if not survival and node.GetNumberOfPlotSeriesNodes():
         node.RemoveAllPlotSeriesNodeIDs()  # VTK logs an error for a line that has lost its points.
     _set_curve(table, survival)
-    node.SetTitle(_("Predicted survival") + suffix if survival else _("No prediction"))
+    node.SetTitle(dated(_("Predicted survival"), current) if survival else _("No prediction"))
     if survival:
         node.SetXAxisRange(0, survival.curve[-1].months)
     for column in LINES:

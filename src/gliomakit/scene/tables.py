@@ -12,6 +12,7 @@ from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene.case import Basis, Case
 from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import dated
 
 BASIS, VALUES = "GliomaKit.Basis", "GliomaKit.Values"
 
@@ -63,13 +64,9 @@ def feature_values(case: Case) -> dict[str, float | None]:
     return json.loads(node.GetAttribute(VALUES))
 
 
-def stale_suffix() -> str:
-    return " " + _("(out of date)")
-
-
 def mark(case: Case, current: bool, features_current: bool) -> None:
     """Bring the names of the case's table and overlays into line with its state."""
-    suffix, overlays = stale_suffix(), case.derived.of(OVERLAY).values()
+    overlays = case.derived.of(OVERLAY).values()
     for node, holds in ((case.linked("Features"), features_current), *((node, current) for node in overlays)):
         if node:
-            node.SetName(node.GetName().removesuffix(suffix) + ("" if holds else suffix))
+            node.SetName(dated(node.GetName(), holds))

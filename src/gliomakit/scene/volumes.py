@@ -19,6 +19,7 @@ from gliomakit.core.protocol import Voxels
 from gliomakit.core.sequences import recognise
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
+from gliomakit.scene.nodes import modifying, nodes_of
 
 # What the worker knew of a study that it read or generated, such as that it is synthetic, stays with each volume.
 ORIGIN = "GliomaKit.Origin"
@@ -33,6 +34,11 @@ STRIPPED_SHARE, WINDOW_PERCENTILES = 0.6, (1, 99.9)
 
 def in_display_order(volumes: Mapping[str, Any]) -> list[Any]:
     return [volumes[name] for name in dict.fromkeys((*DISPLAY_ORDER, *volumes)) if name in volumes]
+
+
+def showable(volumes: Mapping[str, Any]) -> list[Any]:
+    """Those that have voxels, in the order of the views."""
+    return [volume for volume in in_display_order(volumes) if volume.GetImageData()]
 
 
 def reference_of(volumes: Mapping[str, Any]) -> str:
@@ -131,10 +137,9 @@ def set_content(node: Any, content: Voxels) -> None:
     array, matrix = voxels.unpack(content)
     image = vtk.vtkImageData()
     voxels.fill(image, array)
-    state = node.StartModify()
-    node.SetIJKToRASMatrix(voxels.vtk_matrix(matrix))
-    node.SetAndObserveImageData(image)
-    node.EndModify(state)
+    with modifying(node):
+        node.SetIJKToRASMatrix(voxels.vtk_matrix(matrix))
+        node.SetAndObserveImageData(image)
 
 
 def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any]) -> Any:
@@ -198,7 +203,3 @@ def _study_of(node: Any) -> object:
         return study
     file = _file_of(node)
     return file and file.parent
-
-
-def nodes_of(scene: Any, class_name: str) -> list[Any]:
-    return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]

@@ -40,6 +40,8 @@ class Worklist:
         self.ahead: Job | None = None
         self._ahead_request: dict[str, Any] | None = None
         self._retry = 0.0
+        # The last case's nodes. Removing them all at once would stall the window.
+        self._leaving: list[Any] = []
         self._tag = self.scene.AddObserver(self.scene.StartCloseEvent, self._closing)
         session.companions.append(self)
 
@@ -106,6 +108,9 @@ class Worklist:
 
     def _show(self, index: int, answer: dict[str, Any]) -> Iterator[None]:
         session, reviews, case = self.session, self.require_reviews(), self.session.case
+        while self._leaving:
+            self._remove_one()
+            yield
         try:
             reviews.confirm(index, answer["checksums"])
         finally:
@@ -125,7 +130,7 @@ class Worklist:
         try:
             draft.begin()
         except GliomaError:
-            self._unload()
+            self._unload(at_once=True)
             raise
         yield
         yield from rest
@@ -142,18 +147,26 @@ class Worklist:
         self.ahead = self._ahead_request = None
         self.spare.stop()
 
-    def _unload(self) -> None:
+    def _unload(self, *, at_once: bool = False) -> None:
         if self.draft:
             try:
-                self.draft.unload()
+                self._leaving += self.draft.put_away()
             except OSError as error:
                 raise GliomaError(self._unsaved(error)) from error
             self.draft = None
+        while at_once and self._leaving:
+            self._remove_one()
         self._write_tables()
+
+    def _remove_one(self) -> None:
+        node = self._leaving.pop(0)
+        for part in (node, *[node.GetNthDisplayNode(n) for n in range(node.GetNumberOfDisplayNodes())]):
+            if part and part.GetScene():
+                self.scene.RemoveNode(part)
 
     def finish(self) -> None:
         """Save, and close the worklist."""
-        self._unload()
+        self._unload(at_once=True)
         self._stop_ahead()
         self.reviews, self.cursor, self.notes, self.problem = None, None, [], ""
         self.session.look_again()
@@ -201,6 +214,8 @@ class Worklist:
         draft, now = self.draft, time.monotonic()
         if not self.reviews or now < self._retry or self.scene.IsBatchProcessing():
             return
+        if self._leaving:
+            self._remove_one()
         rival = draft and draft.rival()
         due = draft and ((rival and draft.is_own(rival)) or (draft.due is not None and now >= draft.due))
         if due or self.problem:
@@ -238,6 +253,7 @@ class Worklist:
             if self.problem:
                 logger.error("%s", self.problem)
         self.draft = self.cursor = None
+        self._leaving.clear()
         self._stop_ahead()
 
     def close(self) -> None:

@@ -1,0 +1,32 @@
+"""What is done to nodes of any kind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gliomakit.scene.i18n import tr as _
+
+
+def nodes_of(scene: Any, class_name: str) -> list[Any]:
+    return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]
+
+
+@contextmanager
+def modifying(node: Any) -> Iterator[Any]:
+    """Observers see the changes made within as one. The views would work anew after each."""
+    state = node.StartModify()
+    try:
+        yield node
+    finally:
+        node.EndModify(state)
+
+
+def set_visible(node: Any | None, visible: bool) -> None:
+    if node and node.GetDisplayNode():
+        node.GetDisplayNode().SetVisibility(visible)
+
+
+def dated(title: str, current: bool) -> str:
+    """A node's name or title, saying so if the node is out of date."""
+    suffix = " " + _("(out of date)")
+    return title.removesuffix(suffix) + ("" if current else suffix)
