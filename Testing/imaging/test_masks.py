@@ -5,7 +5,8 @@ from support.imaging import OBLIQUE, noise
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.image import Grid, Image
-from gliomakit.imaging.masks import load_mask, mask_from_image, read_mask, write_seg_nrrd
+from gliomakit.imaging.masks import load_mask, mask_from_image, read_mask
+from gliomakit.imaging.segments import write_seg_nrrd
 from gliomakit.imaging.study import TumourMask
 from gliomakit.imaging.write import write_image
 

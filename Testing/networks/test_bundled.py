@@ -60,7 +60,7 @@ def test_the_stored_weights_tell_idh_from_real_masks(data):
 def test_a_default_analysis_has_a_dps_and_overlays_that_lean_to_enhancement(data):
     row = read_cohort(data / "cohort.csv").query("collection == 'TCGA-GBM'").iloc[0]
     mask = read_mask(row["mask"], row["labels"])
-    result, overlays = assess(mask, age=60)
+    result, overlays, _ = assess(mask, age=60)
     (opinion,) = result.opinions
     assert set(overlays) == {"multitask_idh", "multitask_grade4", "multitask_dps"}
     assert opinion.overlays["idh"]["enhancing"] > 2 * result.volumes_ml.enhancing / result.volumes_ml.whole

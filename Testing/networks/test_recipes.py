@@ -72,7 +72,7 @@ def test_a_chosen_network_takes_over_only_what_it_has_proven(model):
 
 def test_a_child_and_a_mask_without_compartments_get_no_numbers(model):
     for mask, age in ((planted_mask(True), 9), (replace(planted_mask(False), compartments=False), 50)):
-        result, overlays = assess(mask, age=age, models=[model.path])
+        result, overlays, _ = assess(mask, age=age, models=[model.path])
         (opinion,) = result.opinions
         assert not (opinion.markers or opinion.score or overlays)
         assert opinion.notes
@@ -81,7 +81,7 @@ def test_a_child_and_a_mask_without_compartments_get_no_numbers(model):
 @pytest.mark.parametrize("side", [(1, 0, 0), (0, -1, 0), (0, 0, 1)])
 def test_overlays_find_the_planted_cue(model, side):
     mask = planted_mask(True, seed=99, side=side)
-    result, overlays = assess(mask, models=[model.path])
+    result, overlays, _ = assess(mask, models=[model.path])
     cue, points = mask.region("enhancing"), np.indices(mask.image.grid.shape).reshape(3, -1)
     for output in ("idh", "dps"):
         heat = resample(overlays[f"multitask_{output}"], mask.image.grid).array

@@ -21,7 +21,8 @@ T2 = Annotated[Path | None, option("FILE", "T2.")]
 Flair = Annotated[Path | None, option("FILE", "FLAIR.")]
 Images = Annotated[Many, option("NAME=FILE", "A further image: adc=adc.nii.gz.")]
 Models = Annotated[
-    Many, typer.Option("--model", metavar="MODEL", help="A model folder that replaces the bundled model.")
+    Many,
+    typer.Option("--model", metavar="MODEL", help="Replaces the bundled model of its kind, or adds one."),
 ]
 ShowName = Annotated[bool, typer.Option("--show-name", help="Put the patient's name and the file names in the report.")]
 # A call, so that a command can check its other options before the scans are read.

@@ -12,7 +12,7 @@ from gliomakit.core.maps import SUMMARY
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.sequences import recognise, words
 from gliomakit.imaging.file_sequences import sort_files
-from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
+from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending, stem
 
 MAX_FOLDERS = 200_000
 # A batch keeps its records here, so a folder that has it holds results, not scans.
@@ -43,13 +43,9 @@ def find_studies(root: Path, notes: list[str]) -> list[Row]:
     return rows
 
 
-def _images(folder: Path, pattern: str = "*") -> list[Path]:
-    found = (path for path in folder.glob(pattern) if has_ending(path, IMAGE_ENDINGS) and not path.is_dir())
+def _images(folder: Path) -> list[Path]:
+    found = (path for path in folder.glob("*") if has_ending(path, IMAGE_ENDINGS) and not path.is_dir())
     return sorted(path for path in found if not path.name.startswith("."))
-
-
-def _stem(path: Path) -> str:
-    return Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem
 
 
 def _study(files: list[Path], folder: Path) -> Row:
@@ -72,7 +68,7 @@ def _study(files: list[Path], folder: Path) -> Row:
         row["mask"] = str(masks[0])
         if masks[0].name.lower().startswith("brats"):
             # The challenge changed its file names and its labels in the same year.
-            row["labels"] = "brats2023" if _stem(masks[0]).endswith("-seg") else "brats2021"
+            row["labels"] = "brats2023" if stem(masks[0]).endswith("-seg") else "brats2021"
     return row
 
 
@@ -102,16 +98,16 @@ def _decathlon(root: Path) -> list[Row]:
         raise GliomaError("dataset.json must name some of T1, T1c, T2 and FLAIR, each once.")
     rows: dict[str, Row] = {}
     for part in ("Tr", "Ts"):
-        masks = {_stem(path): path for path in _images(root / f"labels{part}")}
+        masks = {stem(path): path for path in _images(root / f"labels{part}")}
         images = _images(root / f"images{part}")
-        endings = {_stem(path)[-5:] for path in images}
+        endings = {stem(path)[-5:] for path in images}
         by_channel = "_0000" in endings and endings <= {f"_{n:04}" for n in frames}
         for path in images:
-            name = _stem(path)[:-5] if by_channel else _stem(path)
+            name = stem(path)[:-5] if by_channel else stem(path)
             row = rows.setdefault(f"{part} {name}", {"id": name})
             if not by_channel:
                 row |= {sequence: f"{path}#{n}" for n, sequence in sequences.items()}
-            elif sequence := sequences.get(int(_stem(path)[-4:])):
+            elif sequence := sequences.get(int(stem(path)[-4:])):
                 row[sequence] = str(path)
             if name in masks:
                 row |= {"mask": str(masks[name])} | ({"labels": "decathlon"} if decathlon else {})
@@ -180,9 +176,9 @@ def _flat(images: list[Path], folder: Path, *, at_root: bool) -> list[Row]:
     """The studies in a folder that holds several patients' files side by side, or none."""
     patients = defaultdict(list)
     for path in images:
-        numbered = [m for m in re.finditer(r"[^-_. ]*\d[^-_. ]*", _stem(path)) if not _NOT_ID.fullmatch(m[0])]
+        numbered = [m for m in re.finditer(r"[^-_. ]*\d[^-_. ]*", stem(path)) if not _NOT_ID.fullmatch(m[0])]
         if numbered:
-            patients[_stem(path)[: numbered[-1].end()]].append(path)
+            patients[stem(path)[: numbered[-1].end()]].append(path)
     rows = [{"id": name, **_study(files, folder)} for name, files in patients.items() if sort_files(files, folder)]
     # Within a study's own folder, numbers are more likely those of series.
     if len(rows) < 2 or not (at_root or sum(len(row.keys() & SEQUENCES) > 1 for row in rows) > 1):

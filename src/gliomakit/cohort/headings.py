@@ -10,6 +10,7 @@ from gliomakit.cohort.spellings import STATES, is_unknown, parse_flag, words
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
+from gliomakit.core.sequences import recognise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -178,10 +179,7 @@ def candidates(
         groups = [[h for h in group if (exact and h == name) or _holds_paths(columns[h], folder)] for group in groups]
     if name == "os_event":
         groups.insert(3, [h for h in said if {"dead", "deceased", "alive"} & set(map(words, legend(h).values()))])
-        if any(
-            _COMPILED["os_days"][0].fullmatch(t) or any(p.fullmatch(t) for p in _COMPILED["os_days"])
-            for t in said.values()
-        ):
+        if any(pattern.fullmatch(text) for pattern in _COMPILED["os_days"] for text in said.values()):
             groups.append([h for h, text in said.items() if text in ("status", "outcome")])
     if name in ("os_event", "pfs_event"):
         # TCGA's tables pair OS.time with an event named OS.
@@ -237,8 +235,6 @@ def direction_is_clear(name: str, heading: str, *, stated: bool) -> bool:
 
 
 def _sequence(heading: str) -> str | None:
-    from gliomakit.core.sequences import recognise
-
     return None if re.search(r"mask|seg|label", heading, re.IGNORECASE) else recognise(heading)
 
 

@@ -1,17 +1,15 @@
 """The options of `glioma train`. A recipe refuses those that it has no use for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.settings import Settings, changed
 
 NETWORK_OPTIONS = ("steps", "batch_size", "patch_size", "start_from")
 _FLAGS = {"start_from": "from", "settings": "set"}
-_SWITCHES = {"yes": True, "true": True, "no": False, "false": False}
-
-Settings = TypeVar("Settings", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,7 @@ class TrainOptions:
         return given
 
     def apply(self, defaults: Settings) -> Settings:
-        """A frozen dataclass of a recipe's settings, changed as asked. Each value takes the type of its default."""
-        names = [f.name for f in fields(defaults)]
-        given = {require_choice("setting", name.replace("-", "_"), names): v for name, v in self.settings.items()}
-        return replace(defaults, **{name: _typed(name, v, getattr(defaults, name)) for name, v in given.items()})
+        return changed(defaults, self.settings)
 
 
 def require_within(settings: Any, **limits: tuple[float, float]) -> None:
@@ -63,14 +58,3 @@ def require_within(settings: Any, **limits: tuple[float, float]) -> None:
         value = getattr(settings, name)
         if not all(low <= part <= high for part in (value if isinstance(value, tuple) else [value])):
             raise GliomaError(f"The setting {name} must lie between {low:g} and {high:g}, and is {value}.")
-
-
-def _typed(name: str, value: Any, like: Any) -> Any:
-    if isinstance(like, tuple):
-        parts = [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-        return tuple(_typed(name, part, like[0] if like else "") for part in parts)
-    try:
-        return _SWITCHES[str(value).lower()] if isinstance(like, bool) else type(like)(value)
-    except (KeyError, TypeError, ValueError) as error:
-        kind = {bool: "yes or no", int: "a whole number", float: "a number"}[type(like)]
-        raise GliomaError(f"The setting {name} must be {kind}, and is {value!r}.") from error

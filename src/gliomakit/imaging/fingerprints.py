@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from gliomakit.core.files import checksum
 from gliomakit.imaging.dicom_series import list_files
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending, split_frame
 
@@ -20,17 +21,12 @@ def stamp(path: Path) -> str:
 
 
 def content_digest(path: Path) -> str:
-    return _digest(path, _content)
+    return _digest(path, checksum)
 
 
 def _times(file: Path) -> str:
     status = file.stat()
     return f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _content(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _digest(path: Path, describe: Callable[[Path], str]) -> str:

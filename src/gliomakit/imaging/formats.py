@@ -13,6 +13,11 @@ def has_ending(path: Path, endings: tuple[str, ...]) -> bool:
     return path.name.lower().endswith(endings)
 
 
+def stem(path: Path) -> str:
+    """The name without its ending, which may be a double one such as .nii.gz."""
+    return Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem
+
+
 def split_frame(path: Path) -> tuple[Path, int | None]:
     """`scan.nii.gz#2` is frame 2, counted from 0, of `scan.nii.gz`."""
     match = re.fullmatch(r"(.+)#(\d{1,9})", path.name)

@@ -12,7 +12,7 @@ import numpy as np
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging import itk_files, nifti
 from gliomakit.imaging.dicom_frames import read_dicom_frames
-from gliomakit.imaging.formats import IMAGE_ENDINGS, NIFTI_ENDINGS, has_ending
+from gliomakit.imaging.formats import IMAGE_ENDINGS, NIFTI_ENDINGS, has_ending, stem
 from gliomakit.imaging.frames import Acquisition, Frames
 from gliomakit.imaging.image import Grid
 from gliomakit.imaging.read import require_content
@@ -50,7 +50,7 @@ def _all_echoes(path: Path) -> list[Path]:
 
 def beside(path: Path, ending: str) -> Path | None:
     """The file of the same name with another ending, if there is one."""
-    file = path.with_name(Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem + ending)
+    file = path.with_name(stem(path) + ending)
     return file if file.is_file() else None
 
 

@@ -6,15 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.core.names import COMPARTMENTS, LABEL_CONVENTIONS
+from gliomakit.core.names import COMPARTMENTS, LABEL_CONVENTIONS, WHOLE
 from gliomakit.imaging.formats import has_ending
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.itk_files import read_frames
 from gliomakit.imaging.read import read_stored, require_content
-from gliomakit.imaging.segments import WHOLE, Segment, list_segments, paint, write_seg_nrrd
+from gliomakit.imaging.segments import Segment, list_segments, paint
 from gliomakit.imaging.study import TumourMask
-
-__all__ = ["load_mask", "mask_from_image", "read_mask", "write_seg_nrrd"]
 
 # NIfTI's scale factor leaves whole numbers slightly off.
 LABEL_TOLERANCE = 0.02

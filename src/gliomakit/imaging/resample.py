@@ -102,24 +102,29 @@ def resample_mask(mask: TumourMask, grid: Grid) -> TumourMask:
     if not mask.image.array.any():
         return replace(mask, image=Image(np.zeros(grid.shape, np.uint8), grid))
     tumour = mask.image.crop(bounding_box(mask.image.array, margin=1))
-    counts = _counts_inside(tumour, grid)
+    labels = _labels_inside(tumour, grid)
     if not coincide(tumour.grid, grid):
-        tumour = _keeping_volumes(tumour, counts, grid)
+        tumour = _keeping_volumes(tumour, np.bincount(labels, minlength=4), grid)
     return replace(mask, image=resample(tumour, grid, nearest=True))
 
 
-def _counts_inside(tumour: Image, grid: Grid) -> np.ndarray:
-    """How many voxels of each label lie within `grid`."""
-    where = np.nonzero(tumour.array)
+def _labels_inside(tumour: Image, grid: Grid) -> np.ndarray:
+    """Those of the voxels that lie within `grid`."""
     matrix = index_map(tumour.grid, grid)
-    indices = np.column_stack(where[::-1]) @ matrix[:3, :3].T + matrix[:3, 3]
-    inside = ((indices >= -0.5) & (indices < np.subtract(grid.size, 0.5))).all(axis=1)
+
+    def within(indices: np.ndarray) -> np.ndarray:
+        return ((indices >= -0.5) & (indices < np.subtract(grid.size, 0.5))).all(axis=1)
+
+    if within(corners(tumour.grid.size, matrix)).all():
+        return tumour.array.ravel()
+    where = np.nonzero(tumour.array)
+    inside = within(np.column_stack(where[::-1]) @ matrix[:3, :3].T + matrix[:3, 3])
     if 1 - inside.mean() > MAX_SHARE_OUTSIDE:
         raise GliomaError(
             f"{1 - inside.mean():.0%} of the mask lies outside the image. "
             "Check that it was drawn on this study, and that saving it kept its origin and orientation."
         )
-    return np.bincount(tumour.array[where][inside], minlength=4)
+    return tumour.array[where][inside]
 
 
 def _keeping_volumes(tumour: Image, counts: np.ndarray, grid: Grid) -> Image:

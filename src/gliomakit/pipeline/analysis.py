@@ -23,3 +23,5 @@ class Analysis:
     overlays: Mapping[str, Image] = field(default_factory=dict)
     # From 0 to 255, where the segmenter was least sure, on the prepared grid. None for a given mask.
     doubt: Image | None = None
+    # Those of the result's warnings that are about the scans and the mask, and not about a prediction.
+    input_warnings: tuple[str, ...] = ()

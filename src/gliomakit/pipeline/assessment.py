@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from gliomakit.core.results import Result
 from gliomakit.core.version import __version__
@@ -21,17 +21,19 @@ from gliomakit.preprocess.prepare import DEFAULTS, PreparedStudy, PrepareOptions
 Known = Mapping[str, str | bool]
 
 
+class Assessment(NamedTuple):
+    result: Result
+    # By `Opinion.overlay_name`.
+    overlays: Mapping[str, Image]
+    prepared: PreparedStudy | None
+
+
 def predict(mask: TumourMask, **facts: Any) -> Result:
-    """Predictions from a mask. It takes the keywords of `assessed`."""
-    return assess(mask, **facts)[0]
+    """Predictions from a mask. It takes the keywords of `assess`."""
+    return assess(mask, **facts).result
 
 
-def assess(mask: TumourMask, **facts: Any) -> tuple[Result, Mapping[str, Image]]:
-    """As `predict`, with the overlays by `Opinion.overlay_name`."""
-    return assessed(mask, **facts)[:2]
-
-
-def assessed(
+def assess(
     mask: TumourMask,
     *,
     age: float | None = None,
@@ -42,7 +44,7 @@ def assessed(
     options: PrepareOptions = DEFAULTS,
     device: str = "auto",
     brief: bool = False,
-) -> tuple[Result, Mapping[str, Image], PreparedStudy | None]:
+) -> Assessment:
     """The study is prepared only if a model reads it. `brief` leaves out all that does not change the markers."""
     chosen, results, volumes = chosen_models(models), parse_known(known or {}), mask.volumes()
     used = chosen | {part: model for part, model in bundled_models().items() if part not in chosen}
@@ -87,4 +89,4 @@ def assessed(
         if nomogram is None and "nomogram" in chosen:
             warnings.append(f"{used['nomogram'].card.name} is not drawn: it failed its validation, or lacks an input.")
         result = replace(result, nomogram=nomogram, warnings=warnings, measures=measure(mask, study, prepared))
-    return result, overlays, prepared
+    return Assessment(result, overlays, prepared)

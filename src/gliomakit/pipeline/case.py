@@ -19,7 +19,7 @@ from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.learners.volumetric.predict import predict_case
 from gliomakit.pipeline.analysis import Analysis
-from gliomakit.pipeline.assessment import Known, assess, assessed, predict
+from gliomakit.pipeline.assessment import Known, assess, predict
 from gliomakit.pipeline.loaded import ModelNames, model_for, named, segmenter_for
 from gliomakit.pipeline.outputs import require_folder, write_outputs, written_labels
 from gliomakit.preprocess.drawn import drawn_elsewhere, registered_mask
@@ -67,7 +67,7 @@ def analyze(
         found = _given(study, mask, labels, options, portion(progress, 0, 0.95))
 
     progress("Predicting", 0.95)
-    result, overlays, prepared = assessed(
+    result, overlays, prepared = assess(
         found.mask,
         age=age,
         known=known,
@@ -78,11 +78,12 @@ def analyze(
         device=device,
     )
     # Where only a model needed the scans prepared, what that found has not been said yet.
-    late = [*prepared.warnings] if prepared and not found.prepared else []
+    late = prepared.warnings if prepared and not found.prepared else ()
     provenance = result.provenance | found.result.provenance | _describe(study)
     provenance["models"] = found.result.provenance.get("models", {}) | result.provenance["models"]
-    result = replace(result, warnings=found.result.warnings + late + result.warnings, provenance=provenance)
-    analysis = replace(found, result=result, prepared=prepared, overlays=overlays)
+    about_inputs = (*found.result.warnings, *late)
+    result = replace(result, warnings=[*about_inputs, *result.warnings], provenance=provenance)
+    analysis = replace(found, result=result, prepared=prepared, overlays=overlays, input_warnings=about_inputs)
     if out is not None:
         progress("Writing the report", 0.97)
         write_outputs(analysis, Path(out), show_name)

@@ -16,7 +16,7 @@ from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.learners.volumetric.features import VARIANTS, features
 from gliomakit.pipeline.feature_images import PRESET_SPACING_MM
-from gliomakit.pipeline.features import study_features
+from gliomakit.pipeline.features import column_order, study_features
 from gliomakit.radiomics import names
 from gliomakit.radiomics.engine import feature_names
 from gliomakit.radiomics.presets import PRESETS
@@ -40,7 +40,7 @@ def describe(preset: str, images: Sequence[str]) -> dict[str, Any]:
     """Plain JSON: the preset, the images, and the settings that the preset has for each."""
     if require_choice("extraction", preset, [*PRESETS, *MASK_ONLY]) in MASK_ONLY:
         return {"preset": preset, "images": [], "regions": ["whole"], "settings": {}}
-    order = [*(name for name in SEQUENCES if name in images), *sorted(set(images) - set(SEQUENCES))]
+    order = column_order(images)
     settings = {image: dict(own.settings) for image, own in PRESETS[preset].parameters(order).items()}
     found = {"preset": preset, "images": order, "regions": PRESETS[preset].regions, "settings": settings}
     return dict(json.loads(json.dumps(found)))

@@ -4,16 +4,15 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.features import Features
 from gliomakit.cohort.headings import IMAGES, namesakes
+from gliomakit.cohort.rows import Row, rows_of
 from gliomakit.core.errors import naming
 from gliomakit.core.files import write_text
 from gliomakit.core.progress import Progress
@@ -30,8 +29,6 @@ CACHE_VARIABLE = "GLIOMA_CACHE"
 # Study folders that are opened to see which images the cohort has.
 _SAMPLED = 5
 _MOST_NOTES = 5
-
-Row = Mapping[str, Any]
 
 
 def cache_folder() -> Path:
@@ -65,9 +62,7 @@ def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, progress: Progr
 
 
 def _rows(cohort: pd.DataFrame) -> list[Row]:
-    cohort = cohort.drop(columns=namesakes(cohort))
-    records = cohort.filter(["id", "study", *IMAGES, "mask", "labels"]).to_dict("records")
-    return [{name: value for name, value in row.items() if pd.notna(value)} for row in records]
+    return rows_of(cohort.drop(columns=namesakes(cohort)).filter(["id", "study", *IMAGES, "mask", "labels"]))
 
 
 def _study(row: Row) -> Study:

@@ -36,8 +36,7 @@ def study_features(
     chosen = PRESETS[require_choice("preset", preset, PRESETS)]
     if not study.images:
         raise GliomaError("Radiomics needs at least one image.")
-    order = [*(name for name in SEQUENCES if name in study.images), *sorted(set(study.images) - set(SEQUENCES))]
-    order = [name for name in order if name in only or not only]
+    order = column_order([name for name in study.images if name in only or not only])
     parameters = chosen.parameters(order) if params is None else dict.fromkeys(order, Parameters.read(params))
     images, warnings = study.images, list[str]()
     if params is None:
@@ -63,6 +62,10 @@ def study_features(
         columns = [column for column, reason in reasons.items() if reason.startswith(f"{region}:")]
         reasons |= dict.fromkeys(columns, f"{region}: the mask does not tell the tumour's parts apart")
     return FeatureRow(values, reasons, warnings)
+
+
+def column_order(images: Collection[str]) -> list[str]:
+    return [*(name for name in SEQUENCES if name in images), *sorted(set(images) - set(SEQUENCES))]
 
 
 def _regions(mask: TumourMask, names: tuple[str, ...]) -> dict[str, Image]:

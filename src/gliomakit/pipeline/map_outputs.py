@@ -1,6 +1,5 @@
 """The folder that `glioma maps` writes."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from gliomakit.cohort.write import write_rows
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import write_json, write_text
+from gliomakit.core.files import checksum, write_json, write_text
 from gliomakit.core.maps import MAPS, SUMMARY
 from gliomakit.core.version import __version__
 from gliomakit.imaging.maps import anchor_of, map_file, write_map
@@ -39,10 +38,6 @@ def _not_ours(path: Path) -> GliomaError:
     )
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
 def _untouched(out: Path) -> dict[str, str]:
     """The files beside the maps that are as the last run wrote them, with their digests."""
     if not (out / SUMMARY).exists():
@@ -52,7 +47,7 @@ def _untouched(out: Path) -> dict[str, str]:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _not_ours(out / SUMMARY) from None
     present = {path.name for path in out.iterdir() if path.is_file()}
-    return {name: digest for name, digest in listed if name in present and _digest(out / name) == digest}
+    return {name: digest for name, digest in listed if name in present and checksum(out / name) == digest}
 
 
 def write_maps(found: MapSet, settings: MapSettings, out: Path, given: Iterable[Path] = ()) -> MapSet:
@@ -78,7 +73,7 @@ def write_maps(found: MapSet, settings: MapSettings, out: Path, given: Iterable[
         list(pool.map(lambda n: write_map(n, found.maps[n].image, found.anchor, map_file(out, n)), found.maps))
     for name, write in writers.items():
         write(out / name)
-    files = {name: _digest(out / name) for name in sorted(writers.keys() | (earlier.keys() & inputs))}
+    files = {name: checksum(out / name) for name in sorted(writers.keys() | (earlier.keys() & inputs))}
     summary = {"format": 1, "version": __version__, "maps": found.summary(), "settings": asdict(settings)}
     write_json(out / SUMMARY, summary | {"steps": found.steps, "warnings": found.warnings, "files": files})
     return found

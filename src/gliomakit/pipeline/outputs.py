@@ -1,6 +1,5 @@
 """One patient's output folder, in which a mask that someone corrected is never overwritten."""
 
-import hashlib
 import json
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import METRICS, REPORT, RESULT, atomic, write_json, write_text
+from gliomakit.core.files import METRICS, REPORT, RESULT, atomic, checksum, write_json, write_text
 from gliomakit.core.names import MARKERS
 from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Image
@@ -133,10 +132,10 @@ def _write_masks(mask: TumourMask, out: Path, paths: list[Path], *, only_copy: b
         for path in paths:
             partial = renames.enter_context(atomic(path))
             write_mask(mask, partial)
-            ledger[_checksum(partial)] = entry | {"file": path.name}
+            ledger[checksum(partial)] = entry | {"file": path.name}
         # Written before the renames, and with the old entries, so that after a kill both versions count as ours.
         write_json(out / LEDGER, ledger)
-    present = {_checksum(path) for path in paths}
+    present = {checksum(path) for path in paths}
     written = {path.name for path in paths}
     write_json(out / LEDGER, {key: e for key, e in ledger.items() if key in present or e["file"] not in written})
 
@@ -149,23 +148,19 @@ def _ledger(folder: Path) -> dict[str, dict]:
         raise GliomaError(f"{path} is damaged. Remove it; the masks beside it then count as corrected.") from error
 
 
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
 def _present(folder: Path) -> list[Path]:
     return [folder / name for name in MASK_FILES if (folder / name).is_file()]
 
 
 def _edited(folder: Path) -> list[Path]:
     ledger = _ledger(folder)
-    return [path for path in _present(folder) if _checksum(path) not in ledger]
+    return [path for path in _present(folder) if checksum(path) not in ledger]
 
 
 def _corrected(folder: Path) -> list[Path]:
     """Files changed since we wrote them, or else those that we wrote for an editor."""
     ledger = _ledger(folder)
-    return _edited(folder) or [path for path in _present(folder) if ledger[_checksum(path)]["only_copy"]]
+    return _edited(folder) or [path for path in _present(folder) if ledger[checksum(path)]["only_copy"]]
 
 
 def written_labels(path: Path) -> str | None:

@@ -18,7 +18,7 @@ from gliomakit.measures.uncertain import uncertain_regions
 from gliomakit.pipeline import case, outputs
 from gliomakit.pipeline import worker_runs as runs
 from gliomakit.pipeline.analysis import Analysis
-from gliomakit.pipeline.assessment import assessed
+from gliomakit.pipeline.assessment import assess
 from gliomakit.pipeline.worker_values import (
     pack_image,
     pack_mask,
@@ -82,15 +82,14 @@ def analyze(
         **facts,
     )
     result, prepared = analysis.result, analysis.prepared
-    run, models = runs.Run(scans, options, automatic=not drawing), facts.get("models", ())
-    run.note(models, prepared)
+    run = runs.Run(scans, options, automatic=not drawing)
+    run.note(facts.get("models", ()), prepared)
     # Such a mask stays in Slicer where it was drawn, and so fits its scan only as that was given.
     if elsewhere := bool(mask and drawn_elsewhere(mask, scans)):
         about_mask = run.mask(drawing or {})[1]
     # Warnings about the scans still hold after an edit. Those about the mask and the predictions are made anew.
-    again = case.predict(analysis.mask, brief=True, **run.evidence(models, device), **facts)
     context = runs.hold(run) | {
-        "warnings": [warning for warning in result.warnings if warning not in (*about_mask, *again.warnings)],
+        "warnings": [warning for warning in analysis.input_warnings if warning not in about_mask],
         "provenance": result.provenance,
         "moved": bool(prepared and not elsewhere and any(t is not None for t in prepared.transforms.values())),
     }
@@ -129,7 +128,7 @@ def predict(
 ) -> Fields:
     run, first = runs.held(context, study), context["provenance"]
     mask, about_mask = run.mask(drawing)
-    result, overlays, prepared = assessed(mask, **run.evidence(facts["models"], device, progress), **facts)
+    result, overlays, prepared = assess(mask, **run.evidence(facts["models"], device, progress), **facts)
     run.note(facts["models"], prepared)
     edited = first["mask"] == "automatic" and drawing["source"] != "model"
     provenance = first | result.provenance | {"mask": "automatic, then edited" if edited else first["mask"]}

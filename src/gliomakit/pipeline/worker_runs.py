@@ -43,7 +43,7 @@ class Run:
         return self._prepared
 
     def evidence(self, models: Sequence[str], device: str, progress: Progress = silent) -> Fields:
-        """The keywords of `assessed` that are about the scans."""
+        """The keywords of `assess` that are about the scans."""
         needed = self.automatic or self._registers_mask or tuple(models) in self._readers
         prepared = self.prepared(device, progress) if needed else None
         return {"study": self.study, "prepared": prepared, "options": self.options, "device": device}

@@ -8,6 +8,7 @@ import numpy as np
 from gliomakit.core import opinions, summary
 from gliomakit.core.measures import measure_rows
 from gliomakit.core.names import COMPARTMENTS, REGION_TITLES, SEQUENCE_TITLES
+from gliomakit.core.nomogram import nomogram_rows, nomogram_svg
 from gliomakit.core.results import Result
 from gliomakit.imaging.image import Image, bounding_box
 from gliomakit.imaging.study import TumourMask
@@ -72,8 +73,6 @@ def _warmest(heat: Image) -> float | None:
 def _nomogram(nomogram: dict[str, Any] | None) -> dict[str, Any] | None:
     if not nomogram:
         return None
-    from gliomakit.core.nomogram import nomogram_rows, nomogram_svg
-
     return {"svg": nomogram_svg(nomogram, "os"), "rows": nomogram_rows(nomogram), "note": nomogram["note"]}
 
 

@@ -49,7 +49,7 @@ def command(
     Repeat a series' option to give it as several files. Times and b-values come from sidecars or DICOM headers.
     """
     from gliomakit.cli import console
-    from gliomakit.core.training import TrainOptions
+    from gliomakit.core.settings import changed
     from gliomakit.pipeline.maps import DEFAULTS, DSC, compute_maps
 
     files = {"dwi": dwi, "dsc-ge": dsc_ge, "dsc-se": dsc_se, "dsc-hybrid": dsc_hybrid}
@@ -77,7 +77,7 @@ def command(
             study=study,
             mask=mask,
             labels=labels,
-            settings=TrainOptions(settings=pairs("set", settings)).apply(DEFAULTS),
+            settings=changed(DEFAULTS, pairs("set", settings)),
             out=out,
             ask=_ask if sys.stdin.isatty() else None,
             progress=lambda text, done: bar()(text, done) if done else None,

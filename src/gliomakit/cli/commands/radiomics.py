@@ -9,6 +9,7 @@ from gliomakit.cli.options import option, pairs
 from gliomakit.cli.study_options import T1, T2, Flair, Images, T1c, load_study
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.radiomics import DEFAULT_PRESET, ENGINES, PRESETS, FeatureRow
+from gliomakit.imaging.formats import stem
 
 
 def command(
@@ -74,9 +75,7 @@ def command(
             )
 
     source = first[0].resolve() if first else mask.resolve().parent
-    write_row(
-        patient or (source.name if source.is_dir() else Path(source.name.removesuffix(".gz")).stem), row.values, out
-    )
+    write_row(patient or (source.name if source.is_dir() else stem(source)), row.values, out)
     for warning in row.warnings:
         err.print(warning)
     for note in row.notes:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.extras import optional
 from gliomakit.pipeline.batch.cases import Case, Outcome
 from gliomakit.pipeline.batch.work import run_case
 
@@ -38,12 +37,13 @@ def run_on_cluster(
 
 
 def _connect(address: str) -> Any:
-    distributed = optional("distributed", "cluster")
+    from distributed import Client
+
     where = {"scheduler_file": address} if address.endswith(".json") else {"address": address}
     if "scheduler_file" in where and not Path(address).is_file():
         raise GliomaError(f"The scheduler file {address} does not exist.")
     try:
-        return distributed.Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise GliomaError(f"No Dask scheduler answers at {address} ({error}).") from None
 

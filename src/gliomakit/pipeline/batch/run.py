@@ -11,7 +11,10 @@ from filelock import FileLock, Timeout
 
 from gliomakit.cohort.folders import BATCH_STATE
 from gliomakit.cohort.options import ReadOptions
+from gliomakit.cohort.write import write_table
 from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.extras import optional
+from gliomakit.core.files import REPORT
 from gliomakit.core.names import LABEL_CONVENTIONS
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.version import __version__
@@ -22,11 +25,11 @@ from gliomakit.pipeline.batch.disk import explain_full_disk, sweep
 from gliomakit.pipeline.batch.local import run_locally, share_cores
 from gliomakit.pipeline.batch.table import results_table
 from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models, model_for
+from gliomakit.preprocess.prepare import PrepareOptions
+from gliomakit.report.contact_sheet import Tile, write_contact_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from gliomakit.preprocess.prepare import PrepareOptions
 
 TABLE = "results.csv"
 CONTACT_SHEET = "contact_sheet.html"
@@ -54,7 +57,7 @@ def run_batch(
     scheduler: str | None = None,
     models: Sequence[str | Path] = (),
     device: str = "auto",
-    options: "PrepareOptions | None" = None,
+    options: PrepareOptions | None = None,
     use_masks: bool | None = None,
     labels: str | None = None,
     known: Sequence[str] = (),
@@ -68,8 +71,6 @@ def run_batch(
     A table's masks stand in for the segmenter and a folder's do not, unless `use_masks` says otherwise. The cohort's
     markers are used only where `known` names them. A failed case is recorded; what stops the whole run is raised.
     """
-    from gliomakit.preprocess.prepare import PrepareOptions
-
     _check(jobs, scheduler, device, labels)
     out, notes = Path(out).absolute(), []
 
@@ -137,6 +138,8 @@ def run_batch(
 def _check(jobs: int | None, scheduler: str | None, device: str, labels: str | None) -> None:
     if jobs is not None and (scheduler or jobs < 1):
         raise GliomaError("Give either --jobs, of at least 1, or --scheduler.")
+    if scheduler:
+        optional("distributed", "cluster")
     if labels is not None:
         require_choice("label convention", labels, LABEL_CONVENTIONS)
     if device not in ("auto", "cpu") and not scheduler:
@@ -202,9 +205,6 @@ def duration(seconds: float) -> str:
 
 
 def _publish(cases: list[Case], outcomes: dict[str, Outcome]) -> "pd.DataFrame":
-    from gliomakit.cohort.write import write_table
-    from gliomakit.report.contact_sheet import Tile, write_contact_sheet
-
     out, ordered = Path(cases[0].out), [outcomes[case.id] for case in cases]
     table = results_table(cases, ordered)
     write_table(table, out / TABLE)
@@ -218,9 +218,7 @@ def _publish(cases: list[Case], outcomes: dict[str, Outcome]) -> "pd.DataFrame":
             mask_source=outcome.values.get("mask_source"),
             doubts=outcome.doubts,
             warnings=outcome.warnings,
-            report=f"{case.folder.name}/report.html"
-            if outcome.status == "ok" and (case.images or case.study)
-            else None,
+            report=f"{case.folder.name}/{REPORT}" if outcome.status == "ok" and (case.images or case.study) else None,
         )
         for case, outcome in zip(cases, ordered, strict=True)
     ]
