@@ -96,7 +96,9 @@ def _csv_rows(text: str, delimiter: str, *, strict: bool) -> Iterator[Row]:
     try:
         for row in reader:
             _limit(len(row), MAX_COLUMNS, "columns")
-            if any(cells := [_tidy(cell) for cell in row]):
+            # Few rows hold a quotation mark, and the rest need only stripping.
+            quoted = "'" in (whole := "".join(row)) or '"' in whole
+            if any(cells := list(map(_tidy, row)) if quoted else [cell.strip(_INVISIBLE) for cell in row]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

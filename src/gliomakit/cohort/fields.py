@@ -68,10 +68,12 @@ class FieldReader:
         column = self.cells.columns[heading]
         if self.cells.delimiter == "," and self.options.decimal != "comma" and all(map(_PLAIN.fullmatch, column)):
             return [float(cell or "nan") for cell in column]  # Nearly all of a feature table.
-        found = [readings(cell) for cell in column]
-        for cell, values in zip(column, found, strict=True):
+        found = []
+        for cell in column:
+            found.append(values := readings(cell))
             if re.match(r"0\d|\d{16,}$", cell) if values else not (is_unknown(cell) or cell.lower() in ("inf", "-inf")):
-                return [None if is_missing(cell) else str(cell) for cell in column]
+                missing = set(filter(is_missing, set(column)))
+                return [None if cell in missing else str(cell) for cell in column]
         mark, numbers = self._mark(column), []
         for row, cell, values in zip(self.cells.rows, column, found, strict=True):
             if mark not in values and len(set(values.values())) > 1:

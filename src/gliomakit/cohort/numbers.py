@@ -8,13 +8,16 @@ from gliomakit.cohort.cells import StoredNumber
 
 MARKS = {"point": ".", "comma": ","}
 
+_GROUPS, _SPACES = {".": ",", ",": "."}, " '\u2019\u00a0\u202f"
 _FORMS = {
     mark: re.compile(
-        rf"[-+]?(([1-9]\d{{0,2}}([{group} '\u2019\u00a0\u202f]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?",
+        rf"[-+]?(([1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?",
         re.ASCII,
     )
-    for mark, group in ((".", ","), (",", "."))
+    for mark, group in _GROUPS.items()
 }
+# Under each decimal mark, to what `float` reads.
+_PLAIN = {mark: str.maketrans(mark, ".", _SPACES + group) for mark, group in _GROUPS.items()}
 # The minus sign, and the full-width digits and punctuation of East Asian keyboards.
 _ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789.,+-"}
 
@@ -24,11 +27,7 @@ def readings(text: str) -> dict[str, float]:
     if isinstance(text, StoredNumber):
         return dict.fromkeys(_FORMS, float(text))
     text = text.translate(_ASCII)
-    found = {
-        mark: float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
-        for mark, form in _FORMS.items()
-        if form.fullmatch(text)
-    }
+    found = {mark: float(text.translate(_PLAIN[mark])) for mark, form in _FORMS.items() if form.fullmatch(text)}
     return {mark: value for mark, value in found.items() if math.isfinite(value)}
 
 

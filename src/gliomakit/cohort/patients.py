@@ -42,6 +42,8 @@ def among(cohort: "pd.DataFrame", others: "pd.DataFrame") -> np.ndarray:
 def first_studies(cohort: "pd.DataFrame") -> np.ndarray:
     """Which rows are their patient's first, going by the ids and never by the order of the rows."""
     ids, patients = [str(name) for name in cohort["id"]], list(patient_keys(cohort))
+    if len(set(patients)) == len(ids):
+        return np.ones(len(ids), bool)
     first: dict[str, int] = {}
     for row in sorted(range(len(ids)), key=lambda row: _visit_order(ids[row])):
         first.setdefault(patients[row], row)
