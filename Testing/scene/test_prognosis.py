@@ -14,6 +14,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.results import CurvePoint, Opinion, Result, Score, Volumes
 from gliomakit.scene import survival_chart
 from gliomakit.scene.case import Case
+from gliomakit.scene.nodes import nodes_of
 from gliomakit.scene.plots import BLACK, GREY
 from gliomakit.scene.survival import SurvivalLogic
 
@@ -71,7 +72,7 @@ def test_a_chart_greys_the_patient_when_out_of_date_and_forgets_them_with_the_ca
     assert "out of date" not in chart.GetTitle() and chart.GetNthPlotSeriesNode(2).GetColor() == BLACK
     survival_chart.mark(case, None, False)
     assert (chart.GetTitle(), lines(chart)) == ("No prediction", {})
-    assert case.scene.GetNumberOfNodesByClass("vtkMRMLTableNode") == 0
+    assert not any(table.GetNumberOfRows() for table in nodes_of(case.scene, "vtkMRMLTableNode"))
 
 
 @pytest.fixture

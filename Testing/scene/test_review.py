@@ -225,3 +225,12 @@ def test_steps_for_one_patient_end_when_the_next_is_opened(session):
     session.case.start({"flair": add_scan(session.scene, "the next patient")})
     follow(session)
     assert taken == [0]
+
+
+def test_new_steps_replace_only_those_of_their_own_topic(session):
+    taken = []
+    for topic, letters in (("views", "abc"), ("overlay", "xy"), ("views", "de")):
+        session.turns.start(topic, (taken.append(letter) for letter in letters))
+    session.turns.soon("once", lambda: taken.append("!"))
+    follow(session)
+    assert "".join(taken) == "dexy!"

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -110,6 +111,24 @@ def test_accepted_masks_make_a_table_for_training_with_the_next_case_made_ready_
     rows = list(csv.DictReader((moved / "review.csv").open(encoding="utf-8")))
     assert [row["review"] for row in rows] == ["accepted", "accepted", "rejected"]
     assert rows[1]["id"].startswith("'=")
+
+
+def test_a_mask_stays_on_the_grid_of_the_scan_that_it_was_drawn_on(logic, cohort):
+    other = replace(GRID, spacing=(1.7, 1.7, 3.3))
+    write_image(
+        Image(np.random.default_rng(9).integers(100, 200, GRID.shape, np.int16), other), cohort.parent / "c.nii"
+    )
+    cohort.write_text("id,t1c,flair,mask,labels\n007,c.nii,scans/0.nii.gz,masks/0.nii.gz,brats2023")
+    out = logic.openWorklist(cohort)
+    logic.openCase()
+    paint(logic)
+    logic.openCase("007")  # From its draft.
+    painted_on = logic.segmentationNode().GetSegmentation().GetConversionParameter("Reference image geometry")
+    lattice = np.array(painted_on.split(";")[:16], float).reshape(4, 4)
+    assert np.allclose(np.linalg.norm(lattice[:3, :3], axis=0), GRID.spacing)
+    logic.acceptCase()
+    mask = read_mask(out / "cases/007/mask.nii.gz", "brats2023").image
+    assert mask.grid.matches(GRID) and np.array_equal(mask.array, labels_of(0, edited=True))
 
 
 @pytest.mark.parametrize("ending", ["a pause", "a step", "closing the scene", "quitting", "deleting the node"])

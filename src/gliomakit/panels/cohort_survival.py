@@ -61,7 +61,7 @@ class CohortSurvival(Part):
 
     def _plot(self) -> None:
         chart = functools.partial(cohort_survival.cohort_chart, self.case)
-        self.session.turns.start("charts", chart_steps(self.case, list(cohort_survival.CHARTS), chart))
+        self.session.turns.start("layout", chart_steps(self.case, list(cohort_survival.CHARTS), chart))
 
     def update(self) -> None:
         super().update()

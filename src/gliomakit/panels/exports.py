@@ -99,14 +99,15 @@ class Radiomics(Part):
         self.on(ui.presetBox, "activated(int)", lambda n: self.case.node.SetParameter("Preset", list(PRESETS)[n]))
         self.keep_path(ui.paramsEdit, "RadiomicsParameters")
         self.on(ui.computeButton, "clicked()", self._compute)
-        self.on(ui.tableButton, "clicked()", lambda: views.show_table(self.case.linked("Features")))
+        self.on(ui.tableButton, "clicked()", lambda: self._show(self.case.linked("Features")))
         self.on(ui.exportButton, "clicked()", self._ask)
+
+    def _show(self, table: Any) -> None:
+        views.show_table(self.session, table)
 
     def _compute(self) -> None:
         preset, params = self.ui.presetBox.currentData, self.ui.paramsEdit.currentPath
-        self.status.run(
-            lambda: tasks.features(self.session, preset, Path(params) if params else None), views.show_table
-        )
+        self.status.run(lambda: tasks.features(self.session, preset, Path(params) if params else None), self._show)
 
     def _ask(self) -> None:
         if path := _ask_file(self.widget, _("Export the features"), "features.csv", "CSV (*.csv)"):

@@ -37,6 +37,7 @@ class Panel:
         self.form = load_form(widget.resourcePath(f"UI/{widget.moduleName}.ui"))
         self.ui = slicer.util.childWidgetVariables(self.form)
         self.parts: list[Part] = []
+        self._unfolded = False
         self._room = _RoomForText()
         self.parent.installEventFilter(self._room)
 
@@ -76,7 +77,14 @@ class Panel:
         for part in self.parts:
             part.cleanup()
 
+    def unfold(self) -> None:
+        """Make room for the first result, which may come from a saved scene, the console or the other module."""
+        self.inputs.ui.inputsSection.collapsed = True
+
     def update(self) -> None:
+        if self.session.shown and not self._unfolded:
+            self._unfolded = True
+            self.unfold()
         for part in self.parts:
             part.update()
 

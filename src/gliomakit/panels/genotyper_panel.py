@@ -18,8 +18,6 @@ from gliomakit.panels.worklist import Worklist
 
 
 class GenotyperPanel(Panel):
-    _unfolded = False
-
     def build(self) -> Iterator[None]:
         yield from super().build()
         ui = self.ui
@@ -39,16 +37,13 @@ class GenotyperPanel(Panel):
 
     def enter(self) -> None:
         # First, since views change their size faster while no overlay and no diameters are in them.
-        self.session.turns.start("charts", charts.hiding_steps(self.session.case))
+        self.session.turns.start("layout", charts.hiding_steps(self.session.case))
         super().enter()
 
-    def update(self) -> None:
-        # The first result may come from a saved scene, the console or the other module.
-        if self.session.shown and not self._unfolded:
-            self._unfolded = True
-            for section in (self.check.ui.checkSection, self.measure.ui.measureSection, self.ui.genotypeSection):
-                section.collapsed = False
-        super().update()
+    def unfold(self) -> None:
+        super().unfold()
+        for section in (self.check.ui.checkSection, self.measure.ui.measureSection, self.ui.genotypeSection):
+            section.collapsed = False
 
     def arrange(self) -> Iterator[None]:
         self.inputs.ui.inputsSection.collapsed = True

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from gliomakit.core.maps import MAPS, SERIES
 from gliomakit.panels import views
+from gliomakit.panels.charts import chart_steps
 from gliomakit.panels.parts import Part, label, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import maps
@@ -117,14 +118,12 @@ class Maps(Part):
             _legend(node, name)
 
     def _show_artery(self) -> None:
-        if manager := slicer.app.layoutManager():
-            manager.setLayout(views.LAYOUTS.SlicerLayoutFourUpPlotView)
-            slicer.modules.plots.logic().ShowChartInLayout(self.case.linked(maps.CHART))
+        self.session.turns.start("layout", chart_steps(self.case, [maps.CHART], self.case.linked))
         if (points := self.case.linked(maps.POINTS)) and points.GetNumberOfControlPoints():
             views.jump(points.GetNthControlPointPositionWorld(0))
 
     def _measure(self) -> None:
-        self.status.run(lambda: maps.measure(self.session), views.show_table)
+        self.status.run(lambda: maps.measure(self.session), lambda table: views.show_table(self.session, table))
 
     def update(self) -> None:
         ui, case, idle = self.ui, self.case, not self.session.job

@@ -62,8 +62,7 @@ class Setup(Part):
             self._problem, self._warming = str(warming.error), None
         if self.session.job and self.session.job.name != "pip":
             self._problem = ""  # That job will say so itself if it persists.
-        text = _("The analysis needs {count} Python packages that are not installed yet.")
-        text = text.format(count=len(self.missing)) if self.missing else self._problem
+        text = _("The analysis needs Python packages that are not installed yet.") if self.missing else self._problem
         show_notice(self.ui, "setup", text, "MessageBoxWarning")
         self.ui.installButton.visible = bool(self.missing)
         self.ui.installButton.enabled = not self.session.job

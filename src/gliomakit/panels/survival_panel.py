@@ -30,4 +30,4 @@ class SurvivalPanel(Panel):
 
     def showCurves(self) -> None:
         session = self.session
-        session.turns.start("charts", chart_steps(session.case, charts_of(session.shown), self.logic.plot))
+        session.turns.start("layout", chart_steps(session.case, charts_of(session.shown), self.logic.plot))

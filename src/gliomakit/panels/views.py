@@ -28,11 +28,8 @@ def reading_layout(case: Case) -> int:
     return LAYOUTS.SlicerLayoutTwoOverTwoView if len(case.volumes) > 3 else LAYOUTS.SlicerLayoutFourUpView
 
 
-def layout_steps(layout: int) -> Iterator[None]:
+def _layout_steps(manager: Any, layout: int) -> Iterator[None]:
     """Change the layout, and let its views draw one by one. They have their new sizes once this has ended."""
-    manager = slicer.app.layoutManager()
-    if not manager or manager.layout == layout:
-        return
     held = [view for view in manager.viewWidgets() if view.updatesEnabled]
     try:
         for view in held:
@@ -62,7 +59,8 @@ def case_steps(case: Case) -> Iterator[None]:
     if len(volumes) > 3 and not manager.sliceWidget(FOURTH):
         _add_fourth_view()
         yield
-    yield from layout_steps(reading_layout(case))
+    if manager.layout != reading_layout(case):
+        yield from _layout_steps(manager, reading_layout(case))
     node = case.segmentation
     centre = segments.read_drawing(node).centre() if node else None
     head = outline(volumes[0])
@@ -79,7 +77,9 @@ def case_steps(case: Case) -> Iterator[None]:
             view.SetOrientation(orientation)
             view.RotateToVolumePlane(volumes[0])  # Oblique to the voxels, a brush paints stripes.
             logic.FitSliceToBackground()
-            _zoom(view, head)
+            if len(head) > 1:
+                _zoom(view, head)
+                view.JumpSliceByCentering(*(head.min(axis=0) + head.max(axis=0)) / 2)
             if centre is not None:
                 view.JumpSliceByOffsetting(*centre)
             logic.SnapSliceOffsetToIJK()
@@ -194,19 +194,30 @@ def first_view() -> Any | None:
 
 
 def _zoom(view: Any, points: np.ndarray) -> None:
-    """Fill the view with the points, since a skull-stripped scan is mostly empty."""
-    if len(points) < 2:
-        return
+    """Scale the view so that the points would fill it, since a skull-stripped scan is mostly empty."""
     across = points @ slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, :2]
     width, height, depth = view.GetFieldOfView()
     share = float(max((np.ptp(across, axis=0) + 2 * MARGIN_MM) / (width, height)))
     view.SetFieldOfView(width * share, height * share, depth)
-    view.JumpSliceByCentering(*(points.min(axis=0) + points.max(axis=0)) / 2)
 
 
-def show_table(table: Any) -> None:
-    if manager := slicer.app.layoutManager():
-        manager.setLayout(LAYOUTS.SlicerLayoutFourUpTableView)
+def relayout_steps(case: Case, layout: int) -> Iterator[None]:
+    """Change the layout, and fit the head to each slice view's new size."""
+    manager = slicer.app.layoutManager()
+    if not manager or manager.layout == layout:
+        return
+    yield from _layout_steps(manager, layout)
+    if (volumes := showable(case.volumes)) and len(head := outline(volumes[0])) > 1:
+        for logic in _slice_logics(case):
+            _zoom(logic.GetSliceNode(), head)
+            yield
+
+
+def show_table(session: Session, table: Any) -> None:
+    def steps() -> Iterator[None]:
+        yield from relayout_steps(session.case, LAYOUTS.SlicerLayoutFourUpTableView)
         logic = slicer.app.applicationLogic()
         logic.GetSelectionNode().SetActiveTableID(table.GetID())
         logic.PropagateTableSelection()
+
+    session.turns.start("layout", steps())

@@ -4,14 +4,14 @@ Each is linked from the parameter node by a group and a name.
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import slicer
 
 from gliomakit.core.protocol import Voxels
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.nodes import nodes_of
+from gliomakit.scene.nodes import nodes_of, set_visible
 from gliomakit.scene.volumes import DERIVED, set_content
 
 OVERLAY, PREPARED, MARKS = "Overlay", "Prepared", "Marks"
@@ -76,12 +76,17 @@ class Derived:
                 if getattr(layers, f"Get{layer}VolumeID")() == node.GetID():
                     getattr(layers, f"Set{layer}VolumeID")(None)
 
-    def removal_steps(self, group: str) -> Iterator[None]:
-        """`remove`, a node at each step, the last made first."""
-        while names := list(self.of(group)):
-            self.remove(group, but=names[:-1])
-            yield
+    def detach(self) -> list[Any]:
+        """Hide every node and let go of it. Removing them takes long, and is left to the caller."""
+        nodes = []
+        for group in self._index():
+            for name, node in self.of(group).items():
+                self._take_out_of_views(node)
+                set_visible(node, False)
+                self.parameters.RemoveNodeReferenceIDs(f"{group}.{name}")
+                nodes.append(node)
+        return nodes
 
     def clear(self) -> None:
-        for group in self._index():
-            self.remove(group)
+        for node in self.detach():
+            self.scene.RemoveNode(node)

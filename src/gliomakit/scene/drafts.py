@@ -30,12 +30,12 @@ SOURCES = {"model": "automatic", "file": "given", "user": "corrected"}
 
 
 class Draft:
-    """`due` is when `node` should next be saved. `grid` is the reference's, as the worker read it."""
+    """`due` is when `node` should next be saved. `grids` are the scans', as the worker read them."""
 
     def __init__(self, case: Case, reviews: Reviews, index: int, study: Mapping[str, Any]) -> None:
         self.case, self.reviews, self.index = case, reviews, index
-        self.volumes, self.grid, self._checksums = case.volumes, study["grid"], study["checksums"]
-        self._reference, self._scans = self.volumes[study["reference"]], scans.scans_key(self.volumes)
+        self.volumes, self.grids, self._checksums = case.volumes, study["grids"], study["checksums"]
+        self._scans = scans.scans_key(self.volumes)
         self._owner = " ".join([reviews.entries[index].folder, *self._checksums.values()])
         self.path = reviews.path(index, DRAFT)
         self.node: Any = None
@@ -53,7 +53,7 @@ class Draft:
     def begin(self) -> None:
         """Take up the saved draft, or else the case's segmentation."""
         if resumed := self.path.exists():
-            self.case.segmentation = _read(self.case.scene, self.path, self._reference)
+            self.case.segmentation = _read(self.case.scene, self.path, self.volumes)
         self._follow(self.case.segmentation)
         self.node.SetName(_("{id} Tumour").format(id=self.reviews.entries[self.index].id))
         self._saved = segments.read_drawing(self.node).key()
@@ -137,6 +137,7 @@ class Draft:
                 layers.SetBackgroundVolumeID(None)
                 layers.SetForegroundVolumeID(None)
                 layers.SetLabelVolumeID(None)
+            nodes += self.case.derived.detach()
             self.case.start({})
         return list(filter(None, nodes))
 
@@ -167,11 +168,14 @@ def _write(node: Any, path: Path) -> None:
             raise GliomaError(_("{path} could not be written.").format(path=path))
 
 
-def _read(scene: Any, path: Path, reference: Any) -> Any:
+def _read(scene: Any, path: Path, volumes: Mapping[str, Any]) -> Any:
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     if not _storage(path).ReadData(node):
         scene.RemoveNode(node)
         raise GliomaError(_("{path} is damaged. Move it away to start afresh.").format(path=path))
-    node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
+    # The first stroke moves a mask to this grid, and the worker registers a mask by the grid that it is on.
+    matrix, reference = segments.read_drawing(node).matrix, volumes[scans.reference_of(volumes)]
+    drawn_on = (scan for scan in (reference, *volumes.values()) if scans.has_lattice(scan, matrix))
+    node.SetReferenceImageGeometryParameterFromVolumeNode(next(drawn_on, reference))
     segments.style(node)
     return node

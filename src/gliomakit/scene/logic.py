@@ -149,6 +149,8 @@ class CaseLogic:
 
     def tagSegments(self, segmentationNode: Any, compartments: Mapping[str, str | None]) -> None:
         """Say which compartment each segment is, by its id or name."""
+        if not isinstance(segmentationNode, slicer.vtkMRMLSegmentationNode):
+            raise GliomaError(_("{value} is not a segmentation.").format(value=type(segmentationNode).__name__))
         found = segments.segments_of(segmentationNode)
         found = {segment.GetName(): segment for segment in found.values()} | found
         for key, compartment in compartments.items():

@@ -85,8 +85,8 @@ def draw(case: Case, role: str, content: Chart) -> None:
     chart.SetAttribute(BASIS, key)
     for number in reversed(range(len(content.lines), chart.GetNumberOfPlotSeriesNodes())):
         chart.RemoveNthPlotSeriesNodeID(number)
-        for node in filter(None, [case.linked(f"{role}.{kind}.{number}") for kind in ("Series", "Table")]):
-            case.scene.RemoveNode(node)
+        if table := case.linked(f"{role}.Table.{number}"):  # Emptied, since removing nodes is slow.
+            put_columns(table, {"x": [], "y": []})
     for number, line in enumerate(content.lines):
         table = linked_or_new(case, f"{role}.Table.{number}", "vtkMRMLTableNode", f"{chart.GetName()} {number + 1}")
         put_columns(table, {"x": line.x, "y": line.y})

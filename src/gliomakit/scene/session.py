@@ -21,7 +21,7 @@ from gliomakit.scene.nodes import nodes_of, set_visible
 from gliomakit.scene.turns import Turns
 
 # Masks are half-updated inside callbacks, and strokes come in bursts.
-SETTLE_S = 0.08
+SETTLE_S = 0.02
 WAIT_STEP_S = 0.005
 # A tick that has taken this long over one thing leaves the rest to the next.
 TURN_S = 0.01
@@ -76,7 +76,6 @@ class Session:
         self.dicom_files: dict[str, dict[str, str]] = {}
         # What the last answer in this process was computed from. A reopened result may be another release's.
         self.answered: Basis | None = None
-        self._seen: tuple[segments.Drawing | None, Basis | None] = None, None
         self._pump = pump
         self._due: float | None = 0.0
         self._tried: Basis | None = None
@@ -113,6 +112,11 @@ class Session:
 
     def check(self) -> State:
         """Compare the scene with what the result was computed from, and tell the listeners."""
+        self._compare()
+        self._notify()
+        return self.state
+
+    def _compare(self) -> tuple[segments.Drawing | None, Basis | None]:
         case = self.case
         record, node = case.record, case.segmentation
         self._observe(
@@ -120,7 +124,6 @@ class Session:
         )
         drawing = segments.read_drawing(node) if node and (record or case.linked("Features")) else None
         basis = self.basis(drawing) if drawing else None
-        self._seen = drawing, basis
         if not (record and basis and basis.scans == record.basis.scans and node is case.linked("Analysed")):
             self.state, self.shown = State.NO_RESULT, None
         else:
@@ -129,8 +132,7 @@ class Session:
         if self._tried and self.state is not State.OUT_OF_DATE:
             self._tried = self.error = None  # As after undoing what a refresh refused.
         self.features_current = basis is not None and tables.features_hold(case, basis)
-        self._notify()
-        return self.state
+        return drawing, basis
 
     def result(self) -> Result | None:
         return self.shown if self.check() is State.CURRENT else None
@@ -154,11 +156,12 @@ class Session:
             return
         self._due = None
         try:
+            drawing, basis = self._compare()
             # Each state is tried once, so that a failure is not repeated for ever.
-            stale = self.check() is State.OUT_OF_DATE
-            drawing, basis = self._seen
-            if stale and not (self.job or self.refreshing) and basis != self._tried:
+            if self.state is State.OUT_OF_DATE and not (self.job or self.refreshing) and basis != self._tried:
                 self.refresh(drawing)
+            else:
+                self._notify()
         except GliomaError as error:
             self.fail(error)
 

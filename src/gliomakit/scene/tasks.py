@@ -11,7 +11,7 @@ from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene import segments, tables
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.client import Job
-from gliomakit.scene.derived import OVERLAY, PREPARED
+from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.session import Session
 
@@ -30,8 +30,11 @@ def open_study(session: Session, folder: Path) -> Job:
 
     def arrived(answer: dict[str, Any]) -> Generator[None, None, list[str]]:
         volumes, _age = yield from study_steps(session, answer, f"{folder.absolute().name} ")
-        yield from session.case.derived.removal_steps(PREPARED)
+        leaving = session.case.derived.detach()
         session.case.start({name: node for name, node in volumes.items() if name not in answer["unassigned"]})
+        for node in leaving:
+            yield
+            session.scene.RemoveNode(node)
         return answer["doubtful"]
 
     return session.start("files.open_study", {"source": folder}, arrived)

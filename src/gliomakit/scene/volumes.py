@@ -90,6 +90,12 @@ def outline(node: Any) -> np.ndarray:
     return _in_world(node, np.array(list(itertools.product(*limits))) * OUTLINE_STEP)
 
 
+def has_lattice(node: Any, index_to_ras: np.ndarray) -> bool:
+    """Whether a block's voxels are some of the volume's, whatever the order and sense of their axes."""
+    matrix = np.linalg.solve(voxels.matrix_from(node.GetIJKToRASMatrix), index_to_ras)
+    return bool(np.allclose(matrix, np.rint(matrix), atol=1e-3) and np.abs(np.rint(matrix[:3, :3])).sum() == 3)
+
+
 def peak(node: Any) -> np.ndarray:
     """In the world, where a volume is highest."""
     array = voxels.array_of(node.GetImageData())

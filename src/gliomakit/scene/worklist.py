@@ -192,7 +192,7 @@ class Worklist:
             reviews.record(draft.index, "accepted", cells=cells)
             self._write_tables()
 
-        arguments = {"drawing": drawing.request(), "grid": draft.grid, "out": reviews.path(draft.index, MASK)}
+        arguments = {"drawing": drawing.request(), "grids": draft.grids, "out": reviews.path(draft.index, MASK)}
         return self.session.start("worklist.accept", arguments, arrived)
 
     def reject(self) -> None:

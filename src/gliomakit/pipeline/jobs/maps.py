@@ -8,7 +8,7 @@ import numpy as np
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress
 from gliomakit.core.protocol import Voxels
-from gliomakit.core.training import TrainOptions
+from gliomakit.core.settings import changed
 from gliomakit.imaging.frames import Acquisition, Frames
 from gliomakit.imaging.geometry import enclosing, require_size
 from gliomakit.imaging.image import Grid, Image
@@ -27,7 +27,7 @@ def compute(
     found = compute_maps(
         {name: _series(sent) for name, sent in series.items()},
         study=unpack_study(study) if study else None,
-        settings=TrainOptions(settings=settings).apply(DEFAULTS),
+        settings=changed(DEFAULTS, settings),
         progress=progress,
         **{name: _image(name, sent) for name, sent in images.items()},
         **stated,

@@ -14,7 +14,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Image
-from gliomakit.imaging.resample import resample_mask
+from gliomakit.imaging.resample import coincide, resample_mask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline import worker_jobs
 from gliomakit.pipeline.jobs.models import read_options
@@ -98,7 +98,7 @@ def _load(progress: Progress, inputs: Fields, drafted: bool, age: float | None, 
     study = read_study(inputs["study"] or {}, overrides=inputs["images"])
     answer: Fields = pack_study(study) | {
         "age": study.age if age is None else age,
-        "grid": asdict(study.images[study.reference].grid),
+        "grids": [asdict(study.images[name].grid) for name in dict.fromkeys((study.reference, *study.images))],
         "reference": study.reference,
         "checksums": {name: _checksum(image) for name, image in study.images.items()},
     }
@@ -110,10 +110,14 @@ def _load(progress: Progress, inputs: Fields, drafted: bool, age: float | None, 
     return answer | {"run": worker_jobs.analyze(progress, study=sent, drawing=None, age=answer["age"], **settings)}
 
 
-def accept(progress: Progress, drawing: Fields, grid: Fields, out: str) -> Fields:
-    """Write the mask on the reference's grid, and give the cells that describe it."""
+def accept(progress: Progress, drawing: Fields, grids: list[Fields], out: str) -> Fields:
+    """Write the mask, and give the cells that describe it.
+
+    It stays on the grid of the scan that it was drawn on, with which it is registered. The first is the reference's.
+    """
     progress("Saving the mask", 0)
-    mask = resample_mask(unpack_drawing(drawing)[0], unpack_grid(grid))
+    drawn, scans = unpack_drawing(drawing)[0], [unpack_grid(grid) for grid in grids]
+    mask = resample_mask(drawn, next((grid for grid in scans if coincide(grid, drawn.image.grid)), scans[0]))
     if not mask.image.array.any():
         raise GliomaError("The mask is empty, so nothing could be learnt from it. Draw the tumour, or reject the case.")
     write_image(mask.image, out)
