@@ -25,7 +25,8 @@ def answer(cohort, tmp_path_factory):
         progress=lambda _, done: steps.append(done),
         scores=str(scores),
         out=str(tmp_path_factory.mktemp("out")),
-        arguments={name: str(path) for name, path in files.items()} | {"permutations": 200},
+        files={name: str(path) for name, path in files.items()},
+        options={"permutations": 200},
     )
     assert steps == sorted(steps)
     assert steps[-1] == 1

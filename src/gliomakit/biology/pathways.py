@@ -24,6 +24,8 @@ from gliomakit.core.extras import optional
 # clusterProfiler's limits on a set's size.
 _LEAST, _MOST = 10, 500
 _BATCH = 100
+# Resolving a smaller p changes no verdict, and can take ten seconds a set.
+_LEAST_P = 1e-30
 METHODS = {"ssgsea": "ssGSEA", "gsva": "GSVA"}
 
 
@@ -43,6 +45,7 @@ def gsea(ranking: pd.Series, sets: GeneSets, options: Options) -> pd.DataFrame:
             max_size=_MOST,
             permutation_num=options.permutations,
             method="multilevel",
+            eps=_LEAST_P,
             seed=options.seed,
             no_plot=True,
         ).results
@@ -68,7 +71,8 @@ def enrichment(
         same = across.reindex(part.index)
         part["patient_fdr"] = same[f"{prefix}fdr"].where(same[f"{prefix}effect"] * part["effect"] > 0, 1)
         parts.append(part[["effect", "p", "fdr", "patient_fdr"]].add_prefix(prefix) if prefix else part)
-    table = mark_differential(parts[0].join(parts[1:]).sort_values("p", kind="stable"), options.fdr)
+    table = parts[0].join(parts[1:]).sort_values("effect", key=abs, ascending=False, kind="stable")
+    table = mark_differential(table.sort_values("p", kind="stable"), options.fdr)
     if not table["p"].count():
         raise NotRun("Nearly all genes move one way, so GSEA's permutations give no set a null distribution.")
     strongest = {name: sets[name] for name in table["effect"].abs().nlargest(6).index}
