@@ -2,12 +2,14 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 from support.imaging import dice, displaced, small_phantom
 
-from gliomakit import analyze
+from gliomakit import analyze, compute_maps
 from gliomakit.core.progress import silent
+from gliomakit.imaging.frames import Acquisition, Frames
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.resample import resample_mask
@@ -15,7 +17,7 @@ from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.pipeline import worker_jobs
 from gliomakit.pipeline.worker_values import pack_image
 from gliomakit.preprocess.drawn import registered_mask
-from gliomakit.preprocess.prepare import PreparedStudy
+from gliomakit.preprocess.prepare import PreparedStudy, prepare
 
 REGISTERED = "The mask is on the grid of the FLAIR, and was registered with it."
 
@@ -36,6 +38,27 @@ def test_a_mask_moves_with_the_scan_that_it_was_drawn_on(scan):
     assert dice(found.mask.region("whole"), labels > 0) > 0.95
     assert found.result.volumes_ml == drawn.volumes()
     assert (REGISTERED in found.result.warnings, found.prepared is not None) == (scan == "flair",) * 2
+
+
+@pytest.mark.parametrize("scan", ["t2", "flair"])
+def test_between_scans_on_one_grid_the_tumours_brightness_decides(scan):
+    study, labels, _ = case()
+    grid, t2 = study.images["flair"].grid, small_phantom().images["t2"]
+    drawn = {"flair": labels, "t2": np.roll(labels, 4, axis=2)}
+    study = Study({**study.images, "t2": Image(np.roll(t2.array, 4, axis=2), grid)})
+    found, warnings = registered_mask(TumourMask(Image(drawn[scan], grid)), study, prepare(study))
+    assert dice(resample_mask(found, t2.grid).region("whole"), labels > 0) > 0.95
+    assert scan.upper() in warnings[0]
+
+
+def test_a_maps_compartments_are_those_of_the_registered_mask():
+    study, labels, _ = case()
+    t1c, flair = study.images.values()
+    signal = t1c.array * np.array([labels * 0 + 1, np.exp(np.where(labels > 0, -2, -0.8))], np.float32)
+    dwi = Frames(signal, t1c.grid, Acquisition(b_values=(0, 1000)))
+    found = compute_maps({"dwi": dwi}, study=study, mask=TumourMask(Image(labels, flair.grid)))
+    assert found.compartments[0]["mean"] == pytest.approx(2e-3, rel=0.08)
+    assert REGISTERED in found.warnings
 
 
 def test_it_follows_a_deformable_transform_which_has_no_inverse():

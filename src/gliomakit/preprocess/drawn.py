@@ -7,6 +7,7 @@ import numpy as np
 from gliomakit.core.names import SEQUENCES
 from gliomakit.imaging.checks import title
 from gliomakit.imaging.geometry import upright
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.resample import coincide, moved, resample
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.preprocess.prepare import MIN_STRIPPED_ML, PreparedStudy
@@ -27,21 +28,38 @@ def shows_a_brain(study: Study) -> bool:
 
 def drawn_elsewhere(mask: TumourMask, study: Study) -> bool:
     """Whether the mask is on the grid of another scan than the reference. The patient may have moved in between."""
-    return _scan_of(mask, study) != study.reference and bool(mask.image.array.any()) and shows_a_brain(study)
+    return bool(_scans_of(mask, study)) and shows_a_brain(study)
 
 
 def registered_mask(mask: TumourMask, study: Study, prepared: PreparedStudy) -> tuple[TumourMask, list[str]]:
     """The mask in the reference's patient space, and a warning if it had to move."""
-    scan = _scan_of(mask, study)
-    if (transform := prepared.transforms[scan]) is None:
+    placed = {name: _following(mask.image, name, prepared) for name in _scans_of(mask, study)}
+    if all(image is mask.image for image in placed.values()):
         return mask, []
-    if transform.IsLinear():
-        image = moved(mask.image, transform)
-    else:
-        image = resample(mask.image, upright(prepared.reference, 1.0), nearest=True, transform=transform)
-    return replace(mask, image=image), [f"The mask is on the grid of the {title(scan)}, and was registered with it."]
+    # T2 and FLAIR are often planned on one grid, and the patient can move between them too.
+    scan = max(placed, key=lambda name: _brightness(placed[name], prepared))
+    if placed[scan] is mask.image:
+        return mask, []
+    warning = f"The mask is on the grid of the {title(scan)}, and was registered with it."
+    return replace(mask, image=placed[scan]), [warning]
 
 
-def _scan_of(mask: TumourMask, study: Study) -> str:
-    names = (study.reference, *study.images)
-    return next((name for name in names if coincide(study.images[name].grid, mask.image.grid)), study.reference)
+def _scans_of(mask: TumourMask, study: Study) -> list[str]:
+    """Those that it may have been drawn on, or none if the reference is among them."""
+    names = [name for name, image in study.images.items() if coincide(image.grid, mask.image.grid)]
+    names = [name for name in names if study.images[name].grid.matches(mask.image.grid)] or names
+    return names if study.reference not in names and mask.image.array.any() else []
+
+
+def _following(labels: Image, scan: str, prepared: PreparedStudy) -> Image:
+    transform = prepared.transforms[scan]
+    if transform is None or transform.IsLinear():
+        return moved(labels, transform)
+    return resample(labels, upright(prepared.reference, 1.0), nearest=True, transform=transform)
+
+
+def _brightness(labels: Image, prepared: PreparedStudy) -> float:
+    """Of T2 and FLAIR within the mask, in proportion to the brain's. A tumour is bright on both."""
+    inside = resample(labels, prepared.brain.grid, nearest=True).array > 0
+    scans = [prepared.images[name].array for name in ("t2", "flair") if name in prepared.images]
+    return sum(float(scan[inside].sum() / scan.sum()) for scan in scans) / max(np.count_nonzero(inside), 1)
