@@ -3,27 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from support.segmenters import ball_case
 
 from gliomakit.core.progress import silent
 from gliomakit.segmentation.learning import learn
 from gliomakit.segmentation.loss import region_loss
 from gliomakit.segmentation.network import ARCHITECTURE, FoldedUNet, _fold, _unfold
-from gliomakit.segmentation.samples import Case, draw_sample, rescanned
+from gliomakit.segmentation.samples import draw_sample, rescanned
 from gliomakit.segmentation.scoring import dice
 from gliomakit.training import loop
 
 CPU = torch.device("cpu")
 QUICK = replace(ARCHITECTURE.presets["cpu"], batch_size=2, patch_size=32, learning_rate=0.02)
-
-
-def ball_case(seed, present=(True,) * 4, compartments=True):
-    """A ball that is bright on T2 and FLAIR."""
-    random = np.random.default_rng(seed)
-    ball = np.linalg.norm(np.indices((32,) * 3).T - random.uniform(12, 20, 3), axis=-1).T < 8
-    images = random.normal(0, 0.3, (4, 32, 32, 32)) + np.multiply.outer([0, 0, 3, 3], ball)
-    images[~np.array(present)] = 0
-    labels = torch.tensor(2 * ball, dtype=torch.uint8)
-    return Case(torch.tensor(images).half(), labels, np.argwhere(ball), np.array(present), compartments)
 
 
 def test_folding_loses_nothing_and_keeps_blocks_together():

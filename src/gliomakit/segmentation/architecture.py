@@ -37,6 +37,8 @@ class Settings:
     growing: bool = False
     # By torch.compile, which needs a C compiler.
     compiled: bool = False
+    # When it segments: see `looks`.
+    second_look: bool = False
     # This share of the patients is kept aside, and training ends with the weights that suit them best.
     stop_share: float = 0.0
 
@@ -82,8 +84,8 @@ class Architecture:
     needs: tuple[str, ...] = ()
 
     def stored_settings(self, stored: Mapping[str, Any]) -> Settings:
-        """From a model's card."""
-        default = next(iter(self.presets.values()))
+        """From a model's card. A setting that it does not name is off, whatever the presets say."""
+        default = type(next(iter(self.presets.values())))()
         given = {f.name: stored[f.name] for f in fields(default) if f.name in stored}
         return TrainOptions(settings=given).apply(default)
 

@@ -8,6 +8,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.models.card import Card
 from gliomakit.segmentation.architecture import OUTPUTS, architecture_of
 from gliomakit.segmentation.labelling import Thresholds
+from gliomakit.segmentation.looks import EITHER_LOOK
 from gliomakit.segmentation.scaling import DEFAULT_SCALING, SCALINGS
 
 
@@ -20,6 +21,6 @@ def segmenter_card(out: Path, recipe: str, settings: dict[str, Any]) -> Card:
         outputs=OUTPUTS,
         geometry={"spacing_mm": [1, 1, 1], "orientation": "LPS", "skull_stripped": True, "registered": True},
         normalisation=SCALINGS[settings.get("scaling", DEFAULT_SCALING)],
-        thresholds=asdict(Thresholds()),
+        thresholds=asdict(Thresholds(EITHER_LOOK) if settings.get("second_look") else Thresholds()),
         settings=settings,
     )

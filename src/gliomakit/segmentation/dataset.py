@@ -20,6 +20,7 @@ from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import TumourMask
+from gliomakit.preprocess.drawn import registered_mask
 from gliomakit.preprocess.prepare import PreparedStudy, prepare
 from gliomakit.segmentation.samples import Case
 from gliomakit.segmentation.scaling import network_input
@@ -39,10 +40,11 @@ def labelled_rows(cohort: pd.DataFrame) -> list[Row]:
 
 
 def read_labelled(row: Row, device: str = "cpu") -> tuple[PreparedStudy, TumourMask]:
-    """The mask stays on the grid that it was drawn on."""
+    """The mask keeps the voxels that it was drawn in, and moves with its scan."""
     study = read_study(row.get("study", {}), overrides={name: row[name] for name in SEQUENCES if name in row})
     require_usable(study.images)
-    return prepare(study, device=device), read_mask(row["mask"], row.get("labels"))
+    prepared = prepare(study, device=device)
+    return prepared, registered_mask(read_mask(row["mask"], row.get("labels")), study, prepared)[0]
 
 
 def fingerprint(row: Row) -> str:

@@ -1,5 +1,7 @@
 """Segmenting a prepared study."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -11,12 +13,11 @@ from gliomakit.models.folder import Model
 from gliomakit.preprocess.prepare import PreparedStudy
 from gliomakit.segmentation.architecture import Network, Settings, architecture_of
 from gliomakit.segmentation.labelling import Thresholds, doubt, label
+from gliomakit.segmentation.looks import two_looks
 from gliomakit.segmentation.scaling import DEFAULT_SCALING, network_input
 from gliomakit.segmentation.sequences import require_usable
 from gliomakit.segmentation.windows import at_coarser_voxels
 from gliomakit.training.devices import choose_device, fast_dtype
-
-__all__ = ["Segmenter", "load_network", "load_settings", "network_input"]
 
 
 def load_settings(model: Model) -> Settings:
@@ -49,6 +50,7 @@ class Segmenter:
             self.thresholds = Thresholds(**{name: float(value) for name, value in model.card.thresholds.items()})
         except (TypeError, ValueError) as error:
             raise GliomaError(f"The model in {model.path} is damaged: its thresholds are not valid.") from error
+        self._second_look = load_settings(model).second_look
         self._dtype, self._network = fast_dtype(self.device), load_network(model)
         self._network.fuse()
         self._network.to(self.device, self._dtype, memory_format=self._network.layout)  # type: ignore[call-overload]
@@ -90,4 +92,7 @@ class Segmenter:
     def probabilities(self, images: np.ndarray) -> np.ndarray:
         """Of whole tumour, core and enhancing tumour, from what `network_input` gives."""
         volume = torch.from_numpy(images).to(self._dtype).to(self.device)
-        return at_coarser_voxels(self._network.predict, volume, self._network.voxel_mm).cpu().numpy()
+        predict = partial(at_coarser_voxels, self._network.predict, side=self._network.voxel_mm)
+        if self._second_look:
+            return two_looks(predict, volume, self._network.stride, self.thresholds).cpu().numpy()
+        return predict(volume).cpu().numpy()

@@ -97,7 +97,7 @@ def _unfold(x: torch.Tensor) -> torch.Tensor:
     return blocks.reshape(n, c // _BLOCK, d * 2, h * 2, w * 2)
 
 
-_CPU = UNetSettings(learning_rate=4e-3, weight_decay=0.15, muon=True, echoes=4, growing=True)
+_CPU = UNetSettings(learning_rate=4e-3, weight_decay=0.15, muon=True, echoes=4, growing=True, second_look=True)
 ARCHITECTURE = Architecture(
     "A residual 3D U-Net that outlines a glioma and its compartments.",
     lambda settings: FoldedUNet(settings.widths),

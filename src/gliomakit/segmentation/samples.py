@@ -18,6 +18,8 @@ from gliomakit.training.spatial import random_patch
 T1, T1C, T2, FLAIR = (SEQUENCES.index(name) for name in ("t1", "t1c", "t2", "flair"))
 _SUFFICIENT = np.isin(SEQUENCES, SUFFICIENT)
 _BARELY_ENHANCING = 0.06
+# About the z-scores of the fluid in the ventricles.
+_FLUID = np.array([{"t1": -2.8, "t1c": -2.2, "t2": 2.8, "flair": -3.0}[name] for name in SEQUENCES])
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,9 @@ def rescanned(sample: Sample, random: np.random.Generator) -> Sample:
         images[missing] = 0
     if random.random() < 0.06 and present.sum() > 2:
         # One sequence covers only part of the brain.
-        edge = int(random.integers(1, images.shape[1] // 3))
-        images[int(random.choice([T1, T2, FLAIR])), slice(edge) if random.random() < 0.5 else slice(-edge, None)] = 0
+        image = images[int(random.choice([T1, T2, FLAIR]))].movedim(int(random.choice([0, 0, 1, 2])), 0)
+        edge = int(random.integers(1, len(image) // 3))
+        image[slice(edge) if random.random() < 0.5 else slice(-edge, None)] = 0
     if random.random() < 0.5:
         return Sample(images.flip(3), sample.regions.flip(3), sample.brain.flip(3), present, sample.compartments)
     return replace(sample, images=images, present=present)
@@ -128,8 +131,10 @@ def _regions(labels: torch.Tensor) -> torch.Tensor:
 def _vary_tumour(
     images: torch.Tensor, regions: torch.Tensor, random: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Fainter and non-enhancing tumours, which cohorts made mostly of glioblastoma lack."""
-    if random.random() < 0.25:
+    """Cystic, fainter and non-enhancing tumours, which cohorts made mostly of glioblastoma lack."""
+    if random.random() < 0.1:
+        images, regions = _with_cyst(images, regions, random)
+    elif random.random() < 0.25:
         gone = random.random() < 0.4
         near = (4 * blur(regions[1:2], 2)[0]).clamp_(max=1)
         # Vessels widen the spread of T1c, so the same tissue has a smaller z-score there than on T1.
@@ -139,9 +144,20 @@ def _vary_tumour(
     if random.random() < 0.35:
         # Infiltration fades into the brain unevenly, and keeps the scan's noise, so only the local mean is changed.
         near = (2 * blur(regions[:1], 2)).clamp_(max=1)
-        fading = per_channel(random.uniform(-0.15, 0.45) + random.normal(0, 0.1, len(images)), images)
-        fading = (fading + 0.2 * smooth_noise(1, images, 6)).clamp_(max=0.75)
+        fading = per_channel(random.uniform(-0.1, 0.55) + random.normal(0, 0.1, len(images)), images)
+        fading = (fading + 0.2 * smooth_noise(1, images, 6)).clamp_(max=0.8)
         # The enhancing rim is thinner than that mean.
         fading[T1C] *= 1 - regions[1]
         images = images - near * fading * blur(images, 1)
     return images, regions
+
+
+def _with_cyst(
+    images: torch.Tensor, regions: torch.Tensor, random: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Much of the core turns to fluid, which is as dark on FLAIR as a ventricle, but has tumour around it."""
+    lobes = smooth_noise(1, images, 6) + random.uniform(0, 1.5)
+    cyst = (8 * (blur(regions[1:2], 2) - 0.5)).clamp_(0, 1) * (8 * lobes).clamp_(0, 1) * regions[:1]
+    fluid = per_channel(_FLUID * random.uniform(0.55, 1.1, len(images)), images)
+    images = torch.lerp(images, fluid + 0.5 * (images - blur(images, 1)), cyst)
+    return images, torch.stack([regions[0], regions[1].maximum(cyst[0]), regions[2] * (1 - cyst[0])])
