@@ -23,7 +23,8 @@ RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 # Starts the comment, in a header extension, that says what a map is.
 NOTE_MARK = b"GliomaKit "
-DAMAGE = (OSError, EOFError, ValueError, OverflowError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
+_UNPACKING: tuple[Any, ...] = (EOFError, zlib.error, isal_zlib.error)
+DAMAGE = (*_UNPACKING, OSError, ValueError, OverflowError, ImageFileError, HeaderDataError)
 
 
 def _open(path: Path) -> Any:

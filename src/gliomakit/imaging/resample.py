@@ -113,12 +113,12 @@ def _labels_inside(tumour: Image, grid: Grid) -> np.ndarray:
     matrix = index_map(tumour.grid, grid)
 
     def within(indices: np.ndarray) -> np.ndarray:
-        return ((indices >= -0.5) & (indices < np.subtract(grid.size, 0.5))).all(axis=1)
+        return (indices >= -0.5) & (indices < np.subtract(grid.size, 0.5))
 
     if within(corners(tumour.grid.size, matrix)).all():
         return tumour.array.ravel()
     where = np.nonzero(tumour.array)
-    inside = within(np.column_stack(where[::-1]) @ matrix[:3, :3].T + matrix[:3, 3])
+    inside = within(np.column_stack(where[::-1]) @ matrix[:3, :3].T + matrix[:3, 3]).all(axis=1)
     if 1 - inside.mean() > MAX_SHARE_OUTSIDE:
         raise GliomaError(
             f"{1 - inside.mean():.0%} of the mask lies outside the image. "

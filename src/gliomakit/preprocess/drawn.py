@@ -62,4 +62,4 @@ def _brightness(labels: Image, prepared: PreparedStudy) -> float:
     """Of T2 and FLAIR within the mask, in proportion to the brain's. A tumour is bright on both."""
     inside = resample(labels, prepared.brain.grid, nearest=True).array > 0
     scans = [prepared.images[name].array for name in ("t2", "flair") if name in prepared.images]
-    return sum(float(scan[inside].sum() / scan.sum()) for scan in scans) / max(np.count_nonzero(inside), 1)
+    return sum(float(scan[inside].sum() / scan.sum()) for scan in scans) / (int(np.count_nonzero(inside)) or 1)
