@@ -53,9 +53,7 @@ def plan(options):
         sizes, peers = [size for size, _ in job.sizes if size in options.sizes], job.peers()
         for size in sizes:
             for way in job.ways()[:1] if size == "full" else job.ways():
-                # Slicer adds the same to any input, so by default it gets the largest alone.
-                extra = size == "small" and way in IN_SLICER and "large" in dict(job.sizes)
-                slow = size == "full" or way in job.slow or extra
+                slow = size == "full" or way in job.slow or (way in IN_SLICER and size != job.slicer_size)
                 repeated = way in peers and peers[way].once and size != sizes[0]
                 if (options.full or not slow) and not repeated and ("peers" if way in peers else way) in options.ways:
                     yield job, size, way

@@ -53,6 +53,8 @@ class Job:
     repeats = 1
     # Ways that run only with --full.
     slow = ()
+    # The one input that the console and the panel get without --full.
+    slicer_size = "large"
     targets = ()
     # The job whose peers this is set beside, if they are not its own.
     rival = None

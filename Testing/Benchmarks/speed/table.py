@@ -41,7 +41,9 @@ def _times(results):
         title = f"`{job.name}`: {job.title}"
         for size, _ in job.sizes:
             if any(rows := [results.rows.get((job.name, size, way)) for way in INTERFACES]):
-                yield [title, next((row["input"] for row in rows if row and "input" in row), size), *map(cell, rows)]
+                offered = job.ways()[:1] if size == "full" else job.ways()
+                cells = [cell(row) or "not run" * (way in offered) for way, row in zip(INTERFACES, rows, strict=True)]
+                yield [title, next((row["input"] for row in rows if row and "input" in row), size), *cells]
                 title = ""
 
 

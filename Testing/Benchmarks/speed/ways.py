@@ -112,10 +112,10 @@ def in_slicer(tasks, work):
             while not (running.done() or task.answer.exists()):
                 time.sleep(0.5)
             if not task.answer.exists():
-                yield Failed(f"Slicer ended with status {running.result().status} before this.")
+                yield Failed("Slicer ended before this.")
             elif "error" in (answer := json.loads(task.answer.read_text())):
                 yield Failed(answer["error"])
             else:
                 yield watch.figures(answer.pop("laps")) | answer
     if not tasks[-1].answer.exists():
-        print(running.result().output, file=sys.stderr)
+        print(running.exception() or running.result().output, file=sys.stderr)

@@ -51,6 +51,7 @@ class WithMask(Analyze, name="analyze-mask"):
 class Raw(Analyze, name="analyze-raw"):
     title = "a raw study to the report"
     sizes = (("large", "raw"),)
+    slow = ("console",)
     targets = (Target("command", "cold", 20),)
 
     def given(self, inputs, size):
@@ -62,6 +63,7 @@ class Raw(Analyze, name="analyze-raw"):
 class Dicom(Raw, name="analyze-dicom"):
     title = "a DICOM study to the report"
     sizes = (("large", "dicom"),)
+    slow = ("python", "console")
 
 
 class Register(Job, name="register"):

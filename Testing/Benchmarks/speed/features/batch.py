@@ -5,8 +5,9 @@ from Benchmarks.speed.job import Job, flags
 
 class Batch(Job, name="batch"):
     title = "segmenting and reporting a cohort"
-    sizes = (("small", 2), ("large", 6), ("full", 200))
+    sizes = (("small", 2), ("large", 4), ("full", 200))
     repeats = 0
+    slicer_size = "small"
 
     def given(self, inputs, count):
         studies = inputs.studies.filter(["age", "t1", "t1c", "t2", "flair"])

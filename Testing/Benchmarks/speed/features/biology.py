@@ -11,6 +11,7 @@ class Biology(Job, name="biology"):
     # Patients, genes, methylation sites and cell lines.
     sizes = (("small", (60, 500, 2000, 40)), ("large", (200, 2000, 20_000, 80)), ("full", (500, GENES, 450_000, 800)))
     repeats = 0
+    slicer_size = "small"
     targets = (Target("command", "cold", 300, size="full"),)
 
     def given(self, inputs, size):

@@ -55,6 +55,7 @@ class Worklist(Review, name="worklist"):
         panel = hands.panel(clock)
         session, ui, cases = panel.session, panel.worklist.ui, panel.worklist.list
         ui.tableEdit.currentPath, ui.folderEdit.currentPath = given["table"], str(clock.folder / "review")
+        hands.settle(session)
         try:
             for index in range(clock.least):
                 clock.start()

@@ -21,6 +21,7 @@ def load_modules():
 
 class WithoutInput(Job):
     sizes = (("small", None),)
+    slicer_size = "small"
 
     def given(self, inputs, size):
         return "", {}

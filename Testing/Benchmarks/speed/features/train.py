@@ -48,6 +48,7 @@ class Fusion(Recipe, name="train-fusion"):
     recipe = "fusion"
     sizes = (("large", None),)
     repeats = 0
+    slow = ("python", "console")
     targets = (Target("command", "cold", 120),)
 
     def given(self, inputs, size):
