@@ -70,7 +70,7 @@ def markdown(results):
     busy = sum(row["busy"] for row in rows)
     state = f"**The machine was busy** in {busy} of {len(rows)} rows, marked {BUSY}." if busy else "Nothing else ran."
     sections = {
-        "Targets": _grid(["Job", "Figure", "Target", "Worst input", ""], [*map(_target, results.verdicts())]),
+        "Targets": _grid(["Job", "Figure", "Target", "Measured", "Verdict"], [*map(_target, results.verdicts())]),
         "Seconds, cold / warm (peak GB)": _grid(["Job", "Input", *INTERFACES.values()], [*_times(results)]),
         "Beside the peers": _grid(["Job", "Input", "GliomaKit", "Peer", "Its time", "Our lead"], [*_peers(results)]),
         "Not measured": _reasons(results),

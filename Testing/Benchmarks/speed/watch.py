@@ -71,6 +71,8 @@ class Watch:
                 figures[f"{name}_cpu"] = statistics.median(
                     lap["cpu"] + self._cpu(lap["start"], lap["end"], lap["pid"]) * (not all_cold) for lap in part
                 )
-        others = samples[-1].machine - samples[0].machine - self._cpu(start, end)
+        # Samples miss the end of each short process.
+        ours = max(self._cpu(start, end), sum(lap["cpu"] for lap in laps))
+        others = samples[-1].machine - samples[0].machine - ours
         figures["busy"] = others > BUSY_CORES * (end - start) + SLACK_S
         return figures | {"peak_gb": max(sample.memory for sample in samples[1:] or samples) / 1e9}

@@ -55,7 +55,7 @@ class Fusion(Recipe, name="train-fusion"):
         from support.learners import medimage_tables, tcga_cohort
 
         table, features = inputs.table("tcga", tcga_cohort(inputs.data)), medimage_tables(inputs.data)
-        return "TCGA: 243 patients, 1,444 features", {"table": table, "features": [*map(str, features)]}
+        return "TCGA, with MEDimage's features", {"table": table, "features": [*map(str, features)]}
 
 
 class Trees(Job, name="train-trees"):
