@@ -39,7 +39,11 @@ def label(probabilities: np.ndarray, thresholds: Thresholds) -> np.ndarray:
 
 def doubt(probabilities: np.ndarray) -> np.ndarray:
     """255 where the probability of some region is a half, falling evenly to 0 where all are 0 or 1."""
-    return np.rint(255 - 510 * np.abs(probabilities - 0.5).min(0)).astype(np.uint8)
+    values = np.zeros(probabilities.shape[1:], np.uint8)
+    # Nearly all of a brain is beyond doubt.
+    some = probabilities.max(0) > 1 / 1020
+    values[some] = np.rint(255 - 510 * np.abs(probabilities[:, some] - 0.5).min(0))
+    return values
 
 
 def _foci(found: np.ndarray, probability: np.ndarray, thresholds: Thresholds) -> np.ndarray:
