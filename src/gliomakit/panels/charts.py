@@ -31,7 +31,7 @@ def _plot_view(number: int) -> Any:
     view = slicer.vtkMRMLPlotViewNode()
     view.SetName(name)
     view.SetLayoutName(name)
-    view.SetLayoutLabel(str(number))
+    view.SetLayoutLabel(f"P{number}")
     return scene.AddNode(view)
 
 

@@ -12,9 +12,11 @@ from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene.case import Basis, Case
 from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.nodes import dated
+from gliomakit.scene.nodes import dated, modifying, nodes_of
 
 BASIS, VALUES = "GliomaKit.Basis", "GliomaKit.Values"
+# A view fills every cell again at each change of its table, even of the name. With more rows, that stalls the window.
+MANY_ROWS = 2000
 
 
 def set_columns(node: Any, columns: Mapping[str, Sequence[Any]], texts: Sequence[str] = ()) -> None:
@@ -32,6 +34,16 @@ def set_columns(node: Any, columns: Mapping[str, Sequence[Any]], texts: Sequence
     node.SetLocked(True)
 
 
+def is_long(node: Any) -> bool:
+    return node.IsA("vtkMRMLTableNode") and node.GetNumberOfRows() > MANY_ROWS
+
+
+def _take_out_of_views(node: Any) -> None:
+    for view in nodes_of(node.GetScene(), "vtkMRMLTableViewNode"):
+        if view.GetTableNodeID() == node.GetID():
+            view.SetTableNodeID(None)
+
+
 def linked_or_new(case: Case, role: str, class_name: str, name: str) -> Any:
     if not case.linked(role):
         case.link(role, case.scene.AddNewNodeByClass(class_name, name))
@@ -42,14 +54,17 @@ def put_features(case: Case, row: FeatureRow, basis: Basis) -> Any:
     """One row a feature. One that has no value is NaN, with the reason beside it."""
     node = linked_or_new(case, "Features", "vtkMRMLTableNode", _("Radiomics"))
     notes = [row.reasons.get(name, "") for name in row.values]
-    set_columns(
-        node, {"Feature": list(row.values), "Value": list(row.values.values()), "Note": notes}, ("Feature", "Note")
-    )
-    node.SetUseColumnTitleAsColumnHeader(True)
-    node.SetAttribute(BASIS, f"{basis.scans} {basis.mask}")
-    # A saved table keeps six digits.
-    node.SetAttribute(VALUES, json.dumps(row.values))
-    node.SetDescription(" ".join(row.warnings))
+    if is_long(node) or len(notes) > MANY_ROWS:
+        _take_out_of_views(node)
+    with modifying(node):
+        columns = {"Feature": list(row.values), "Value": list(row.values.values()), "Note": notes}
+        set_columns(node, columns, ("Feature", "Note"))
+        node.SetName(dated(node.GetName(), True))
+        node.SetUseColumnTitleAsColumnHeader(True)
+        node.SetAttribute(BASIS, f"{basis.scans} {basis.mask}")
+        # A saved table keeps six digits.
+        node.SetAttribute(VALUES, json.dumps(row.values))
+        node.SetDescription(" ".join(row.warnings))
     return node
 
 
@@ -68,5 +83,7 @@ def mark(case: Case, current: bool, features_current: bool) -> None:
     """Bring the names of the case's table and overlays into line with its state."""
     overlays = case.derived.of(OVERLAY).values()
     for node, holds in ((case.linked("Features"), features_current), *((node, current) for node in overlays)):
-        if node:
-            node.SetName(dated(node.GetName(), holds))
+        if node and (name := dated(node.GetName(), holds)) != node.GetName():
+            if is_long(node):
+                _take_out_of_views(node)
+            node.SetName(name)
