@@ -12,7 +12,7 @@ from gliomakit.core.radiomics import DEFAULT_PRESET, PRESETS
 from gliomakit.panels import views
 from gliomakit.panels.parts import Part, show_text
 from gliomakit.panels.status import Status
-from gliomakit.scene import dicom, tables, tasks
+from gliomakit.scene import dicom, tasks
 from gliomakit.scene.session import State
 
 REPORT = "report.html"
@@ -99,16 +99,15 @@ class Radiomics(Part):
         self.on(ui.presetBox, "activated(int)", lambda n: self.case.node.SetParameter("Preset", list(PRESETS)[n]))
         self.keep_path(ui.paramsEdit, "RadiomicsParameters")
         self.on(ui.computeButton, "clicked()", self._compute)
-        self.on(ui.tableButton, "clicked()", lambda: views.show_table(self.session, self.case.linked("Features")))
+        self.on(ui.tableButton, "clicked()", lambda: self._show(self.case.linked("Features")))
         self.on(ui.exportButton, "clicked()", self._ask)
 
-    def _computed(self, table: Any) -> None:
-        if not tables.is_long(table):
-            views.show_table(self.session, table)
+    def _show(self, table: Any) -> None:
+        views.show_table(self.session, table)
 
     def _compute(self) -> None:
         preset, params = self.ui.presetBox.currentData, self.ui.paramsEdit.currentPath
-        self.status.run(lambda: tasks.features(self.session, preset, Path(params) if params else None), self._computed)
+        self.status.run(lambda: tasks.features(self.session, preset, Path(params) if params else None), self._show)
 
     def _ask(self) -> None:
         if path := _ask_file(self.widget, _("Export the features"), "features.csv", "CSV (*.csv)"):

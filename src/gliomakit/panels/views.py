@@ -214,10 +214,20 @@ def relayout_steps(case: Case, layout: int) -> Iterator[None]:
 
 
 def show_table(session: Session, table: Any) -> None:
-    def steps() -> Iterator[None]:
-        yield from relayout_steps(session.case, LAYOUTS.SlicerLayoutFourUpTableView)
-        logic = slicer.app.applicationLogic()
-        logic.GetSelectionNode().SetActiveTableID(table.GetID())
-        logic.PropagateTableSelection()
+    if slicer.app.layoutManager():
+        session.turns.start("layout", _table_steps(session.case, table))
 
-    session.turns.start("layout", steps())
+
+def _table_steps(case: Case, table: Any) -> Iterator[None]:
+    yield from relayout_steps(case, LAYOUTS.SlicerLayoutFourUpTableView)
+    widget = slicer.app.layoutManager().tableWidget(0)
+    view, shown = widget.tableView(), widget.mrmlTableViewNode()
+    shown.SetTableNodeID(None)
+    yield
+    # Told of each cell, the view takes seconds over a long table. It is told once, at the end.
+    cells = view.model().sourceModel
+    cells.blockSignals(True)
+    shown.SetTableNodeID(table.GetID())
+    cells.blockSignals(False)
+    view.model().invalidate()
+    view.reset()

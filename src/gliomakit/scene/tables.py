@@ -34,7 +34,7 @@ def set_columns(node: Any, columns: Mapping[str, Sequence[Any]], texts: Sequence
     node.SetLocked(True)
 
 
-def is_long(node: Any) -> bool:
+def _is_long(node: Any) -> bool:
     return node.IsA("vtkMRMLTableNode") and node.GetNumberOfRows() > MANY_ROWS
 
 
@@ -54,7 +54,7 @@ def put_features(case: Case, row: FeatureRow, basis: Basis) -> Any:
     """One row a feature. One that has no value is NaN, with the reason beside it."""
     node = linked_or_new(case, "Features", "vtkMRMLTableNode", _("Radiomics"))
     notes = [row.reasons.get(name, "") for name in row.values]
-    if is_long(node) or len(notes) > MANY_ROWS:
+    if _is_long(node) or len(notes) > MANY_ROWS:
         _take_out_of_views(node)
     with modifying(node):
         columns = {"Feature": list(row.values), "Value": list(row.values.values()), "Note": notes}
@@ -84,6 +84,6 @@ def mark(case: Case, current: bool, features_current: bool) -> None:
     overlays = case.derived.of(OVERLAY).values()
     for node, holds in ((case.linked("Features"), features_current), *((node, current) for node in overlays)):
         if node and (name := dated(node.GetName(), holds)) != node.GetName():
-            if is_long(node):
+            if _is_long(node):
                 _take_out_of_views(node)
             node.SetName(name)
