@@ -49,6 +49,9 @@ def test_fine_tuning_remembers_every_patient_and_the_terms(glioma, cohort, tmp_p
     model, parent = load_model(tmp_path / "m"), load_model("segmenter")
     assert set(model.training_table("patients")["id"]) == {"007", "008", "b", *parent.training_table("patients")["id"]}
     assert model.card.terms == parent.card.terms != ""
+    before = parent.weights()
+    moved = {name for name, w in model.weights().items() if (w != before[name]).any()}
+    assert moved and not any("running" in name for name in moved)
 
 
 @pytest.mark.parametrize(

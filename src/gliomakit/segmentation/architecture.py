@@ -35,6 +35,8 @@ class Settings:
     echoes: int = 1
     # Most steps take smaller patches, and the last ones get the network used to seeing far.
     growing: bool = False
+    # Batch norms keep the statistics that they have.
+    fixed_norms: bool = False
     # By torch.compile, which needs a C compiler.
     compiled: bool = False
     # When it segments: see `looks`.

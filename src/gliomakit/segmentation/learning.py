@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from gliomakit.core.progress import Progress
 from gliomakit.segmentation.architecture import Network, Settings
@@ -38,8 +39,11 @@ def learn(
     dtype, batch, echoes = fast_dtype(device), settings.batch_size, settings.echoes
     cases, watched = ([case.coarser(network.voxel_mm) for case in some] for some in (cases, watched))
     network_loss = torch.compile(network.loss, dynamic=False) if settings.compiled else network.loss
+    fixed = [m for m in network.modules() if settings.fixed_norms and isinstance(m, nn.BatchNorm2d | nn.BatchNorm3d)]
 
     def loss_of(drawn: Sequence[Sample], random: np.random.Generator) -> torch.Tensor:
+        for norm in fixed:
+            norm.eval()
         samples = [rescanned(sample, random) for sample in drawn]
         images = torch.stack([sample.images.to(dtype) for sample in samples])
         regions = torch.stack([sample.regions for sample in samples]).float()
