@@ -57,8 +57,8 @@ def put_features(case: Case, row: FeatureRow, basis: Basis) -> Any:
     if _is_long(node) or len(notes) > MANY_ROWS:
         _take_out_of_views(node)
     with modifying(node):
-        columns = {"Feature": list(row.values), "Value": list(row.values.values()), "Note": notes}
-        set_columns(node, columns, ("Feature", "Note"))
+        names, values = list(row.values), list(row.values.values())
+        set_columns(node, {"Feature": names, "Value": values, "Note": notes}, ("Feature", "Note"))
         node.SetName(dated(node.GetName(), True))
         node.SetUseColumnTitleAsColumnHeader(True)
         node.SetAttribute(BASIS, f"{basis.scans} {basis.mask}")
