@@ -1,4 +1,4 @@
-"""The bundled segmenter, on the phantom and on real patients that it was not trained on."""
+"""The bundled segmenter, on the phantom and on real patients."""
 
 from dataclasses import replace
 
@@ -10,7 +10,11 @@ from scipy import ndimage
 from gliomakit import analyze
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import SEQUENCES
+from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.phantom import phantom_with_truth
+from gliomakit.imaging.resample import resample_mask
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import case
 from gliomakit.pipeline.loaded import segmenter_for
@@ -78,9 +82,24 @@ def test_a_brain_without_a_tumour_gets_no_prediction(tmp_path):
     assert "None found" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_fold_0_was_kept_out_and_is_segmented_well_even_at_2_mm(data):
+def test_the_card_names_every_patient_and_their_2_mm_scans_are_segmented_well(data):
     cohort, model = read_cohort(data / "cohort.csv"), load_model("segmenter")
-    assert set(model.training_table("patients")["id"]) == set(cohort["id"][cohort["fold"] != 0])
+    for table in ("patients", "predictions"):
+        assert sorted(model.training_table(table)["id"]) == sorted(cohort["id"])
+    # It learnt from their 1 mm scans, so this guards against a break, and is no figure of accuracy.
     scores = score(model, cohort[cohort["fold"] == 0][::4])
     assert scores["dice_whole"].mean() > 0.85
     assert scores["dice_core"].mean() > 0.7
+
+
+@pytest.mark.parametrize("patient", ["TCGA-CS-4942", "UPENN-GBM-00006"])
+def test_a_real_healthy_hemisphere_and_its_mirror_image_hold_no_tumour(data, patient):
+    row = read_cohort(data / "cohort.csv").set_index("id").loc[patient]
+    prepared = prepare(read_study({name: row[name] for name in SEQUENCES}))
+    tumour = resample_mask(read_mask(row["mask"], row["labels"]), prepared.brain.grid).region("whole")
+    x = np.arange(tumour.shape[2])
+    kept = (np.minimum if np.nonzero(tumour)[2].mean() > x.mean() else np.maximum)(x, x[::-1])
+    assert not tumour[..., kept].any()
+    brain, *images = (replace(i, array=i.array[..., kept]) for i in (prepared.brain, *prepared.images.values()))
+    healthy = replace(prepared, brain=brain, images=dict(zip(prepared.images, images, strict=True)))
+    assert segmenter_for((), "cpu").segment(healthy).volumes().whole == 0

@@ -16,7 +16,8 @@ _TISSUES = {
     "fluid": (170, 190, 1050, 130),
     "grey": (470, 510, 540, 500),
     "white": (650, 640, 370, 390),
-    "nuclei": (560, 580, 430, 450),
+    # Iron keeps an adult's deep nuclei about as dark as white matter on T2 and FLAIR. Brighter, they look infiltrated.
+    "nuclei": (580, 595, 375, 395),
     "vessel": (400, 1250, 300, 300),
     "oedema": (480, 490, 790, 820),
     "enhancing": (430, 1200, 680, 680),

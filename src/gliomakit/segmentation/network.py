@@ -87,8 +87,9 @@ class FoldedUNet(Network):
 
 def _fold(x: torch.Tensor) -> torch.Tensor:
     n, c, d, h, w = x.shape
-    blocks = x.reshape(n, c, d // 2, 2, h // 2, 2, w // 2, 2).permute(0, 2, 4, 6, 1, 3, 5, 7)
-    return blocks.reshape(n, d // 2, h // 2, w // 2, c * _BLOCK).permute(0, 4, 1, 2, 3)
+    # Two copies with long rows are quicker than one with rows of two.
+    blocks = x.reshape(n, c, d // 2, 2, h // 2, 2, w // 2, 2).permute(0, 1, 3, 5, 7, 2, 4, 6)
+    return blocks.reshape(n, c * _BLOCK, d // 2, h // 2, w // 2).contiguous(memory_format=torch.channels_last_3d)
 
 
 def _unfold(x: torch.Tensor) -> torch.Tensor:
