@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -70,6 +71,17 @@ def test_other_networks_are_trained_validated_tuned_and_used_alike(glioma, cohor
     assert glioma(*tune)[0] == 0
     before, after = model.weights(), load_model(tmp_path / "tuned").weights()
     assert 0 < max(abs(after[name] - w).max() for name, w in before.items() if w.ndim > 1) < 0.01
+
+
+def test_a_holdout_that_the_parent_met_or_may_have_met_is_said_to_be_so(glioma, cohort, tmp_path):
+    assert glioma("train", "segmenter", cohort, "--out", tmp_path / "m", "--set", "widths=2", *QUICK)[0] == 0
+    tune = ("train", "segmenter", cohort, "--out", tmp_path / "tuned", "--from", tmp_path / "m", "--holdout-fold", 0)
+    assert "has not been validated" in glioma(*tune, *QUICK)[1]
+    assert not load_model(tmp_path / "tuned").card.validation
+
+    shutil.rmtree(tmp_path / "m" / "training")
+    assert "figures may be too high" in glioma(*tune, *QUICK)[1]
+    assert "may have met these" in load_model(tmp_path / "tuned").card.validation["method"]
 
 
 def test_stopping_early_watches_whole_patients(glioma, cohort, tmp_path, monkeypatch):

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.progress import Progress, portion
 from gliomakit.core.training import TrainOptions
-from gliomakit.models.folder import Model, save_model
+from gliomakit.models.folder import Card, Model, save_model
+from gliomakit.models.lineage import lists_patients
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 ROLE = "segmenter"
+_UNLISTED = "the model that it started from does not list its training patients, and may have met these"
 
 
 def train_network(recipe: str, cohort: "DataFrame", out: Path, options: TrainOptions, progress: Progress) -> Model:
@@ -46,10 +48,19 @@ def validate_segmenter(model: Model, held: "DataFrame", method: str, device: str
     # A model that was fine-tuned may have met these patients before.
     held = held[first_studies(held) & ~among(held, tables["patients"])]
     if held.empty:
-        return model
+        card = _noted(model, "It has not been validated: the model that it started from met every held-out patient.")
+        return save_model(model.path, card, model.weights(), tables)
+    card = model.card
+    if not lists_patients(model):
+        card = _noted(model, f"Its figures may be too high: {_UNLISTED}.")
+        method = f"{method}, though {_UNLISTED}"
     scored = held.filter(["id", "site"]).merge(score(model, held, device, progress), on="id")
-    card = replace(model.card, validation=summarise(scored, method))
+    card = replace(card, validation=summarise(scored, method))
     return save_model(model.path, card, model.weights(), tables | {"predictions": scored})
+
+
+def _noted(model: Model, note: str) -> Card:
+    return replace(model.card, training=model.card.training | {"notes": [note]})
 
 
 def score(model: Model, cohort: "DataFrame", device: str, progress: Progress) -> "DataFrame":
