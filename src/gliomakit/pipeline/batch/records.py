@@ -63,8 +63,8 @@ def _stored(case: Case, digests: dict[str, str], kind: int) -> Outcome | None:
 def _request(case: Case, outcome: Outcome) -> dict[str, Any]:
     settings = dict(case.settings)
     if outcome.values["mask_source"] != "automatic":
-        # The segmenter had no part in this result. Records of 0.2.0 do not say whether the preparation had.
-        if not (outcome.prepared or settings.get("opinions")):
+        # The segmenter had no part in this result, and the preparation may have had none.
+        if not outcome.prepared:
             del settings["options"]
         settings["models"] = {role: checksum for role, checksum in settings["models"].items() if role != "segmenter"}
     frames = {role: split_frame(Path(path))[1] for role, path in case.inputs.items()}

@@ -24,7 +24,7 @@ from gliomakit.pipeline.batch.cases import Case, Outcome, plan_cases
 from gliomakit.pipeline.batch.disk import explain_full_disk, sweep
 from gliomakit.pipeline.batch.local import run_locally, share_cores
 from gliomakit.pipeline.batch.table import results_table
-from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models, model_for
+from gliomakit.pipeline.loaded import bundled_models, chosen_models, model_for
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.report.contact_sheet import Tile, write_contact_sheet
 
@@ -94,7 +94,6 @@ def run_batch(
     segmenting = any(case.mask is None and case.inputs for case in cases)
     chosen = {part: model for part, model in chosen_models(models).items() if segmenting or part != "segmenter"}
     used = bundled_models() | chosen | ({"segmenter": model_for("segmenter", models)} if segmenting else {})
-    settings["opinions"] = [part for part in chosen if part not in OWN_ROLES]
     settings["models"] = {role: model.checksum for role, model in used.items()}
     # Bundled models go by name, since a cluster's workers may have them installed elsewhere.
     paths = [model.path.name if model.path.parent == BUNDLED else str(model.path) for model in chosen.values()]
