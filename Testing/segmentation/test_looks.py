@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gliomakit.segmentation.architecture import architecture_of
-from gliomakit.segmentation.labelling import Thresholds
 from gliomakit.segmentation.looks import EITHER_LOOK, two_looks
 from gliomakit.segmentation.scoring import dice
 
@@ -20,7 +19,7 @@ def look(volume):
         seen.append(math.prod(images.shape[1:]))
         return images[:1].repeat(3, 1, 1, 1)
 
-    return two_looks(predict, volume, 16, Thresholds(EITHER_LOOK)), seen
+    return two_looks(predict, volume, 16, EITHER_LOOK), seen
 
 
 @given(st.tuples(*[st.integers(40, 100)] * 3), st.tuples(*[st.floats(0.1, 0.9)] * 3))
@@ -30,13 +29,17 @@ def test_both_looks_put_the_tumour_back_where_it_was(shape, place):
     assert dice((regions[0] > 0.5).numpy(), ball) > 0.95
 
 
-@pytest.mark.parametrize(("side", "looks"), [(30, 2), (90, 2), (120, 1)])
-def test_the_second_look_costs_a_fraction_of_the_first(side, looks):
+@pytest.mark.parametrize("side", [30, 120])
+def test_two_looks_cost_about_one_pass(side):
     volume = torch.zeros(4, 140, 170, 140)
     volume[:, 10 : 10 + side, 10 : 10 + side, 10 : 10 + side] = 1
-    seen = look(volume)[1]
-    assert len(seen) == looks
-    assert volume[0].numel() == seen[0] <= sum(seen) < 1.4 * seen[0]
+    assert sum(look(volume)[1]) < 1.05 * volume[0].numel()
+
+
+def test_a_focus_that_shrinking_blurs_away_is_still_found():
+    volume = torch.zeros(4, 96, 96, 96)
+    volume[:, 20:30, 20:30, 20:30] = torch.tensor(np.indices((10,) * 3).sum(0) % 2)
+    assert torch.equal(look(volume)[0][0], volume[0])
 
 
 def test_a_card_without_the_setting_gets_one_look():

@@ -21,6 +21,6 @@ def segmenter_card(out: Path, recipe: str, settings: dict[str, Any]) -> Card:
         outputs=OUTPUTS,
         geometry={"spacing_mm": [1, 1, 1], "orientation": "LPS", "skull_stripped": True, "registered": True},
         normalisation=SCALINGS[settings.get("scaling", DEFAULT_SCALING)],
-        thresholds=asdict(Thresholds(EITHER_LOOK) if settings.get("second_look") else Thresholds()),
+        thresholds=asdict(EITHER_LOOK if settings.get("second_look") else Thresholds()),
         settings=settings,
     )

@@ -1,4 +1,4 @@
-"""A look at the whole brain, then a mirrored one at what it found, at another scale."""
+"""A quick look at the whole brain, then a close, mirrored one at what it found. Together they cost about one pass."""
 
 import math
 from collections.abc import Callable
@@ -9,30 +9,32 @@ from gliomakit.imaging.image import bounding_box
 from gliomakit.segmentation.labelling import Thresholds, label
 from gliomakit.training.fields import resize
 
-# The probability at which a voxel counts, so that one sure look is enough.
-EITHER_LOOK = 0.4
+Predict = Callable[[torch.Tensor], torch.Tensor]
+
+# Within the zooms that training shows.
+_FAR, _CLOSEST = 0.78, 1.2
 # A large tumour is seen less closely, so that it takes no longer than a small one.
-_VOXELS = 1_000_000
-# Training shows no closer zoom. From farther away, a second look is not worth its time.
-_CLOSEST, _FARTHEST = 1.2, 0.85
+_CLOSE_VOXELS = 1_500_000
 _MARGIN_MM = 12
+# One sure look is enough for a voxel to count. That makes unsure foci larger too.
+EITHER_LOOK = Thresholds(probability=0.4, unsure_ml=4.0)
 
 
-def two_looks(
-    predict: Callable[[torch.Tensor], torch.Tensor], volume: torch.Tensor, stride: int, thresholds: Thresholds
-) -> torch.Tensor:
+def two_looks(predict: Predict, volume: torch.Tensor, stride: int, thresholds: Thresholds) -> torch.Tensor:
     """Probabilities on the 1 mm grid of `volume`. Around the tumour, they are the mean of both looks."""
-    # Not shrunk, though that would be quicker: it loses foci of a millilitre.
-    regions = predict(volume)
+    regions = _zoomed(predict, volume, _FAR, stride)
     found = label(regions.cpu().numpy(), thresholds)
     if not found.any():
-        return regions
+        # A small tumour may have been lost in shrinking, so the second look takes in everything, and decides alone.
+        return predict(volume)
     box = (slice(None), *bounding_box(found, _MARGIN_MM))
-    sides = volume[box].shape[1:]
-    zoom = min((_VOXELS / math.prod(sides)) ** (1 / 3), _CLOSEST)
-    if zoom < _FARTHEST:
-        return regions
-    # Whole strides need no padding. A short side would be stretched too far that way.
-    shape = [round(n * zoom / stride) * stride if n * zoom > 4 * stride else math.ceil(n * zoom) for n in sides]
-    regions[box].lerp_(resize(predict(resize(volume[box].flip(3), shape)), sides).flip(3), 0.5)
+    zoom = min(max((_CLOSE_VOXELS / math.prod(volume[box].shape[1:])) ** (1 / 3), _FAR), _CLOSEST)
+    regions[box].lerp_(_zoomed(predict, volume[box].flip(3), zoom, stride).flip(3), 0.5)
     return regions
+
+
+def _zoomed(predict: Predict, volume: torch.Tensor, zoom: float, stride: int) -> torch.Tensor:
+    # Whole strides need no padding. A short side would be stretched too far that way.
+    sides = [length * zoom for length in volume.shape[1:]]
+    shape = [round(side / stride) * stride if side > 4 * stride else math.ceil(side) for side in sides]
+    return resize(predict(resize(volume, shape)), volume.shape[1:])
