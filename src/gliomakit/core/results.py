@@ -39,6 +39,17 @@ class Performance:
 
 
 @dataclass(frozen=True)
+class Driver:
+    """One finding that moved a prediction, in clinical words, such as "age 34" or "frontal".
+
+    The `contribution` is measured from a typical patient: in log odds of the altered state, or in log hazard.
+    """
+
+    text: str
+    contribution: float
+
+
+@dataclass(frozen=True)
 class MarkerResult:
     """`call` is set when predicted or known. `probability` is None when not predictable, and for a child.
 
@@ -53,6 +64,10 @@ class MarkerResult:
     performance: Performance | None = None
     note: str | None = None
     lower_threshold: float | None = None
+    # The largest first.
+    drivers: list[Driver] = field(default_factory=list)
+    # How many patients the model learnt from. It is set only for a user's own model, which must be named.
+    own_patients: int | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +112,15 @@ class Survival:
     note: str | None = None
     # When a quarter, and three quarters, of such patients have died.
     quartile_months: list[float | None] | None = None
+    # The percentage of training patients of the likeliest WHO type whose risk is lower.
+    rank_in_type: float | None = None
+    # As in `MarkerResult`.
+    drivers: list[Driver] = field(default_factory=list)
+    own_patients: int | None = None
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**{**data, "curve": _curve(data["curve"]), "drivers": _drivers(data)})
 
 
 @dataclass(frozen=True)
@@ -282,6 +306,8 @@ class Result:
     vasari: dict[str, str] = field(default_factory=dict)
     # The location and the measures as one paragraph.
     findings: str | None = None
+    # The whole-tumour Dice that the automatic mask is expected to reach. None for any other mask.
+    quality: float | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -300,7 +326,7 @@ class Result:
             volumes_ml=Volumes(**data["volumes_ml"]),
             markers=_markers(data["markers"]),
             who_type=_who(data["who_type"]),
-            survival=survival and Survival(**{**survival, "curve": _curve(survival["curve"])}),
+            survival=survival and Survival.from_dict(survival),
             flags=list(read_flags(data.get("flags", data["warnings"]))),
             provenance=data["provenance"],
             opinions=[ModelResult.from_dict(prediction) for prediction in data.get("opinions", [])],
@@ -309,14 +335,21 @@ class Result:
             location=location and Location(**location),
             vasari=data.get("vasari", {}),
             findings=data.get("findings"),
+            quality=data.get("quality"),
         )
 
 
 def _markers(data: dict[str, Any]) -> dict[str, MarkerResult]:
-    return {
-        name: MarkerResult(**{**m, "performance": m["performance"] and Performance(**m["performance"])})
-        for name, m in data.items()
-    }
+    return {name: _marker(marker) for name, marker in data.items()}
+
+
+def _marker(data: dict[str, Any]) -> MarkerResult:
+    performance = data["performance"] and Performance(**data["performance"])
+    return MarkerResult(**{**data, "performance": performance, "drivers": _drivers(data)})
+
+
+def _drivers(data: dict[str, Any]) -> list[Driver]:
+    return [Driver(**driver) for driver in data.get("drivers", [])]
 
 
 def _who(data: dict[str, Any] | None) -> WhoType | None:

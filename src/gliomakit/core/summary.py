@@ -1,7 +1,9 @@
 """A result in words, the same in the terminal, the report and the panels."""
 
+from dataclasses import dataclass
+
 from gliomakit.core.names import MARKERS, REGION_TITLES, Marker
-from gliomakit.core.results import MarkerResult, ModelResult, Performance, Result, Survival, WhoType
+from gliomakit.core.results import Driver, MarkerResult, ModelResult, Performance, Result, Survival, WhoType
 
 # What holds for every patient, and so is no flag.
 FOOTER = (
@@ -16,6 +18,31 @@ def percent(share: float) -> str:
     if 0 < share < 0.01:
         return "<1%"
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The one line that heads a panel or a page, and the line beneath it."""
+
+    headline: str
+    runner_up: str = ""
+    # Pathology settled it. An entered result must look different from a predicted one.
+    entered: bool = False
+
+
+def answer(result: Result) -> Answer | None:
+    """None where nothing is predicted, which the flags explain."""
+    if result.who_type is None:
+        return None
+    (first, chance), (second, next_chance), *_ = sorted(result.who_type.probabilities.items(), key=lambda x: -x[1])
+    if chance == 1:
+        return Answer(first, entered=True)
+    return Answer(f"Favours {first}, {percent(chance)}", f"Next: {second}, {percent(next_chance)}")
+
+
+def driver_list(drivers: list[Driver]) -> str:
+    """As in "age 34 (+1.2), frontal (+0.5)"."""
+    return ", ".join(f"{driver.text} ({driver.contribution:+.1f})" for driver in drivers)
 
 
 def volume_rows(result: Result) -> list[tuple[str, str]]:

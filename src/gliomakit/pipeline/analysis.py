@@ -23,3 +23,7 @@ class Analysis:
     overlays: Mapping[str, Image] = field(default_factory=dict)
     # From 0 to 255, where the segmenter was least sure, on the prepared grid. None for a given mask.
     uncertainty: Image | None = None
+    # What the summary is headed with: the cohort's id or one that the user gave. It is never read from the scans.
+    study_id: str | None = None
+    # The reader's own remark, which the summary prints.
+    note: str | None = None
