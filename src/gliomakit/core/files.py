@@ -15,6 +15,7 @@ from gliomakit.core.errors import GliomaError
 
 RESULT = "result.json"
 REPORT = "report.html"
+SUMMARY = "summary.pdf"
 METRICS = "metrics.json"
 PARTIAL_PREFIX = ".partial-"
 WINDOWS = sys.platform == "win32"
