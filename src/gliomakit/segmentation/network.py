@@ -52,9 +52,9 @@ class _Residual(nn.Module):
 
 
 class FoldedUNet(Network):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], channels: int = len(SEQUENCES)) -> None:
         super().__init__()
-        folded = len(SEQUENCES) * _BLOCK
+        folded = channels * _BLOCK
         self.stride = 2 ** len(widths)
         self.entries = nn.ModuleList([_Conv(folded, widths[0]), *(_Conv(a, b, stride=2) for a, b in pairwise(widths))])
         self.encoders = nn.ModuleList(_Residual(width, 2 if level else 1) for level, width in enumerate(widths))
