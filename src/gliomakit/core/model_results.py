@@ -1,12 +1,89 @@
-"""One model's own prediction in words, the same in the terminal, the report and the panels."""
+"""One model's own prediction, and the overlays, in words: the same in the terminal, the report and the panels."""
+
+from dataclasses import dataclass
 
 from gliomakit.core.names import COMPARTMENTS, MARKERS, REGION_TITLES, WHOLE
-from gliomakit.core.results import ModelResult, Score
+from gliomakit.core.results import ModelResult, Result, Score
 from gliomakit.core.summary import percent
 
-OVERLAY_NOTE = "An overlay shows where the network found its evidence. It is coarse, and is no map of the biology."
+OVERLAY_NOTE = (
+    "An overlay shows which tissue moved the number, and which way, on one scale for all patients. "
+    "It is coarse, and is no map of the biology."
+)
+# Red and blue can be told apart with every common form of colour blindness.
+FOR_COLOUR, AGAINST_COLOUR = (230, 60, 40), (40, 120, 240)
+# The bundled network, and the bundled predictor that it is a part of.
+_NETWORK, _DEFAULT = "multitask", "default"
 _PLACES = {name: part.title.lower() for name, part in COMPARTMENTS.items()}
 _PLACES |= {WHOLE: REGION_TITLES["whole"].lower(), "outside": "around the tumour"}
+
+
+@dataclass(frozen=True)
+class OverlayInfo:
+    """How to show one overlay, whose values run from -1 (`negative`) through 0 (no evidence) to +1 (`positive`)."""
+
+    # In `Analysis.overlays`.
+    key: str
+    # A marker, or `dps`.
+    output: str
+    # With the number that it explains, as in "IDH mutant: 93%".
+    title: str
+    # What each sign speaks for, as in "IDH mutant" and "IDH wildtype".
+    positive: str
+    negative: str
+    # The share of the evidence in each compartment, in words.
+    shares: str
+    positive_colour: tuple[int, int, int] = FOR_COLOUR
+    negative_colour: tuple[int, int, int] = AGAINST_COLOUR
+
+
+def overlays_of(result: Result) -> list[OverlayInfo]:
+    """The overlays that explain a number of this result. A marker that pathology has settled has none.
+
+    Args:
+        result: Of this release or an earlier one.
+
+    Example:
+        >>> from gliomakit.core.results import MarkerResult, Volumes
+        >>> idh = {"idh": MarkerResult("predicted", 0.93, "mutant", "mine")}
+        >>> network = ModelResult("mine", "pdnet", idh, overlays={"idh": {"oedema": 1.0}})
+        >>> (overlay,) = overlays_of(Result(Volumes(40, 0, 0, 40), idh, opinions=[network]))
+        >>> overlay.key, overlay.title, overlay.negative
+        ('pdnet_idh', 'IDH mutant: 93%', 'IDH wildtype')
+    """
+    found = (_overlay(result, prediction, output) for prediction in result.opinions for output in prediction.overlays)
+    return [overlay for overlay in found if overlay]
+
+
+def _overlay(result: Result, prediction: ModelResult, output: str) -> OverlayInfo | None:
+    # Up to 0.3.0, an overlay had no sign, and spoke for the side that its network leant to.
+    is_unsigned = result.provenance.get("version", "").startswith(("0.1.", "0.2.", "0.3."))
+    if output == "dps":
+        assert prediction.score
+        positive, negative = "a higher DPS (shorter survival)", "a lower DPS (longer survival)"
+        heading, leans_up = f"Deep prognosis score: {prediction.score.value:.2f}", prediction.score.group == "high"
+    else:
+        positive, negative = _state(output, True), _state(output, False)
+        answer, own = result.markers.get(output), prediction.markers[output].probability or 0
+        is_bundled = prediction.model == _NETWORK and not is_unsigned
+        explained = (prediction.model, _DEFAULT) if is_bundled else (prediction.model,)
+        if answer and answer.model in explained and answer.probability is not None:
+            heading = f"{positive}: {percent(answer.probability)}"
+        elif is_bundled or (answer and answer.status == "known" and not is_unsigned):
+            return None
+        else:
+            heading = f"{positive}: {percent(own)}, by {prediction.model} alone"
+        leans_up = own >= 0.5
+    if is_unsigned and not leans_up:
+        positive, negative = negative, positive
+    key, shares = prediction.overlay_name(output), overlay_shares(prediction, output)
+    return OverlayInfo(key, output, heading[0].upper() + heading[1:], positive, negative, shares)
+
+
+def _state(name: str, altered: bool) -> str:
+    marker = MARKERS[name]
+    state = marker.call(altered)
+    return state if state.startswith(marker.title.lower()) else f"{marker.title} {state}"
 
 
 def title(prediction: ModelResult) -> str:
@@ -14,11 +91,9 @@ def title(prediction: ModelResult) -> str:
 
 
 def score_rows(score: Score) -> list[tuple[str, str]]:
-    group = f"{score.group} (cut-off {score.cut_off:.2f})" + ("" if score.proven else ", not to be relied on")
-    return [
-        ("Deep prognosis score (DPS)", f"{score.value:.2f}, above {score.percentile:.0f}% of the training patients"),
-        ("DPS group", group),
-    ]
+    """The DPS has no group here, since a page has one risk group."""
+    text = f"{score.value:.2f}, above {score.percentile:.0f}% of the training patients"
+    return [("Deep prognosis score (DPS)", text if score.proven else f"{text}, not to be relied on")]
 
 
 def group_rows(prediction: ModelResult) -> list[tuple[str, str]]:
@@ -29,10 +104,8 @@ def overlay_title(prediction: ModelResult, output: str) -> str:
     """What the overlay speaks for, with the number that it explains."""
     if output == "dps" and prediction.score:
         return f"For a {prediction.score.group} DPS ({prediction.score.value:.2f})"
-    marker, chance = MARKERS[output], prediction.markers[output].probability or 0
-    state = marker.call(chance >= 0.5)
-    name = state if state.startswith(marker.title.lower()) else f"{marker.title} {state}"
-    return f"For {name} ({percent(max(chance, 1 - chance))})"
+    chance = prediction.markers[output].probability or 0
+    return f"For {_state(output, chance >= 0.5)} ({percent(max(chance, 1 - chance))})"
 
 
 def overlay_shares(prediction: ModelResult, output: str) -> str:
