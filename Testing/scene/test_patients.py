@@ -9,7 +9,7 @@ from gliomakit.core.errors import MISMATCH, GliomaError
 from gliomakit.core.messages import Facts, Options, Run
 from gliomakit.core.names import SEQUENCES
 from gliomakit.scene import segments, tasks, voxels
-from gliomakit.scene.case import Basis, Case, Record
+from gliomakit.scene.case import Basis, Case, Heading, Record
 
 A, B = Facts(31.0, {"idh": "mutant"}), Facts(72.0, {"idh": "wildtype"}, treated=True)
 TO_RAS = voxels.RAS_TO_LPS @ GRID.affine
@@ -156,3 +156,38 @@ def test_enhancement_that_was_not_drawn_is_unknown_in_the_scene_and_when_saved(l
     assert volumes.enhancing is None and 0 < volumes.core < volumes.whole and list(logic.volumeNodes()) == ["t1c"]
     reopened = session.wait(tasks.import_mask(session, tmp_path / "segmentation.nii.gz", None))
     assert list(segments.segments_of(reopened)) == ["oedema", "core"]
+
+
+def test_the_id_and_the_note_stay_with_their_patient():
+    case = Case(new_scene())
+    a, b = patient(case.scene, 1), patient(case.scene, 2)
+    case.start(a)
+    case.set_heading(study_id="007", note="Biopsy on Monday")
+    choose(case, b)
+    assert case.heading == Heading()
+    case.start(a)
+    assert case.heading == Heading("007", "Biopsy on Monday") and case.title == "007"
+
+
+def test_a_segmentation_is_named_for_its_patient_and_follows_the_id(logic, first, study):
+    node = logic.segmentationNode()
+    assert node.GetName() == f"{study.name} tumour"
+    logic.case.set_heading(study_id="007", note="Typing makes no result stale")
+    assert node.GetName() == "007 tumour" and logic.result() == first
+
+
+@pytest.mark.parametrize(
+    ("names", "title"),
+    [(["Case_12_t1c", "Case_12_flair"], "Case_12"), (["P 1 T1c", "P 11 FLAIR"], "P"), (["axial", "other"], "axial")],
+)
+def test_scans_are_titled_by_the_words_that_they_share(names, title):
+    case = Case(new_scene())
+    case.start({key: add_scan(case.scene, name) for key, name in zip(("t1c", "flair"), names, strict=True)})
+    assert case.title == title
+
+
+def test_only_the_cases_own_segmentation_is_shown():
+    case = Case(new_scene())
+    stray, own = add_tumour(case.scene), add_tumour(case.scene)
+    case.start(patient(case.scene, 1), segmentation=own)
+    assert own.GetDisplayNode().GetVisibility() and not stray.GetDisplayNode().GetVisibility()

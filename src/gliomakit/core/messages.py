@@ -77,6 +77,7 @@ class Origin(Headers, total=False):
     gapped: bool
     treated: bool
     provisional: bool
+    dicom: bool
 
 
 class Scan(Payload):
@@ -200,6 +201,8 @@ class Save(CaseRequest[None]):
     out: Path
     patient: str | None
     show_name: bool
+    study_id: str | None = None
+    note: str | None = None
 
 
 class Features(CaseRequest[FeatureRow]):

@@ -119,6 +119,13 @@ def show_text(widget: Any, text: str | None) -> None:
     widget.text, widget.visible = text or "", bool(text)
 
 
+def enable(widget: Any, reason: str | None, tip: str = "") -> None:
+    """Disable a control if there is a `reason` why it cannot work. Its tooltip then gives that, and else the `tip`."""
+    if widget.property("usualTip") is None:
+        widget.setProperty("usualTip", widget.toolTip)
+    widget.enabled, widget.toolTip = not reason, reason or tip or widget.property("usualTip")
+
+
 def icon(name: str) -> Any:
     """One of the style's standard icons, such as `MessageBoxWarning`."""
     return slicer.app.style().standardIcon(getattr(qt.QStyle, f"SP_{name}")).pixmap(ICON_SIZE, ICON_SIZE)

@@ -13,9 +13,8 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.messages import Findings, Json, Mask, Voxels
 from gliomakit.core.names import ALL_REGIONS, WHOLE_ONLY
 from gliomakit.scene import segments, voxels
-from gliomakit.scene.case import Case, Record, run_from_json, run_to_json
+from gliomakit.scene.case import Case, Record, run_from_json, run_to_json, segmentation_name
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.nodes import set_visible
 from gliomakit.scene.volumes import reference_of, scans_key
 
 
@@ -74,13 +73,12 @@ def adopt(case: Case, findings: Findings) -> None:
 
 def _replace_segmentation(case: Case, mask: Mask, reference: str) -> None:
     """The last is removed only if the model drew it and it is unedited."""
-    if old := case.segmentation:
-        if old is case.linked("Analysed") and case.record and segments.is_untouched(old):
-            case.segmentation = None
-            case.scene.RemoveNode(old)
-        else:
-            set_visible(old, False)
-    case.segmentation = segments.add_segmentation(case.scene, mask, "model", case.volumes[reference])
+    old = case.segmentation
+    if old and old is case.linked("Analysed") and case.record and segments.is_untouched(old):
+        case.segmentation = None
+        case.scene.RemoveNode(old)
+    name = segmentation_name(case.title)
+    case.segmentation = segments.add_segmentation(case.scene, mask, "model", case.volumes[reference], name)
 
 
 def restore(case: Case) -> None:

@@ -14,7 +14,7 @@ from gliomakit.core.flags import read_flags
 from gliomakit.core.messages import Changes, Facts, Json, Options, Run, Segmenter, Stability
 from gliomakit.core.names import SEQUENCE_TITLES, SEQUENCES
 from gliomakit.scene import volumes as scans
-from gliomakit.scene.derived import PREPARED, Derived
+from gliomakit.scene.derived import ANATOMY, PREPARED, Derived
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.nodes import modifying, nodes_of, set_visible
 
@@ -26,7 +26,10 @@ FACTS = "GliomaKit.Facts"
 
 @dataclass(frozen=True)
 class View:
-    """What the slice views show. `blend` is the share of the first sequence that is laid over the others."""
+    """What the views show. `blend` is the share of the first sequence that is laid over the others.
+
+    The `arrangement` is `sequences` side by side, or `planes` of one `sequence`. It is empty until views are first set.
+    """
 
     registered: bool = False
     brain: bool = False
@@ -35,6 +38,16 @@ class View:
     overlay: str = ""
     opacity: float = 0.5
     annotate: bool = True
+    arrangement: str = ""
+    sequence: str = ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the reader writes on the summary. No prediction depends on it."""
+
+    study_id: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,10 @@ def run_from_json(stored: Json) -> Run:
 def personal(facts: Facts) -> Json:
     """The facts that are a patient's own. The choice of models stays from case to case."""
     return {"age": facts.age, "known": facts.known, "treated": facts.treated}
+
+
+def segmentation_name(title: str) -> str:
+    return _("{patient} tumour").format(patient=title) if title else _("Tumour")
 
 
 def _require_mask(node: Any | None) -> None:
@@ -124,6 +141,23 @@ class Case:
         self._bind()
 
     @property
+    def heading(self) -> Heading:
+        return Heading(**self.get("Heading", {}))
+
+    def set_heading(self, **changes: str) -> None:
+        """A segmentation that is named for the patient follows a new id."""
+        before = segmentation_name(self.title)
+        self.put("Heading", asdict(replace(self.heading, **changes)))
+        self._bind()
+        if (node := self.segmentation) and node.GetName().startswith(before):
+            node.SetName(segmentation_name(self.title) + node.GetName().removeprefix(before))
+
+    @property
+    def title(self) -> str:
+        """What the patient is called on the screen. It may hold a name, so it is written to no file."""
+        return self.heading.study_id.strip() or scans.study_title(self.volumes)
+
+    @property
     def options(self) -> Options:
         return Options(**self.get("Options", {}))
 
@@ -149,6 +183,13 @@ class Case:
     def segmentation(self, node: Any | None) -> None:
         _require_mask(node)
         self.link("Segmentation", node)
+        self.hide_other_segmentations()
+
+    def hide_other_segmentations(self) -> None:
+        """On these scans, another outline would pass for this patient's."""
+        for node in nodes_of(self.scene, "vtkMRMLSegmentationNode"):
+            if node is not self.segmentation and node not in self.derived.of(ANATOMY).values():
+                set_visible(node, False)
 
     @property
     def record(self) -> Record | None:
@@ -203,6 +244,8 @@ class Case:
         for name in {*self.volumes, *volumes}:
             self.link(VOLUME_ROLE + name, volumes.get(name))
         self.put("Sequences", list(volumes))
+        for node in filter(None, volumes.values()):
+            scans.note_title(node)
 
     def _change_volumes(self, volumes: Mapping[str, Any]) -> None:
         with self.changing():
@@ -215,7 +258,6 @@ class Case:
             has_new_scan = any(scan not in patient for scan in chosen)
             if patient and has_new_scan and not scans.same_patient(patient, chosen):
                 if self.segmentation is self.linked("Analysed"):
-                    set_visible(self.segmentation, False)
                     self.segmentation = None
                 self._forget_patient()
                 stated = None
@@ -226,8 +268,6 @@ class Case:
     def start(self, volumes: Mapping[str, Any], facts: Facts | None = None, segmentation: Any | None = None) -> None:
         """Begin a new case. The scans of the last stay in the scene, and so does its segmentation, hidden."""
         _require_mask(segmentation)
-        if self.segmentation is not segmentation:
-            set_visible(self.segmentation, False)
         with self.changing():
             self._remember_facts()
             self._forget_patient()
@@ -283,21 +323,25 @@ class Case:
         if age != before and self.facts.age in (None, before):
             self.set_facts(age=age)
 
+    def _has_facts(self) -> bool:
+        return personal(self.facts) != personal(Facts()) or self.heading != Heading()
+
     def _bind(self) -> None:
-        if not self.get("Patient") and (personal(self.facts) != personal(Facts()) or self.record):
+        if not self.get("Patient") and (self._has_facts() or self.record):
             self.put("Patient", scans.identities(self.volumes))
 
     def _remember_facts(self) -> None:
         self._bind()
         patient = self.get("Patient", [])
-        note = json.dumps({"scans": patient, "facts": personal(self.facts), "time": time.time()})
+        said = {"facts": personal(self.facts), "heading": asdict(self.heading)}
+        note = json.dumps({"scans": patient, **said, "time": time.time()})
         for node in self.volumes.values():
             if any(set(scans.identity(node)) & set(scan) for scan in patient):
                 node.SetAttribute(FACTS, note)
 
     def _recall_facts(self) -> None:
         """Fill an empty form with what was last said of the chosen scans' patient."""
-        if self.get("Patient") or personal(self.facts) != personal(Facts()):
+        if self.get("Patient") or self._has_facts():
             return
         chosen = scans.identities(self.volumes)
         texts = (node.GetAttribute(FACTS) for node in nodes_of(self.scene, "vtkMRMLScalarVolumeNode"))
@@ -306,9 +350,10 @@ class Case:
             latest = max(notes, key=lambda note: note["time"])
             self.put("Patient", latest["scans"])
             self.set_facts(**latest["facts"])
+            self.put("Heading", latest.get("heading", {}))
 
     def _forget_patient(self) -> None:
-        for name in ("Patient", "Record", "Automatic"):
+        for name in ("Patient", "Record", "Automatic", "Heading"):
             self.node.UnsetParameter(name)
         self.link("Analysed", None)
         self.link("Features", None)

@@ -58,7 +58,9 @@ def set_compartment(segment: Any, compartment: str | None) -> None:
         segment.SetTag(TAG, require_choice("compartment", compartment, SEGMENT_KINDS))
 
 
-def add_segmentation(scene: Any, mask: Mask, source: Literal["model", "file"], reference: Any | None = None) -> Any:
+def add_segmentation(
+    scene: Any, mask: Mask, source: Literal["model", "file"], reference: Any | None = None, name: str = ""
+) -> Any:
     """A node with the segments of the mask's regions. It moves with any linear transform of `reference`."""
     array, matrix = voxels.unpack(mask.labels)
     parent = reference and reference.GetParentTransformNode()
@@ -71,7 +73,7 @@ def add_segmentation(scene: Any, mask: Mask, source: Literal["model", "file"], r
     layer.SetImageToWorldMatrix(voxels.vtk_matrix(matrix))
 
     node = slicer.vtkMRMLSegmentationNode()
-    node.SetName(scene.GenerateUniqueName(_("Tumour")))
+    node.SetName(scene.GenerateUniqueName(name or _("Tumour")))
     converter, segmentation = slicer.vtkSegmentationConverter, node.GetSegmentation()
     segmentation.SetConversionParameter(
         converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(layer)

@@ -13,6 +13,7 @@ from gliomakit.core.names import SEQUENCE_TITLES
 from gliomakit.core.radiomics import FeatureRow
 from gliomakit.scene import segments, tables
 from gliomakit.scene import volumes as scans
+from gliomakit.scene.case import segmentation_name
 from gliomakit.scene.client import Job
 from gliomakit.scene.derived import LABELS, OVERLAY, PREPARED, SCAN
 from gliomakit.scene.i18n import tr as _
@@ -64,8 +65,10 @@ def study_steps(session: Session, study: LoadedStudy, prefix: str) -> NodeSteps:
         yield
         sequence = None if name in study.unassigned else name
         origin = scan.origin | Origin(study=key, part=name, sequence=sequence, age=study.age)
+        origin["dicom"] = name in study.dicom_files
         title = _("T1 or T1c") if origin.get("provisional") else SEQUENCE_TITLES.get(name, name)
         volumes[name] = scans.add_volume(session.scene, prefix + title, scan.voxels, origin)
+        volumes[name].SetAttribute(scans.TITLE, prefix.strip())
         yield
         scans.identity(volumes[name])  # Its checksum is remembered, so that starting a run need not work it out.
     yield
@@ -88,7 +91,8 @@ def identify(session: Session, node: Any) -> Job | None:
 def import_mask(session: Session, source: Path | Any, labels: str | None) -> Job:
     """The job's value is a tagged segmentation, from a file or a label volume."""
     request = messages.ReadMask(source if isinstance(source, Path) else scans.request(source), labels)
-    return session.start(request, lambda mask: segments.add_segmentation(session.scene, mask, "file"))
+    name = segmentation_name(session.case.title)
+    return session.start(request, lambda mask: segments.add_segmentation(session.scene, mask, "file", name=name))
 
 
 def prepared(session: Session) -> Job:
@@ -117,7 +121,8 @@ def save(session: Session, folder: Path, show_name: bool = False) -> Job:
     overlays = {name: scans.read_volume(node) for name, node in session.case.derived.of(OVERLAY).items()}
     patient = session.patient_names.get(scans.origin_of(first).get("study", "")) or scans.patient_name(first)
     state = session.case_state(session.require_drawing())
-    return session.start(messages.Save(state, result, overlays, folder, patient, show_name))
+    study_id, note = (text.strip() or None for text in (session.case.heading.study_id, session.case.heading.note))
+    return session.start(messages.Save(state, result, overlays, folder, patient, show_name, study_id, note))
 
 
 def dicom_source(session: Session) -> Path | None:

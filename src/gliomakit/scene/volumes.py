@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import re
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from vtk.util import numpy_support
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.messages import Origin, Scan, Voxels
 from gliomakit.core.names import REFERENCE_ORDER, SEQUENCES
-from gliomakit.core.sequences import recognise
+from gliomakit.core.sequences import recognise, spelt_sequence
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.nodes import file_of, modifying, nodes_of
@@ -27,6 +28,8 @@ ORIGIN = "GliomaKit.Origin"
 DERIVED = "GliomaKit.Derived"
 # On a volume that Slicer read from DICOM: the `sequence` and `age` that the worker found in its headers.
 HEADERS = "GliomaKit.Headers"
+# On a volume that has been in a case: what its study is called on the screen.
+TITLE = "GliomaKit.Title"
 # What Slicer's DICOM module puts on the volumes that it loads.
 INSTANCES = "DICOM.instanceUIDs"
 # As on the command line, a slice may lie this share of the spacing from its place in an even stack.
@@ -254,6 +257,32 @@ def filed_under(node: Any, level: str) -> int:
 def patient_name(node: Any) -> str | None:
     patient = filed_under(node, "Patient")
     return node.GetScene().GetSubjectHierarchyNode().GetItemName(patient) if patient else None
+
+
+def note_title(node: Any) -> None:
+    """Remember the folder of a scan that is named only for its sequence, since saving the scene moves its file."""
+    name, file = node.GetName() or "", file_of(node)
+    if file and not node.GetAttribute(TITLE) and spelt_sequence(re.sub(r"_\d+$", "", name)):
+        node.SetAttribute(TITLE, file.parent.name)
+
+
+def study_title(volumes: Mapping[str, Any]) -> str:
+    """The study's folder, its patient in the Data module, or else the words that begin all the scans' names."""
+    if not volumes:
+        return ""
+    reference = reference_volume(volumes)
+    words = [re.split(r"(?=[ _])", node.GetName() or "") for node in volumes.values()]
+    shared = itertools.takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
+    shared_words = "".join(column[0] for column in shared)
+    return reference.GetAttribute(TITLE) or patient_name(reference) or shared_words or reference.GetName() or ""
+
+
+def from_dicom(node: Any) -> bool:
+    """Scenes of 0.3.0 and earlier do not say what the worker read a scan from, so it may have been DICOM."""
+    origin = origin_of(node)
+    if origin:
+        return origin.get("dicom", not origin.get("synthetic"))
+    return bool(node.GetAttribute(INSTANCES) or node.GetAttribute(HEADERS))
 
 
 def recognised_beside(scene: Any, member: Any | None = None) -> dict[str, list[Any]]:

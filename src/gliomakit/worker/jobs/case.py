@@ -228,6 +228,8 @@ def save(request: messages.Save, progress: Progress) -> None:
         result=request.result,
         overlays={name: unpack_image(voxels) for name, voxels in request.overlays.items()},
         study=replace(outline.study, patient_name=request.patient),
+        study_id=request.study_id,
+        note=request.note,
         mask_is_only_copy=drawing is not None and drawing.source == "user",
     )
     write_outputs(analysis, request.out, request.show_name)
