@@ -1,3 +1,5 @@
+from support.results import leaves
+
 from gliomakit.core.results import Result
 
 # As release 0.1.0 wrote it, with a short curve.
@@ -27,6 +29,7 @@ RELEASED = {
 
 
 def test_a_released_result_opens_whole():
-    added = {"opinions": [], "nomogram": None, "measures": None, "flags": [{"code": "note", "text": "A warning."}]}
-    added |= {"location": None, "vasari": {}, "findings": None}
-    assert Result.from_dict(RELEASED).to_dict() == RELEASED | added
+    result = Result.from_dict(RELEASED)
+    assert leaves(RELEASED).items() <= leaves(result.to_dict()).items()
+    assert Result.from_dict(result.to_dict()) == result
+    assert [flag.code for flag in result.flags] == ["note"]

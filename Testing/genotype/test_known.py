@@ -1,8 +1,8 @@
 import pytest
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS
-from gliomakit.genotype.known import parse_known
+from gliomakit.core.names import CLINICAL, MARKERS
+from gliomakit.genotype.known import parse_clinical, parse_known
 
 
 @pytest.mark.parametrize(
@@ -21,9 +21,14 @@ def test_results_as_people_write_them(given, expected):
 
 @pytest.mark.parametrize("altered", [True, False])
 def test_every_call_that_we_print_reads_back(altered):
-    assert parse_known({name: marker.call(altered) for name, marker in MARKERS.items()}) == dict.fromkeys(
-        MARKERS, altered
-    )
+    for name, marker in MARKERS.items():
+        assert parse_known({name: marker.call(altered)}) == {name: altered}
+
+
+def test_every_clinical_choice_reads_back():
+    for name, fact in CLINICAL.items():
+        assert [parse_clinical({name: choice})[name] for choice in fact.choices] == list(fact.choices)
+    assert parse_clinical({"grade": "2-3", "kps": "n/a", "EOR": "Gross total", "idh": True}) == {"resection": "GTR"}
 
 
 @pytest.mark.parametrize(
@@ -31,6 +36,9 @@ def test_every_call_that_we_print_reads_back(altered):
     [
         ({"idh": "wildtype", "codel_1p19q": "codeleted"}, "IDH-mutant by definition"),
         ({"grade": "2", "grade4": True}, "disagree"),
+        ({"codel_1p19q": "codeleted", "grade": "4"}, "never grade 4"),
+        ({"kps": "1"}, "from 10 to 100"),
+        ({"resection": "most"}, "GTR, STR, biopsy"),
         ({"grade": "1"}, "grade 1"),
         ({"grade": True}, "not a WHO grade"),
         ({"idh": "maybe"}, "mutant, wildtype"),

@@ -155,7 +155,7 @@ print(*marker_rows(predict(planted_mask(True), age=50, known={"h3_k27": "wildtyp
 def test_a_new_marker_is_read_fitted_evaluated_and_shown_from_its_one_entry(tmp_path):
     script = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n{NEW_MARKER}"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.splitlines() == ["True", "H3 K27 altered", "H3 K27 wildtype (known)"], done.stderr
+    assert done.stdout.splitlines() == ["True", "H3 K27 predicted altered", "H3 K27 wildtype (entered)"], done.stderr
 
 
 def test_loading_any_predictor_needs_no_package_of_training():

@@ -5,19 +5,13 @@ import json
 import pytest
 from support.networks import planted_mask
 from support.released_predictors import MODELS, RECIPES, RELEASED, made_up_numbers, real_numbers
+from support.results import leaves
 
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.evaluate import evaluate
 
 STORED, REAL = (json.loads((RELEASED / f"predictors_{name}.json").read_bytes()) for name in ("models", "real"))
-
-
-def leaves(tree, path=""):
-    if not isinstance(tree, dict | list):
-        return {path: tree}
-    branches = tree.items() if isinstance(tree, dict) else enumerate(tree)
-    return {key: leaf for name, branch in branches for key, leaf in leaves(branch, f"{path}/{name}").items()}
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from released.frozen_results import FROZEN, GIVEN, SEGMENTED, numbers
 from support.batches import make_cohort
+from support.results import leaves
 
 from gliomakit.core.measures import measure_rows
 from gliomakit.core.results import Result
@@ -36,8 +37,7 @@ def test_real_cases_keep_their_numbers(data, tmp_path):
 def test_a_result_opens_whole():
     stored = json.loads((BATCH / "007/result.json").read_bytes())
     result = Result.from_dict(stored)
-    written_again = result.to_dict()
-    assert {key: written_again[key] for key in stored} == stored
+    assert leaves(stored).items() <= leaves(result.to_dict()).items()
     assert dict(measure_rows(result.measures))["Foci"] == "1"
 
 

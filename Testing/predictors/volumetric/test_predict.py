@@ -95,10 +95,7 @@ def test_an_outlier_gets_no_call(case):
 @pytest.mark.parametrize("age", [8, 17.9])
 def test_a_child_gets_no_number_of_an_adult(age):
     result = predict(age=age, grade4=True)
-    assert summary.marker_rows(result) == [
-        ("IDH", "indeterminate", "", "", ""),
-        ("Grade", "grade 4 (known)", "", "", ""),
-    ]
+    assert summary.marker_rows(result) == [("IDH", "indeterminate", ""), ("Grade", "grade 4 (entered)", "")]
     assert (result.markers["idh"].probability, result.who_type, result.survival) == (None, None, None)
     assert codes(result) == ["child"]
 
@@ -141,7 +138,7 @@ def test_the_impossible_is_refused(case):
 
 
 KNOWN = st.dictionaries(st.sampled_from(list(MARKERS)), st.booleans(), max_size=5).filter(
-    lambda known: known.get("idh") is not False or not known.get("codel_1p19q")
+    lambda known: not known.get("codel_1p19q") or (known.get("idh", True) and not known.get("grade4"))
 )
 
 

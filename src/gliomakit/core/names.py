@@ -1,4 +1,4 @@
-"""The public vocabulary: sequences, tumour compartments and markers."""
+"""The public vocabulary: sequences, tumour compartments, markers, clinical facts and WHO types."""
 
 from dataclasses import dataclass
 
@@ -232,4 +232,34 @@ MARKERS = {
             (18, 37, 0, 30, 0, 0, 0, 0, 136, 6, 5, 1, 2, 86, 0, 0),
         ),
     ),
+}
+
+
+@dataclass(frozen=True)
+class Clinical:
+    """A fact other than a marker that a user may know. It travels as text, beside the known markers."""
+
+    title: str
+    choices: tuple[str, ...]
+
+
+RESECTIONS = {"GTR": "gross total resection", "STR": "subtotal resection", "biopsy": "biopsy only"}
+CLINICAL = {
+    "grade": Clinical("Histological grade", ("2", "3", "4")),
+    "kps": Clinical("Performance status (KPS)", tuple(str(score) for score in range(100, 0, -10))),
+    "resection": Clinical("Extent of resection", tuple(RESECTIONS)),
+}
+
+OLIGODENDROGLIOMA = "Oligodendroglioma, IDH-mutant and 1p/19q-codeleted"
+ASTROCYTOMA = "Astrocytoma, IDH-mutant, grade 2-3"
+ASTROCYTOMA_4 = "Astrocytoma, IDH-mutant, grade 4"
+WILDTYPE_LOWER_GRADE = "IDH-wildtype, grade 2-3 (not a WHO type)"
+GLIOBLASTOMA = "Glioblastoma, IDH-wildtype"
+# As each reads within a sentence.
+SHORT_TYPES = {
+    OLIGODENDROGLIOMA: "oligodendroglioma",
+    ASTROCYTOMA: "grade 2-3 astrocytoma",
+    ASTROCYTOMA_4: "grade 4 astrocytoma",
+    WILDTYPE_LOWER_GRADE: "grade 2-3 IDH-wildtype glioma",
+    GLIOBLASTOMA: "glioblastoma",
 }

@@ -68,6 +68,8 @@ class MarkerResult:
     drivers: list[Driver] = field(default_factory=list)
     # How many patients the model learnt from. It is set only for a user's own model, which must be named.
     own_patients: int | None = None
+    # A typical patient's probability. Its log odds and the drivers' contributions add up to those of `probability`.
+    typical: float | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class WhoType:
     probabilities: dict[str, float]
     path: list[TreeStep]
     note: str | None = None
+    # False where the patient is unlike those that the model was trained on.
+    reliable: bool = True
 
 
 @dataclass(frozen=True)
@@ -112,8 +116,10 @@ class Survival:
     note: str | None = None
     # When a quarter, and three quarters, of such patients have died.
     quartile_months: list[float | None] | None = None
-    # The percentage of training patients of the likeliest WHO type whose risk is lower.
+    # The percentage of training patients of `ranked_type`, the likeliest WHO type, whose risk is lower than this
+    # patient's would be with that type.
     rank_in_type: float | None = None
+    ranked_type: str | None = None
     # As in `MarkerResult`.
     drivers: list[Driver] = field(default_factory=list)
     own_patients: int | None = None
@@ -161,11 +167,18 @@ class ModelResult:
     # For each output (a marker, or `dps`) that has an overlay, the share of it in each compartment or `outside`.
     overlays: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # Set only for the bundled prediction, where a user's model overrode it. That one does follow the known results.
+    survival: Survival | None = None
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        score = data["score"] and Score.from_dict(data["score"])
-        return cls(**{**data, "markers": _markers(data["markers"]), "who_type": _who(data["who_type"]), "score": score})
+        parts = {
+            "markers": _markers(data["markers"]),
+            "who_type": _who(data["who_type"]),
+            "score": data["score"] and Score.from_dict(data["score"]),
+            "survival": Survival.from_dict(data["survival"]) if data.get("survival") else None,
+        }
+        return cls(**data | parts)
 
     def overlay_name(self, output: str) -> str:
         """The key of an overlay in `Analysis.overlays`, and the stem of its file."""
@@ -277,6 +290,8 @@ class Provenance(TypedDict, total=False):
     created: str
     age: float | None
     known: dict[str, bool]
+    # The known grade, performance status and extent of resection, under the keys of `core.names.CLINICAL`.
+    clinical: dict[str, str]
     mask: str
     # By the part that each played.
     models: dict[str, ModelRecord]

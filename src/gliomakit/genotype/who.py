@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gliomakit.core.names import MARKERS
+from gliomakit.core.names import (
+    ASTROCYTOMA,
+    ASTROCYTOMA_4,
+    GLIOBLASTOMA,
+    MARKERS,
+    OLIGODENDROGLIOMA,
+    WILDTYPE_LOWER_GRADE,
+)
 from gliomakit.core.results import TreeStep, WhoType
 from gliomakit.genotype.joint import Joint, States
 
-OLIGODENDROGLIOMA = "Oligodendroglioma, IDH-mutant and 1p/19q-codeleted"
-ASTROCYTOMA = "Astrocytoma, IDH-mutant, grade 2-3"
-ASTROCYTOMA_4 = "Astrocytoma, IDH-mutant, grade 4"
-WILDTYPE_LOWER_GRADE = "IDH-wildtype, grade 2-3 (not a WHO type)"
-GLIOBLASTOMA = "Glioblastoma, IDH-wildtype"
 INDETERMINATE = "Indeterminate"
 
 # A type is named from this probability on.
