@@ -11,6 +11,7 @@ from gliomakit.core.errors import GPU_FULL, GliomaError, gpu_full
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import MarkerResult, ModelResult, Performance, Score
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation.records import Metrics
 from gliomakit.genotype.calls import MIMIC, NON_ENHANCING_ML, Band, make_calls, not_predictable
 from gliomakit.genotype.who import SURE, who_type
@@ -311,7 +312,7 @@ def _restore(model: Model, device: str) -> TrainedModel:
         prefix, thresholds = (f"{name}.", card.thresholds[name]) if name else ("", card.thresholds)
         own = {part.removeprefix(prefix): array for part, array in weights.items() if part.startswith(prefix)}
         fitted, reasons = kind.restore(State(own, settings, thresholds), device), settings["not_predictable"]
-        markers = [output for output in fitted.outputs if output in MARKERS and output not in reasons]
+        markers = [output for output in fitted.outputs if output in BINARY and output not in reasons]
         variants[name] = Variant(
             fitted,
             {marker: Band(*(float(thresholds["calls"][marker][end]) for end in ("low", "high"))) for marker in markers},
