@@ -19,7 +19,7 @@ from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.results import ModelRecord, Provenance, Result, ScanRecord
 from gliomakit.core.segments import CORE
 from gliomakit.core.version import __version__
-from gliomakit.genotype.known import parse_known
+from gliomakit.genotype.known import parse_clinical, parse_known
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import load_mask
@@ -265,6 +265,7 @@ class Case:
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "age": None if self.age is None else float(self.age),
             "known": parse_known(self.facts.known),
+            "clinical": parse_clinical(self.facts.known),
             "mask": str(self.mask_source),
             "models": {},
         }
@@ -303,7 +304,7 @@ def analyze(
         mask: A mask to predict from, in place of the automatic one.
         labels: The convention of a mask file, such as `brats2021`.
         age: In years. By default, that in the DICOM headers.
-        known: Pathology results, such as `{"idh": "mutant"}`.
+        known: Pathology and clinical facts, such as `{"idh": "mutant", "grade": "3", "kps": "80", "resection": "GTR"}`.
         treated: A treated tumour gets its mask and measures only. By default, a name such as `postop` decides.
         atlas: A parcellation or tract maps of your own, in which the tumour's shares are also given.
         template: The T1 that the `atlas` fits.
