@@ -40,8 +40,8 @@ def print_result(result: Result) -> None:
 
 def _print_prediction(prediction: ModelResult) -> None:
     out.print(f"\n{model_results.title(prediction)}, by itself")
-    if rows := summary.marker_rows(prediction):
-        print_table(rows, summary.MARKER_HEADINGS)
+    if markers := summary.marker_rows(prediction):
+        print_table(markers, summary.MARKER_HEADINGS)
     rows = [("WHO 2021 type", prediction.who_type.name)] if prediction.who_type else []
     if rows := [
         *rows,

@@ -172,7 +172,7 @@ class ModelResult:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "markers": _markers(data["markers"]),
             "who_type": _who(data["who_type"]),
             "score": data["score"] and Score.from_dict(data["score"]),

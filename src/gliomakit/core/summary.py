@@ -197,7 +197,8 @@ def marker_details(result: Result | ModelResult) -> list[tuple[str, str]]:
     """The thresholds, the validation and the note of each of the `shown_markers` that has any."""
     rows = []
     for name, found in shown_markers(result).items():
-        parts = [_thresholds(MARKERS[name], found), found.performance and _validation(found.performance), found.note]
+        validation = _validation(found.performance) if found.performance else None
+        parts = [_thresholds(MARKERS[name], found), validation, found.note]
         if text := " ".join(filter(None, parts)):
             rows.append((MARKERS[name].title, text + _named([found])))
     return rows

@@ -120,7 +120,7 @@ def type_line(result: Result) -> str:
 def call_lines(result: Result) -> list[str]:
     """Such as "IDH wildtype (3% mutant)" and "grade 4 (98%)"."""
     lines = []
-    for title, call, chance, *_rest in summary.marker_rows(result):
+    for title, call, chance in summary.marker_rows(result):
         line = call if call.startswith(title.lower()) else f"{title} {call}"
         lines.append(f"{line} ({chance.removesuffix(f' {call}')})" if chance else line)
     return lines

@@ -61,15 +61,13 @@ class MarkerRow(Part):
         set_font(self.ui.callLabel, bold=True)
         set_font(self.ui.detailLabel, scale=SMALL)
 
-    def show(self, marker: MarkerResult, row: tuple[str, ...], moves: Sequence[float]) -> None:
-        ui, (title, call, chance, threshold, validation) = self.ui, row
+    def show(self, marker: MarkerResult, row: tuple[str, ...], details: str, moves: Sequence[float]) -> None:
+        ui, (title, call, chance) = self.ui, row
         ui.titleLabel.text, ui.callLabel.text, ui.chanceLabel.text = title, call, chance
         self.bar.marker, self.bar.moves, self.bar.visible = marker, moves, bool(chance)
         self.bar.update()
         text = _("Mask 1 mm smaller: {}, 1 mm larger: {}")
         moved = text.format(*map(summary.percent, moves)) if moves else ""
-        limits = _("Thresholds: {limits}").format(limits=threshold) if threshold else ""
-        details = ". ".join(filter(None, (limits, validation)))
         show_text(ui.detailLabel, "\n".join(filter(None, (moved, details))) if chance else None)
 
 
@@ -97,8 +95,9 @@ class Genotype(Numbers):
         shown = {name: marker for name, marker in result.markers.items() if marker.status != "not_predictable"}
         while len(self.rows) < len(shown):
             self.rows.append(MarkerRow(self.ui.markers))
+        details = dict(summary.marker_details(result))
         for row, (name, marker), words in zip(self.rows, shown.items(), summary.marker_rows(result), strict=False):
-            row.show(marker, words, stability.get(name, ()))
+            row.show(marker, words, details.get(words[0], ""), stability.get(name, ()))
         for number, row in enumerate(self.rows):
             row.widget.visible = number < len(shown)
         for name in ("titleLabel", "callLabel", "chanceLabel"):  # So that the bars share one scale.
@@ -126,8 +125,7 @@ class Genotype(Numbers):
 
 def _model_rows(prediction: ModelResult) -> list[tuple[str, str]]:
     markers = [
-        (name, f"{call}, {chance}" if chance else call)
-        for name, call, chance, *_rest in summary.marker_rows(prediction)
+        (name, f"{call}, {chance}" if chance else call) for name, call, chance in summary.marker_rows(prediction)
     ]
     rows = [
         *markers,
