@@ -14,6 +14,7 @@ BUNDLED = {
     "packaging",
     "pydicom",
     "qt",
+    "scipy",
     "slicer",
     "vtk",
     "SampleData",
