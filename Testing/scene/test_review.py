@@ -97,7 +97,7 @@ def test_the_scans_are_sent_again_only_to_a_worker_that_lacks_them(logic, sessio
     assert undated(logic.predict()) == undated(logic.predict()) == undated(first) and sent == [1]
 
 
-def test_a_stroke_is_one_round_trip_that_brings_pythons_stability_too(logic, session, study, first, monkeypatch):
+def test_a_stroke_is_one_round_trip_and_stability_is_pythons(logic, session, study, first, monkeypatch):
     before = logic.stability()
     assert before == stability(read_mask(study / "seg.nii.gz", "brats2023"), age=58) and "idh" in before
     follow(session)
@@ -105,8 +105,8 @@ def test_a_stroke_is_one_round_trip_that_brings_pythons_stability_too(logic, ses
     monkeypatch.setattr(session.worker, "_send_line", lambda line: lines.append(line) or send(line))
     stroke(logic.segmentationNode(), "enhancing", MORE)
     follow(session)
+    assert len(lines) == 1 and b'"study": null' in lines[0] and session.case.record.stability is None
     assert logic.result().volumes_ml != first.volumes_ml and logic.stability() != before
-    assert len(lines) == 1 and b'"study": null' in lines[0]
 
 
 def test_overlays_are_pythons_follow_edits_and_leave_with_the_patient(logic, session, study, first, tmp_path):

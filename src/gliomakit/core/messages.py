@@ -166,7 +166,6 @@ class Findings(Payload):
     result: Result
     overlays: dict[str, Voxels]
     changes: Changes | None
-    stability: Stability
     fingerprints: list[str]
     mask: Mask | None = None
     uncertain: list[Any] = field(default_factory=list)
@@ -189,6 +188,14 @@ class Hold(CaseRequest[None]):
 
 class PreparedScans(CaseRequest[dict[str, Voxels]]):
     """The scans as the models see them, and the mask `brain`."""
+
+
+class BrainMask(CaseRequest[Voxels | None]):
+    """Coarse, for the 3D view. None where the scans show too little of a brain."""
+
+
+class MoveBoundary(CaseRequest[Stability]):
+    """Predict from the mask shrunk and grown by 1 mm."""
 
 
 class Structures(CaseRequest[Voxels]):

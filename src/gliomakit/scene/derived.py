@@ -14,7 +14,8 @@ from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.nodes import nodes_of, set_visible
 from gliomakit.scene.volumes import DERIVED, set_content
 
-OVERLAY, PREPARED, MARKS, ANATOMY = "Overlay", "Prepared", "Marks", "Anatomy"
+OVERLAY, PREPARED, MARKS, ANATOMY, SURFACES = "Overlay", "Prepared", "Marks", "Anatomy", "Surfaces"
+COLOURS = "Colours"
 SCAN, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
 # The names in each group.
 INDEX = "Derived"

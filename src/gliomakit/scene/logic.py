@@ -289,9 +289,8 @@ class GenotyperLogic(CaseLogic):
 
     def stability(self) -> dict[str, tuple[float, float]]:
         """Each predicted marker's probability when the mask shrinks by 1 mm, and when it grows by 1 mm."""
-        self.session.require_result()
-        if self.case.record and self.case.record.stability is None:  # An older scene may lack it.
-            self.predict()
+        if self.session.require_result().markers and self.case.record and self.case.record.stability is None:
+            self.session.wait(tasks.move_boundary(self.session))
         pairs = self.case.record.stability if self.case.record else None
         return {marker: (shrunk, grown) for marker, (shrunk, grown) in (pairs or {}).items()}
 

@@ -1,5 +1,6 @@
 """What is drawn on the slices besides the mask: the diameters, and a ring around an uncertain place."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -33,9 +34,14 @@ def _line_steps(case: Case, name: str, title: str, points: list[Any], colour: Se
                 node.SetNthControlPointPosition(number, *point)
             else:
                 node.AddControlPoint(*point)
+        # The label lies at one end, clear of the tumour. Slicer's own has hundredths of a millimetre.
+        node.SetNthControlPointLabel(0, "")
+        node.SetNthControlPointLabel(1, f"{math.dist(*points):.0f} mm")
         node.SetLocked(True)  # So that the brush passes through it.
         display.SetSelectedColor(*colour)
-        display.SetPointLabelsVisibility(False)
+        display.SetPointLabelsVisibility(True)
+        display.SetTextScale(4.5)
+        display.SetVisibility3D(False)
         display.SetPropertiesLabelVisibility(False)
         display.SetGlyphScale(1.5)
         display.SetLineThickness(0.5)

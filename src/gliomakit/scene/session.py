@@ -203,7 +203,7 @@ class Session:
             self.cancel()
 
     def _drawn(self) -> list[Any]:
-        groups = (self.case.derived.of(group) for group in (derived.MARKS, derived.ANATOMY))
+        groups = (self.case.derived.of(group) for group in (derived.MARKS, derived.ANATOMY, derived.SURFACES))
         return [self.case.segmentation, *(node for group in groups for node in group.values())]
 
     def _importing(self, *event: Any) -> None:
@@ -348,8 +348,8 @@ class Session:
         """Take a new run's first answer. The first step makes the segmentation, if the model drew one."""
         case = self.case
         with case.changing():
-            case.derived.remove(derived.PREPARED)
-            case.derived.remove(derived.ANATOMY)
+            for group in (derived.PREPARED, derived.ANATOMY, derived.SURFACES):
+                case.derived.remove(group)
             if findings.mask:
                 automatic.adopt(case, findings)
                 asked = replace(asked, mask=self.basis().mask)
@@ -367,7 +367,7 @@ class Session:
         if same_run and self.basis() == asked:
             with case.changing():
                 segments.bind(case.segmentation, findings.fingerprints)
-                case.keep(Record(asked, findings.result.to_dict(), findings.run, findings.changes, findings.stability))
+                case.keep(Record(asked, findings.result.to_dict(), findings.run, findings.changes))
                 case.derived.put_overlays(findings.overlays)
         else:
             self._tried = None

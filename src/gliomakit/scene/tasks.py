@@ -3,6 +3,7 @@
 import json
 import uuid
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,18 @@ def prepared(session: Session) -> Job:
         return case.derived.of(PREPARED)
 
     return session.start(messages.PreparedScans(state), arrived)
+
+
+def move_boundary(session: Session) -> Job:
+    """In the background, add to the case's record how each marker's probability moves with the mask's boundary."""
+    session.require_result()
+    case, asked = session.case, session.basis()
+
+    def arrived(stability: messages.Stability) -> None:
+        if case.record and case.record.basis == asked:
+            case.keep(replace(case.record, stability=stability))
+
+    return session.ask(messages.MoveBoundary(session.case_state(session.require_drawing())), arrived)
 
 
 def save(session: Session, folder: Path, show_name: bool = False) -> Job:

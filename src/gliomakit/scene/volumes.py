@@ -136,9 +136,9 @@ def has_lattice(node: Any, index_to_ras: np.ndarray) -> bool:
 
 
 def peak(node: Any) -> np.ndarray:
-    """In the world, where a volume is highest."""
+    """In the world, where a volume is farthest from zero."""
     array = voxels.array_of(node.GetImageData())
-    return _in_world(node, [np.unravel_index(array.argmax(), array.shape)[::-1]])[0]
+    return _in_world(node, [np.unravel_index(np.abs(array).argmax(), array.shape)[::-1]])[0]
 
 
 def brain_window(node: Any) -> tuple[float, float] | None:

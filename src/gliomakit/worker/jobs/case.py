@@ -39,6 +39,8 @@ from gliomakit.worker.values import (
 
 # A mask is checked again once any region's Dice with the last accepted mask is lower than this.
 EDIT_DICE = 0.8
+# The brain's surface in the 3D view is made from every third voxel, which is fine enough and quick to draw.
+COARSE_STEP = 3
 
 
 @dataclass
@@ -144,17 +146,11 @@ def analyze(request: messages.Analyze, progress: Progress) -> Findings:
     if state.drawing and not state.run and drawn_elsewhere(unpack_drawing(state.drawing)[0], study):
         # Such a mask stays in Slicer where it was drawn, and so fits its scan only as that was given.
         run = _held.run = replace(run, moved=False)
-    moves: Stability = {}
-    if analysis.result.markers:
-        pairs = stability(
-            analysis.mask, age=case.age, known=case.facts.known, scans=case.scans, models=models, device=device
-        )
-        moves = {marker: list(pair) for marker, pair in pairs.items()}
     overlays = {name: pack_image(image) for name, image in analysis.overlays.items()}
     change = changes(analysis.mask, unpack_mask(state.automatic)) if state.automatic else None
     # Slicer binds a mask to the scans at its first result.
     fingerprints = [] if state.drawing and state.drawing.made_for else sorted(study.fingerprints())
-    findings = Findings(run, analysis.result, overlays, change, moves, fingerprints)
+    findings = Findings(run, analysis.result, overlays, change, fingerprints)
     if state.drawing:
         return findings
     assert state.study
@@ -208,6 +204,26 @@ def prepared_scans(request: messages.PreparedScans, progress: Progress) -> dict[
     found = scans.prepared or prepare(scans.study, scans.options)
     images = {**found.images, "brain": Image(found.brain.array.astype(np.uint8), found.brain.grid)}
     return {name: pack_image(image) for name, image in images.items()}
+
+
+@answers(messages.BrainMask)
+def brain_mask(request: messages.BrainMask, progress: Progress) -> Voxels | None:
+    if not (found := hold(request.case, progress).scans.prepared):
+        return None
+    grid, every = found.brain.grid, np.s_[::COARSE_STEP]
+    coarse = found.brain.array[every, every, every].astype(np.uint8)
+    spacing = tuple(COARSE_STEP * mm for mm in grid.spacing)
+    return pack_image(Image(coarse, replace(grid, size=coarse.shape[::-1], spacing=spacing)))
+
+
+@answers(messages.MoveBoundary)
+def move_boundary(request: messages.MoveBoundary, progress: Progress) -> Stability:
+    state, case = request.case, drawn_case(request.case, progress)
+    models, device = state.facts.models, state.options.device
+    progress("Predicting from a smaller and a larger mask", 0)
+    mask = case.outline().mask
+    pairs = stability(mask, age=case.age, known=case.facts.known, scans=case.scans, models=models, device=device)
+    return {marker: list(pair) for marker, pair in pairs.items()}
 
 
 @answers(messages.Structures)
