@@ -32,6 +32,21 @@ def test_every_clinical_choice_reads_back():
 
 
 @pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"WHO CNS Grade": 4, "EOR": "biopsy"}, {"grade": "4", "resection": "biopsy"}),
+        ({"Neoplasm Histologic Grade": "G3", "Karnofsky.Performance.Score": 90.0}, {"grade": "3", "kps": "90"}),
+        ({"grade": "WHO grade II", "KPS": "Not Available", "resection": None}, {"grade": "2"}),
+        ({"Extent of resection": "Gross total resection (GTR)"}, {"resection": "GTR"}),
+        ({"resection": "Partial resection"}, {"resection": "STR"}),
+        ({"resection": "Stereotactic biopsy"}, {"resection": "biopsy"}),
+    ],
+)
+def test_clinical_facts_as_sheets_write_them(given, expected):
+    assert parse_clinical(given) == expected
+
+
+@pytest.mark.parametrize(
     ("given", "message"),
     [
         ({"idh": "wildtype", "codel_1p19q": "codeleted"}, "IDH-mutant by definition"),

@@ -125,7 +125,10 @@ def test_every_figure_is_a_file_and_those_of_an_earlier_run_go(evaluate, tmp_pat
 
 def test_two_models_meet_on_the_patients_that_neither_was_trained_on():
     cohort = made_up_cohort(60)
-    cohort.loc[0, "id"] = load_model("nomogram").training_table("patients")["id"].iloc[-1]
+    nomogram, volumetric = (
+        set(load_model(name).training_table("patients")["id"]) for name in ("nomogram", "volumetric")
+    )
+    cohort.loc[0, "id"] = max(nomogram - volumetric)
     metrics = metrics_of(load_model("volumetric"), cohort, against=load_model("nomogram"))
     assert (metrics["patients"], metrics["against"]["patients"], list(metrics["against"]["outputs"])) == (
         60,

@@ -58,7 +58,7 @@ def test_a_marker_that_is_newer_than_the_model_has_a_reason():
 
 def test_pathology_still_settles_the_type_and_rates_do_not():
     settled = predict_patient(without_t1c(), age=30, known={"idh": "wildtype", "grade": "4"})
-    assert (settled.who_type.name, settled.survival) == (who.GLIOBLASTOMA, None)
+    assert (settled.who_type.name, settled.survival.group) == (who.GLIOBLASTOMA, "high")
     assert settled.nomogram
     young, old = (predict_patient(without_t1c(), age=age, known={"idh": "wildtype"}).who_type for age in (25, 75))
     assert young == old

@@ -1,12 +1,17 @@
 """One model's answer for one patient, without the rest of an analysis."""
 
+import numpy as np
+
+from gliomakit.core.names import MARKERS
 from gliomakit.core.results import Result, Volumes
 from gliomakit.genotype.known import parse_known
+from gliomakit.genotype.margins import joint_from_margins
 from gliomakit.pipeline.recipes import sources
 from gliomakit.predictors.base import Evidence
-from gliomakit.predictors.combine import combine
+from gliomakit.predictors.combine import Entered, combine
 from gliomakit.predictors.inputs import check_inputs
-from gliomakit.predictors.nomogram.model import nomogram_of
+from gliomakit.predictors.nomogram.reading import Genotype
+from gliomakit.predictors.prognosis import Patient, outlook
 from gliomakit.predictors.trained import predict_one
 from gliomakit.preprocess.scans import Scans
 
@@ -23,11 +28,14 @@ def predict_case(model, volumes, age=None, known=None):
     """From volumes, which need no mask."""
     check_inputs(volumes.whole, volumes.enhancing, age)
     prediction = predict_one(model, Evidence(None, volumes, age), sources())
-    combined = combine(prediction, [], parse_known(known or {}), volumes.enhancing)
+    combined = combine(prediction, [], Entered(parse_known(known or {})), volumes.enhancing)
     return Result(volumes, combined.markers, combined.who_type, combined.survival, combined.flags)
 
 
-def read_nomogram(model, age, **markers):
-    """`markers` are probabilities, or results as booleans."""
-    evidence = Evidence(None, Volumes(50, 20, 10, 30), age, markers={name: float(p) for name, p in markers.items()})
-    return nomogram_of(predict_one(model, evidence, sources()))
+def read_nomogram(model, age, facts=None, **markers):
+    """Its survival and its drawing. `markers` are probabilities, or results as booleans."""
+    prediction = predict_one(model, Evidence(None, Volumes(50, 20, 10, 30), age, facts=facts or {}), sources())
+    told = {"idh": [np.nan]} | {name: [float(chance)] for name, chance in markers.items()}
+    joint = joint_from_margins(told, list(MARKERS)).without_grade4_codeletion()
+    genotype = Genotype(joint, set(markers), np.zeros_like(joint.states["idh"]))
+    return outlook(prediction, None, [], [prediction], Patient(genotype, (), {}, None))

@@ -16,14 +16,12 @@ from gliomakit.pipeline.assessment import predict_patient
 from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.predictions import predict_table
 from gliomakit.predictors import trained
-from gliomakit.predictors.gate import outperforms_baseline
 from gliomakit.stats.roc import auc
 
 
 def test_it_overrides_nothing_until_it_is_shown_to_be_no_worse():
     model = load_model("multitask")
     assert model.card.validation["markers"]["idh"]["pooled"]["baseline"]["lead"]["low"] < 0
-    assert not any(outperforms_baseline(model.card.validation, output) for output in model.card.outputs)
 
 
 @pytest.fixture
@@ -74,7 +72,7 @@ def test_a_default_analysis_has_a_dps_and_overlays_that_lean_to_enhancement(data
     assert set(overlays) == {"multitask_idh", "multitask_grade4", "multitask_dps"}
     assert opinion.overlays["idh"]["enhancing"] > 2 * mask.volumes().enhancing / mask.volumes().whole
     assert result.survival.dps == opinion.score.value
-    assert {result.survival.model, result.markers["idh"].model} == {"volumetric"}
+    assert (result.survival.model, result.markers["idh"].model) == ("nomogram", "volumetric")
     assert predict(mask, age=30).survival.dps < result.survival.dps
     assert np.interp(opinion.score.percentile, range(101), opinion.score.training) == pytest.approx(
         opinion.score.value, abs=0.01

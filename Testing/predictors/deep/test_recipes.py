@@ -55,7 +55,7 @@ def test_a_planted_signal_is_recovered_and_noise_is_not(model):
 def test_a_chosen_network_overrides_only_what_was_validated(model):
     mask = planted_mask(True, seed=99)
     result = predict(mask, age=30, models=[model.path])
-    (opinion,) = result.opinions
+    opinion, _bundled = result.opinions
     assert (result.markers["idh"].model, result.markers["idh"].call) == ("planted", "wildtype")
     assert result.markers["idh"].probability == pytest.approx(opinion.markers["idh"].probability, abs=1e-5)
     mutant = sum(chance for name, chance in result.who_type.probabilities.items() if "IDH-mutant" in name)
@@ -67,8 +67,8 @@ def test_a_chosen_network_overrides_only_what_was_validated(model):
     assert Result.from_dict(json.loads(json.dumps(result.to_dict()))) == result
 
     informed = predict(mask, age=30, known={"idh": "mutant"}, models=[model.path])
-    assert (informed.markers["idh"].status, informed.survival.model) == ("known", "volumetric")
-    assert informed.opinions == result.opinions
+    assert (informed.markers["idh"].status, informed.survival.model) == ("known", "nomogram")
+    assert informed.opinions[0] == opinion
 
 
 def test_a_child_and_a_mask_without_compartments_get_no_numbers(model):
@@ -129,7 +129,7 @@ def test_predict_and_batch_give_the_numbers_of_one_case(model, table, tmp_path, 
     pd.read_csv(table)[:2].to_csv(few, index=False)
     assert glioma("predict", model.path, few, "--out", tmp_path / "p.csv")[0] == 0
     assert glioma("batch", few, "--model", model.path, "--jobs", 1, "--out", tmp_path / "b")[0] == 0
-    (opinion,) = predict(planted_mask(True, seed=1), models=[model.path]).opinions
+    opinion = predict(planted_mask(True, seed=1), models=[model.path]).opinions[0]
     for file in ("p.csv", "b/results.csv"):
         row = pd.read_csv(tmp_path / file).iloc[1]
         expected = [opinion.markers["idh"].probability, opinion.score.value, *opinion.score.features]

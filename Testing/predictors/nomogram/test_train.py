@@ -17,6 +17,7 @@ from gliomakit.predictors.nomogram.predictor import NomogramPredictor
 from gliomakit.predictors.nomogram.selection import Rules, fit_nomogram
 from gliomakit.predictors.table import Table
 from gliomakit.predictors.trained import load_trained
+from gliomakit.stats.cutpoint import max_rank_cut
 
 REFERENCE = Path(__file__).parents[2] / "stats"
 
@@ -64,7 +65,7 @@ def test_selecting_among_noise_is_at_chance_and_predicts_nothing(fit):
     model = fit(cohort, candidates=",".join(noise), alpha=0.2)
     c_index = model.card.validation["survival"]["pooled"]["c_index"]
     assert c_index["low"] < 0.5 < c_index["high"]
-    assert (model.card.outputs, read_nomogram(model, 50, idh=0.5)) == ((), None)
+    assert (model.card.outputs, read_nomogram(model, 50, idh=0.5).nomogram) == ((), None)
     assert "risk" not in score(model, cohort)
     assert "Not to be used" in NomogramPredictor.report(model).plots[0].title
 
@@ -85,7 +86,7 @@ def test_inputs_that_a_case_lacks_get_a_second_nomogram(glioma, tmp_path):
     settings = "--set", "candidates=idh,<b>arm$"
     assert glioma("train", "nomogram", tmp_path / "cohort.csv", *settings, "--out", tmp_path / "model")[0] == 0
     model = load_model(tmp_path / "model")
-    charts = read_nomogram(model, None, idh=0.5)["endpoints"]
+    charts = read_nomogram(model, None, idh=0.5).nomogram["endpoints"]
     assert {name: [axis["title"] for axis in chart["axes"]] for name, chart in charts.items()} == {
         "os": ["IDH"],
         "pfs": ["IDH"],
@@ -99,6 +100,27 @@ def test_inputs_that_a_case_lacks_get_a_second_nomogram(glioma, tmp_path):
         for text in ElementTree.fromstring(NomogramPredictor.report(model).plots[0].svg).iterfind(".//{*}text")
     ]
     assert {"<b>arm$", "y & $z$"} <= set(texts)
+
+
+def test_an_entered_kps_chooses_the_nomogram_that_takes_it(fit):
+    cohort = made_up_cohort(240).assign(kps=np.resize([60.0, 90.0], 240))
+    model = fit(cohort.assign(os_days=cohort["os_days"] * (cohort["kps"] / 60) ** 3), candidates="idh,kps")
+    frail, unknown, fit_ = (read_nomogram(model, 50, facts, idh=False) for facts in ({"kps": "60"}, {}, {"kps": "90"}))
+    assert frail.survival.median_months < unknown.survival.median_months < fit_.survival.median_months
+    assert [len(one.nomogram["endpoints"]["os"]["axes"]) for one in (frail, unknown)] == [2, 1]
+
+
+def test_the_prognosis_preset_keeps_patients_who_lack_a_value_and_cuts_on_its_own_patients(fit):
+    cohort = made_up_cohort(400).assign(resection=np.resize(["GTR", "STR", "biopsy", "GTR"], 400))
+    cohort["os_days"] *= cohort["resection"].map({"GTR": 1, "STR": 0.5, "biopsy": 0.25})
+    cohort.loc[::3, "resection"] = None
+    model = fit(cohort, preset="prognosis")
+    final = model.card.validation["cox"]["os"]["final"]
+    assert final["patients"] == cohort[["idh", "os_days"]].notna().all(axis=1).sum()
+    assert final["terms"]["resection"]["hazard_ratios"]["biopsy against GTR"]["low"] > 1.5
+    scored = cohort.assign(risk=score(model, cohort)["risk"]).dropna(subset=["risk", "os_days"])
+    cut, _ = max_rank_cut(scored["risk"].to_numpy(), scored["os_days"].to_numpy(), scored["os_event"].to_numpy() == 1)
+    assert model.card.thresholds["full"]["os"]["high_risk_over"] == pytest.approx(cut, abs=0.01)
 
 
 def test_the_molecular_group_replaces_its_markers_and_other_gets_no_number(fit):

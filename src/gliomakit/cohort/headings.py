@@ -56,8 +56,8 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
     "sex": (r"(patient )?(sex|gender)( m f| f m)?",),
     "grade": (r"((who|cns|tumou?r|neoplasm|histologic(al)?|tcga|20\d\d) )*grade( who)?( 20\d\d)?",),
     **{name: marker.headings for name, marker in MARKERS.items()},
-    "kps": (r"(pre ?op )?(kps|karnofsky( performance)?)( score| status)?",),
-    "resection": (r"eor|extent of resection|resection (status|extent)",),
+    "kps": (r"(pre ?op(erative)? )?(kps|karnofsky( performance)?)( score| status| scale| index)*",),
+    "resection": (r"eor|extent of (surgical )?resection|resection (status|extent)",),
     "os_days": (
         rf"(os|overall survival|survival)( time{_SINCE}{_UNIT}|{_SINCE}{_UNIT}(?<!os)(?<!survival))( updated)?",
         r"os|overall survival|survival",
@@ -100,6 +100,16 @@ def codes_in(remark: str) -> list[tuple[str, str]]:
 
 def is_heading(text: str) -> bool:
     return _ANY.fullmatch(_split(text)[0]) is not None
+
+
+def column_named(heading: str) -> str | None:
+    """Which of our columns a heading names.
+
+    >>> column_named("WHO CNS Grade"), column_named("Karnofsky.Performance.Score"), column_named("Ward")
+    ('grade', 'kps', None)
+    """
+    said = _split(heading)[0]
+    return next((name for name, patterns in _COMPILED.items() if any(p.fullmatch(said) for p in patterns)), None)
 
 
 def near_misses(unread: Sequence[str], found: Collection[str]) -> list[str]:

@@ -7,6 +7,8 @@ from gliomakit.cohort.cells import Cells
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.spellings import is_unknown
 
+_UPENN_RESECTION = "GTR_over90percent"
+
 
 def apply_conventions(cells: Cells, options: ReadOptions, notes: list[str]) -> ReadOptions:
     """Recognise a sheet by its headings, adjust `cells`, and return `options` with its defaults filled in."""
@@ -37,6 +39,11 @@ def _upenn(cells: Cells, options: ReadOptions, notes: list[str]) -> ReadOptions:
             "This is UPENN-GBM's sheet. Patients without a date of death, including those who died on an "
             "uncertain date, are censored at Survival_Censor."
         )
+    resected = cells.columns.get(_UPENN_RESECTION, [])
+    if resected and "resection" not in options.columns:
+        resected[:] = [{"Y": "GTR", "N": "STR"}.get(cell, cell) for cell in resected]
+        options = replace(options, columns={**options.columns, "resection": _UPENN_RESECTION})
+        notes.append(f"{_UPENN_RESECTION} is read as the resection: Y as gross total, and N as subtotal.")
     events = {"Deceased - uncertain date of death": "censored", **options.values.get("os_event", {})}
     return replace(options, values={**options.values, "os_event": events})
 

@@ -45,7 +45,16 @@ _PATTERNS = {
 }
 _GENES = "|".join(["promoter", *(marker.gene or words(name) for name, marker in MARKERS.items())])
 _GRADES = {"1": 1, "i": 1, "2": 2, "ii": 2, "3": 3, "iii": 3, "4": 4, "iv": 4}
-_RESECTIONS = {"GTR": r"gtr|gross total( resection)?", "STR": r"str|sub ?total( resection)?", "biopsy": r"biopsy"}
+_RESECTIONS = {
+    "GTR": r"gtr|(gtr )?(gross )?(total|complete)( resection| excision)?( gtr)?",
+    "STR": r"str|(str )?sub ?total( resection| excision)?( str)?",
+    "biopsy": r"((stereotactic|needle|open) )?(biopsy|bx)( only)?",
+}
+# Categories that a site may tell apart, and the one of the three above that each falls in.
+_FINER_RESECTIONS = {
+    "GTR": r"supra ?(total|maximal|marginal)( resection)?",
+    "STR": r"pr|(partial|incomplete)( resection| excision)?|debulking",
+}
 
 
 def is_missing(text: str) -> bool:
@@ -123,3 +132,8 @@ def parse_resection(text: str) -> str | None:
     if is_unknown(text):
         return None
     return next((name for name, pattern in _RESECTIONS.items() if re.fullmatch(pattern, words(text))), text)
+
+
+def coarse_resection(extent: str) -> str:
+    """The one of GTR, STR and biopsy that a site's own category falls in. Any other text is kept."""
+    return next((name for name, pattern in _FINER_RESECTIONS.items() if re.fullmatch(pattern, words(extent))), extent)

@@ -8,8 +8,8 @@ from gliomakit.core.results import Chart, Landmark, NomogramResult
 from gliomakit.core.summary import percent
 
 NO_NOMOGRAM = (
-    "No nomogram: it needs an adult's age, within the range of its training patients, and IDH and grade, "
-    "predicted or known."
+    "No nomogram: it needs IDH, predicted or known, and an adult within the ages of its training patients. "
+    "It is not drawn where another model gives the curve."
 )
 
 _WIDTH, _LEFT, _RIGHT = 640, 196, 596

@@ -7,6 +7,8 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.flags import Flag, read_flags, texts
 
 RESULT_FORMAT = 1
+# The recipe under which a result keeps what the bundled models say, where a user's own models were used.
+COMPARISON = "default"
 
 Status = Literal["predicted", "indeterminate", "known", "not_predictable"]
 

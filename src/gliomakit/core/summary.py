@@ -4,7 +4,7 @@ The `_rows` are short enough to read at a glance. Thresholds, validation and int
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gliomakit.core.names import (
     ASTROCYTOMA,
@@ -16,7 +16,7 @@ from gliomakit.core.names import (
     SHORT_TYPES,
     Marker,
 )
-from gliomakit.core.results import Driver, MarkerResult, ModelResult, Performance, Result, Survival, WhoType
+from gliomakit.core.results import COMPARISON, Driver, MarkerResult, ModelResult, Performance, Result, Survival, WhoType
 
 # What holds for every patient, and so is no flag.
 FOOTER = (
@@ -284,11 +284,15 @@ def _months(survival: Survival, value: float | None) -> str:
 
 def comparison_rows(result: Result) -> list[tuple[str, str]]:
     """What the bundled model says of each output that a user's own model overrode. Empty where none did."""
-    bundled = next((opinion for opinion in result.opinions if opinion.recipe == "default"), None)
+    bundled = next((opinion for opinion in result.opinions if opinion.recipe == COMPARISON), None)
     if bundled is None:
         return []
     own = {MARKERS[name].title for name, found in result.markers.items() if found.own_patients is not None}
     rows = [(title, f"{said}, {chance}") for title, said, chance in marker_rows(bundled) if title in own and chance]
-    if bundled.survival and result.survival and result.survival.own_patients is not None:
+    answer_alone = answer(replace(result, markers=bundled.markers, who_type=bundled.who_type))
+    if answer_alone and _named(_typing(result)) and not answer_alone.entered:
+        rows.insert(0, ("WHO 2021 type", answer_alone.headline))
+    # A user's markers move the bundled curve too.
+    if bundled.survival and (result.survival is None or result.survival.curve != bundled.survival.curve):
         rows += survival_rows(bundled.survival)[:2]
     return rows

@@ -40,6 +40,15 @@ class Joint:
             mass = mass * (np.isnan(result) | (result == self.states[marker]))
         return replace(self, mass=mass / mass.sum(axis=1, keepdims=True))
 
+    def without_grade4_codeletion(self) -> Self:
+        """An oligodendroglioma is never grade 4. The probabilities of IDH and of the grade stay as they are."""
+        mutant_grade4, codeleted = self.states["idh"] & self.states["grade4"], self.states["codel_1p19q"]
+        total, intact = self.mass @ mutant_grade4, self.mass @ (mutant_grade4 & ~codeleted)
+        growth = np.divide(total, intact, out=np.zeros_like(total), where=intact > 0)
+        mass = self.mass * np.where(mutant_grade4, growth[:, None] * ~codeleted, 1)
+        # Nothing is left of a patient who is known to have both.
+        return replace(self, mass=mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300))
+
 
 def predicted_parents(marker: str, predicted: Sequence[str]) -> tuple[str, ...]:
     """What a fitted model of `marker` may depend on, when the markers in `predicted` have such models.

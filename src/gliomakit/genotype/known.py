@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gliomakit.cohort.spellings import is_unknown, parse_grade, parse_marker, parse_resection
+from gliomakit.cohort.headings import column_named
+from gliomakit.cohort.spellings import coarse_resection, is_unknown, parse_grade, parse_marker, parse_resection
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.names import CLINICAL, MARKERS, RESECTIONS
 
 _ALIASES = {alias: name for name, marker in MARKERS.items() for alias in marker.aliases}
-_ALIASES |= {"karnofsky": "kps", "eor": "resection"}
 # Names the grade without telling 2 from 3.
 _LOWER_GRADE = "2-3"
 
@@ -54,17 +54,24 @@ def parse_clinical(given: Mapping[str, str | bool]) -> dict[str, str]:
     return found
 
 
+def known_name(written: str) -> str:
+    """The marker or clinical fact that is meant, by its name or by a heading that sheets give it."""
+    name, choices = written.strip().lower(), [*MARKERS, *CLINICAL]
+    if name not in choices and (column := _ALIASES.get(name) or column_named(written)) in choices:
+        return str(column)
+    return require_choice("marker", name, choices)
+
+
 def _read(given: Mapping[str, str | bool]) -> Iterator[tuple[str, str | bool]]:
     for written, said in given.items():
-        name, text = written.strip().lower(), str(said)
-        name = require_choice("marker", _ALIASES.get(name, name), [*MARKERS, *CLINICAL])
+        name, text = known_name(written), "" if said is None else str(said)
         value = parse_marker(name, text) if name in MARKERS else _PARSERS[name](text)
         if value is not None:
             yield name, value
 
 
 def _grade(text: str) -> str | None:
-    if text.strip().lower().removeprefix("grade ") == _LOWER_GRADE:
+    if re.fullmatch(r"(grade )?(2[-/]3|ii[-/]iii)", text.strip().lower()):
         return _LOWER_GRADE
     grade = parse_grade(text)
     if grade == 1:
@@ -84,6 +91,7 @@ def _kps(text: str) -> str | None:
 
 def _resection(text: str) -> str | None:
     extent = parse_resection(text)
+    extent = extent and coarse_resection(extent)
     if extent is not None and extent not in RESECTIONS:
         raise GliomaError(f"{text!r} is not an extent of resection. Use {', '.join(RESECTIONS)} or unknown.")
     return extent

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from gliomakit.core.progress import Progress, silent
-from gliomakit.core.results import Chart, Score, Volumes
+from gliomakit.core.results import Driver, Score, Volumes
 from gliomakit.core.training import TrainOptions
 from gliomakit.genotype.joint import Joint
 from gliomakit.models.folder import Card, Model
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from gliomakit.evaluation.wording import Section
     from gliomakit.imaging.image import Image
     from gliomakit.imaging.study import Study, TumourMask
+    from gliomakit.predictors.nomogram.reading import PatientNomograms
     from gliomakit.preprocess.prepare import PrepareOptions
     from gliomakit.preprocess.scans import Scans
 
@@ -50,8 +51,8 @@ class Evidence:
     volumes: Volumes
     age: float | None = None
     scans: "Scans | None" = None
-    # For a nomogram: each marker's probability, which is 1 or 0 where it is known.
-    markers: Mapping[str, float] = field(default_factory=dict)
+    # For a nomogram: those of `core.names.CLINICAL` that are known, and the imaging risk.
+    facts: Mapping[str, str | float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -89,12 +90,14 @@ class Explanation:
     # A survival model that can take pathology into account.
     prognosis: Prognosis | None = None
     dps: Score | None = None
+    # By output: the findings that moved it.
+    drivers: Mapping[str, list[Driver]] = field(default_factory=dict)
     # By output: where the evidence lies, and its share in each compartment.
     overlays: "Mapping[str, Image]" = field(default_factory=dict)
     overlay_shares: dict[str, dict[str, float]] = field(default_factory=dict)
     molecular_groups: dict[str, float] = field(default_factory=dict)
-    # A nomogram's charts, by endpoint.
-    charts: Mapping[str, Chart] = field(default_factory=dict)
+    # Nomograms that have all but the patient's markers.
+    nomograms: "PatientNomograms | None" = None
     notes: Sequence[str] = ()
 
 

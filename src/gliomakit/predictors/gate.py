@@ -96,12 +96,6 @@ def beats_chance_without_age(ageless: Mapping[str, Comparison], outputs: Collect
     return all(output in ageless and (ageless[output]["rival"]["low"] or 0) > 0.5 for output in outputs)
 
 
-def outperforms_baseline(summary: Summary, output: str) -> bool:
-    """Whether the paired interval of its difference from the baseline lies at or above zero."""
-    outcome = outcome_of(summary, output)
-    return bool(outcome and "baseline" in outcome["pooled"] and outcome["pooled"]["baseline"]["lead"]["low"] >= 0)
-
-
 def outcome_of(summary: Summary, output: str) -> Outcome[Any] | None:
     if output in ENDPOINT_OF:
         return summary.get("pfs") if output == PFS else summary.get("survival")

@@ -121,6 +121,8 @@ class Prediction:
     caveat: Caveat | None = None
     # The inputs that the model's best variant has, and that this patient lacks.
     missing_inputs: Sequence[str] = ()
+    # How many patients it learnt from. It is set only for a user's own model.
+    own_patients: int | None = None
 
     @property
     def withholds(self) -> Withhold:

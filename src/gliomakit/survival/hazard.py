@@ -108,7 +108,7 @@ class Prognosis:
 
 
 def survival_of(
-    curve: list[CurvePoint], risk: float, group: Literal["low", "high"], model: str, note: str | None
+    curve: list[CurvePoint], risk: float, group: Literal["low", "high"] | None, model: str, note: str | None
 ) -> Survival:
     """A patient's curve, with the times that are read from it."""
     median, low, high = (months_until(curve, 0.5, side) for side in ("survival", "low", "high"))

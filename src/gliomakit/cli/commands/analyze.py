@@ -21,7 +21,9 @@ def command(
     mask: Annotated[Path | None, option("FILE", "Use this mask instead of segmenting.")] = None,
     labels: Annotated[str | None, option("NAME", f"The mask's convention: {', '.join(LABEL_CONVENTIONS)}.")] = None,
     age: Annotated[float | None, option("YEARS", "By default, that in the DICOM headers.")] = None,
-    known: Annotated[list[str] | None, option("MARKER=RESULT", "A pathology result: idh=mutant.")] = None,
+    known: Annotated[
+        list[str] | None, option("NAME=RESULT", "A known result: idh=mutant, grade=3, kps=80, resection=GTR.")
+    ] = None,
     treated: Annotated[
         bool | None,
         typer.Option(

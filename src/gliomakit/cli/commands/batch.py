@@ -33,7 +33,9 @@ def command(
         ),
     ] = None,
     labels: Annotated[str | None, option("NAME", "The masks' convention, if a row has none.")] = None,
-    known: Annotated[list[str] | None, option("MARKER", "Take this column's results in place of predictions.")] = None,
+    known: Annotated[
+        list[str] | None, option("COLUMN", "Take this marker, or grade, kps or resection, as known.")
+    ] = None,
     model: given.Models = None,
     device: Device = "auto",
     options: "PrepareOptions",

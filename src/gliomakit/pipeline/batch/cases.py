@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from gliomakit.cohort.folders import BATCH_STATE
 from gliomakit.cohort.headings import IMAGES, namesakes
 from gliomakit.cohort.ids import folder_name, id_key
-from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
+from gliomakit.genotype.known import known_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +27,7 @@ class BatchCase:
     mask: str | None
     labels: str | None
     age: float | None
-    known: dict[str, bool]
+    known: dict[str, bool | str]
     patient: str | None = None
     treated: bool | None = None
     trusted: bool = False
@@ -67,8 +68,9 @@ def given_mask_file(out: Path, folder: str) -> Path:
 def plan_cases(
     cohort: "pd.DataFrame", out: Path, *, use_masks: bool, labels: str | None, known: Sequence[str]
 ) -> list[BatchCase]:
+    known = [known_name(name) for name in known]
     for name in known:
-        if require_choice("marker", name, MARKERS) not in cohort:
+        if name not in cohort:
             raise GliomaError(f"--known {name} was given, but the cohort has no such column.")
     cohort = cohort.drop(columns=namesakes(cohort))
     sources = ["study", *IMAGES, *(["mask"] if use_masks else [])]
@@ -94,7 +96,7 @@ def plan_cases(
             mask=paths.get("mask"),
             labels=(row.get("labels") or labels) if "mask" in paths else None,
             age=None if row.get("age") is None else float(row["age"]),
-            known={name: bool(row[name]) for name in known if row[name] is not None},
+            known={name: (bool if name in MARKERS else str)(row[name]) for name in known if row[name] is not None},
             patient=row.get("patient"),
             treated=None if row.get("treated") is None else bool(row["treated"]),
             trusted=bool(row.get("trusted")),

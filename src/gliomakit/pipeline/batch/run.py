@@ -79,7 +79,7 @@ def run_batch(
         options: How the scans are prepared, and which checks are overruled.
         use_masks: Predict from the cohort's masks. By default, a table's are used and a folder's are not.
         labels: The masks' convention, for rows that state none.
-        known: The marker columns to take as pathology. The others are not used.
+        known: The columns to take as known: markers, `grade`, `kps` or `resection`. The others are not used.
         show_name: Put the patients' names and the names of the files in the results.
         reading: How a table is read.
         progress: Called with a message and the share of the work that is done.

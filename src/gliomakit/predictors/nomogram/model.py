@@ -1,22 +1,21 @@
-"""Fitted nomograms: a table's risks, and one patient's place on the scales."""
+"""Fitted nomograms: a table's risks, and how they are stored."""
 
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from gliomakit.cohort.spellings import coarse_resection
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress
-from gliomakit.core.results import Axis, Chart, Landmark, NomogramResult
-from gliomakit.core.summary import percent
+from gliomakit.genotype.who import LETTERS
 from gliomakit.predictors.base import Caveat, Evidence, Explanation, FittedPredictor, Sources, State, Withhold
-from gliomakit.predictors.nomogram.terms import Nomogram, Term, markers_of, positions
+from gliomakit.predictors.nomogram.reading import PatientNomograms
+from gliomakit.predictors.nomogram.terms import GRADE_4, KPS_BAND, Nomogram, Term, column_of, markers_of
 from gliomakit.predictors.table import ENDPOINT_OF, Table
-from gliomakit.predictors.trained import Prediction
-from gliomakit.survival.hazard import Hazard, months_until
+from gliomakit.survival.hazard import Hazard
 from gliomakit.survival.time import ENDPOINTS, LANDMARK_MONTHS
 
 if TYPE_CHECKING:
@@ -24,8 +23,7 @@ if TYPE_CHECKING:
 
 _OFF_AXIS = Caveat("off_axis", "Not to be relied on. An input lies off its axis.", Withhold.NOTHING)
 # Patients predicted at once, each of whom has a row of the joint distribution.
-_CHUNK = 2000
-_SHARES = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.01)
+_CHUNK = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +32,8 @@ class FittedNomograms(FittedPredictor):
 
     nomograms: Mapping[str, Nomogram]
     withheld: Collection[str] = ()
+    # What else its validation showed, in a sentence.
+    note: str = ""
 
     falls_back = True
 
@@ -42,8 +42,12 @@ class FittedNomograms(FittedPredictor):
         return {endpoint: found for endpoint, found in self.nomograms.items() if endpoint not in self.withheld}
 
     @property
+    def terms(self) -> list[Term]:
+        return [term for found in self.nomograms.values() for term in found.terms]
+
+    @property
     def inputs(self) -> Sequence[str]:
-        return list(dict.fromkeys(term.name for found in self.nomograms.values() for term in found.terms))
+        return list(dict.fromkeys(column_of(term.name) for term in self.terms))
 
     @property
     def outputs(self) -> Sequence[str]:
@@ -54,14 +58,26 @@ class FittedNomograms(FittedPredictor):
         return bool(found and any(term.name == "age" for term in found.terms))
 
     def read_patient(self, evidence: Evidence, sources: Sources) -> Table:
-        """The markers' probabilities, and never their calls."""
-        values = {"age": evidence.age, **evidence.markers}
-        return Table({name: np.array([value], float) for name, value in values.items()})
+        """The markers come later, once the other models have given their probabilities."""
+        patient = Table(age=np.array([evidence.age], float))
+        for name, is_category in self._columns().items():
+            if (value := evidence.facts.get(name)) is not None:
+                patient[name] = np.array([_label(name, value)]) if is_category else np.array([value], float)
+        # A level that no training patient had, such as a biopsy, counts as unknown.
+        for term in self.terms:
+            if term.levels and term.name in patient and not term.is_known(patient)[0]:
+                del patient[term.name]
+        return patient
+
+    def _columns(self) -> dict[str, bool]:
+        return columns_of({term.name: bool(term.levels) for term in self.terms})
 
     def read_cohort(self, cohort: "DataFrame", sources: Sources, progress: Progress) -> Iterator[Table]:
         """Where a marker has no result, a column `pred_<marker>` may give its probability."""
-        terms = [term for found in self.nomograms.values() for term in found.terms if not markers_of(term.name)]
-        patients = read_terms(cohort, {term.name: bool(term.levels) for term in terms})
+        patients = read_terms(cohort, self._columns())
+        for term in (term for term in self.terms if term.name == "resection" and term.assumed):
+            coarse = [extent if extent in term.levels else coarse_resection(extent) for extent in patients[term.name]]
+            patients[term.name] = np.array(coarse, str)
         for marker in (marker for marker in MARKERS if f"pred_{marker}" in cohort):
             given = cohort[f"pred_{marker}"].dropna()
             if len(given) and not (given.dtype.kind in "biuf" and given.between(0, 1).all()):
@@ -71,8 +87,9 @@ class FittedNomograms(FittedPredictor):
         return patients.chunks(_CHUNK)
 
     def has_inputs(self, patients: Table) -> np.ndarray:
-        """An analysis has no column for an input such as KPS."""
-        return np.full(patients.size, all(name in patients for name in self.inputs if not markers_of(name)))
+        """An analysis has no column for an input such as KPS, unless that was entered."""
+        needed = [column_of(term.name) for term in self.terms if not (term.assumed or markers_of(term.name))]
+        return np.full(patients.size, all(name in patients for name in needed))
 
     def check(self, patients: Table) -> Iterator[tuple[np.ndarray | int, Caveat]]:
         return ((found.off_axis(patients), _OFF_AXIS) for found in self.shown.values())
@@ -81,18 +98,13 @@ class FittedNomograms(FittedPredictor):
         scores = Table()
         for endpoint, found in self.shown.items():
             scores |= {ENDPOINTS[endpoint].prefix + name: values for name, values in found.score(patients).items()}
+        # Two regressions can cross, but nobody is free of progression after death.
+        for name in (f"alive_{months}" for months in LANDMARK_MONTHS if "pfs_risk" in scores):
+            scores[f"pfs_{name}"] = np.where(scores[name] < scores[f"pfs_{name}"], scores[name], scores[f"pfs_{name}"])
         return scores
 
     def explain(self, patient: Table, evidence: Evidence) -> Explanation:
-        marked = {endpoint: _marked(found, endpoint, patient) for endpoint, found in self.shown.items()}
-        charts, notes = {endpoint: chart for endpoint, chart in marked.items() if chart}, []
-        if any(chart["averaged"] for chart in charts.values()):
-            notes.append("Here, points and survival are averaged over the markers' probabilities.")
-        unknown = {marker for endpoint in charts for marker in self.nomograms[endpoint].markers} - patient.keys()
-        if titles := ", ".join(marker.title for name, marker in MARKERS.items() if name in unknown):
-            notes.append(f"These are unknown, so their frequencies in TCGA are assumed: {titles}.")
-        notes.append("The numbers are averages over similar training patients, under the treatment of their time.")
-        return Explanation(Table(), charts=charts, notes=notes)
+        return Explanation(Table(), nomograms=PatientNomograms(self.shown, patient, self.note))
 
     def keeping(self, validated: Collection[str]) -> Self:
         return replace(self, withheld=[endpoint for output, endpoint in ENDPOINT_OF.items() if output not in validated])
@@ -101,6 +113,9 @@ class FittedNomograms(FittedPredictor):
         weights, terms, thresholds = dict[str, np.ndarray](), {}, {}
         for endpoint, found in self.nomograms.items():
             weights |= found.hazard.pack(endpoint)
+            for letter, name in LETTERS.items():
+                if name in found.type_risks:
+                    weights[f"{endpoint}.type_{letter}"] = found.type_risks[name]
             terms[endpoint] = [asdict(term) for term in found.terms]
             thresholds[endpoint] = {"high_risk_over": found.risk_cut}
         return State(weights, {"terms": terms}, thresholds)
@@ -112,8 +127,16 @@ class FittedNomograms(FittedPredictor):
             terms, hazard = [Term(**term) for term in stored], Hazard.unpack(endpoint, state.weights)
             if sum(term.width for term in terms) != len(hazard.coefficients):
                 raise ValueError("the terms do not match the coefficients")
-            nomograms[endpoint] = Nomogram(terms, hazard, float(state.thresholds[endpoint]["high_risk_over"]))
-        return cls(nomograms)
+            keys = {name: f"{endpoint}.type_{letter}" for letter, name in LETTERS.items()}
+            type_risks = {name: state.weights[key] for name, key in keys.items() if key in state.weights}
+            cut = float(state.thresholds[endpoint]["high_risk_over"])
+            nomograms[endpoint] = Nomogram(terms, hazard, cut, type_risks)
+        return cls(nomograms, note=state.settings.get("note", ""))
+
+
+def columns_of(terms: Mapping[str, bool]) -> dict[str, bool]:
+    """From whether each term is a category, the same for each column that they are read from, except the markers."""
+    return {column_of(name): found and name != KPS_BAND for name, found in terms.items() if not markers_of(name)}
 
 
 def read_terms(cohort: "DataFrame", categories: Mapping[str, bool]) -> Table:
@@ -129,104 +152,12 @@ def read_terms(cohort: "DataFrame", categories: Mapping[str, bool]) -> Table:
         else:
             numbers = values.to_numpy(float, na_value=np.nan)
             patients[name] = np.where(np.isinf(numbers), np.nan, numbers)
+    if categories.get("grade"):
+        is_open = np.isnan(patients["grade4"]) & (patients["grade"] != "")
+        patients["grade4"] = np.where(is_open, patients["grade"] == GRADE_4, patients["grade4"])
     return patients
 
 
 def _label(name: str, value: object) -> str:
     text = value if isinstance(value, str) else f"{value:g}"
     return f"grade {text}" if name == "grade" else text
-
-
-def nomogram_of(prediction: Prediction) -> NomogramResult | None:
-    """As a result stores it. None where it failed its validation, or an input is neither known nor predictable."""
-    charts, validated = dict[str, Chart](), []
-    for output, endpoint in ENDPOINT_OF.items():
-        if chart := prediction.explanation.charts.get(endpoint):
-            value, low, high = prediction.variant.c_index[output]
-            charts[endpoint] = chart | {"c_index": [value, low, high]}
-            validated.append(f"{chart['title'].lower()} {value:.2f} ({low:.2f}-{high:.2f})")
-    if not charts:
-        return None
-    validation = f"Validated C-index within a site, from pathology results: {'; '.join(validated)}."
-    note = " ".join([validation, *prediction.explanation.notes])
-    return NomogramResult(model=prediction.result.model, note=note, endpoints=charts)
-
-
-@dataclass(frozen=True, eq=False)
-class _Scale:
-    """As in R's `rms`: each term's lowest risk scores 0, and the term with the widest range reaches 100."""
-
-    effects: list[np.ndarray]
-    per_log_hazard: float
-    risk_at_zero: float
-
-    @classmethod
-    def of(cls, nomogram: Nomogram) -> Self:
-        beta, terms = nomogram.hazard.coefficients, nomogram.terms
-        effects = [
-            term.design(np.array(term.levels or term.ticks)) @ beta[columns]
-            for term, columns in zip(terms, positions(terms), strict=True)
-        ]
-        lowest = sum(effect.min() for effect in effects) - nomogram.hazard.centre @ beta
-        return cls(effects, 100 / max(np.ptp(effect) for effect in effects), float(lowest))
-
-    def points(self, term: int, effect: float) -> float:
-        return round(float((effect - self.effects[term].min()) * self.per_log_hazard), 4)
-
-    def total(self, risk: float) -> float:
-        return round(float((risk - self.risk_at_zero) * self.per_log_hazard), 4)
-
-    def total_at(self, share: float, baseline: float) -> float:
-        """The total at which this share has had no event, where the cumulative baseline hazard is `baseline`."""
-        return self.total(math.log(-math.log(min(max(share, 1e-6), 1 - 1e-6)) / baseline))
-
-
-def blank_chart(nomogram: Nomogram, endpoint: str) -> Chart:
-    scale, baseline = _Scale.of(nomogram), nomogram.hazard.baseline
-    axes: list[Axis] = []
-    for index, (term, effects) in enumerate(zip(nomogram.terms, scale.effects, strict=True)):
-        labels = term.levels or [f"{tick:g}" for tick in term.ticks]
-        ticks: list[list[Any]] = [
-            [label, scale.points(index, effect)] for label, effect in zip(labels, effects, strict=True)
-        ]
-        axes.append({"title": term.title, "category": bool(term.levels), "ticks": ticks})
-    reach = sum(max(points for _, points in axis["ticks"]) for axis in axes)
-    most = 50 * math.ceil(reach / 50) if reach > 240 else 20 * math.ceil(reach / 20)
-    outcomes: list[Landmark] = []
-    for months in (months for months in LANDMARK_MONTHS if months < len(baseline) and baseline[months] > 0):
-        totals = {percent(share): scale.total_at(share, baseline[months]) for share in _SHARES}
-        outcomes.append({"months": months, "ticks": [[text, at] for text, at in totals.items() if 0 <= at <= most]})
-    names = ENDPOINTS[endpoint]
-    return {"title": names.title, "state": names.state, "most_points": most, "axes": axes, "outcomes": outcomes}
-
-
-def _marked(nomogram: Nomogram, endpoint: str, columns: Table) -> Chart | None:
-    (x,), (shares,) = nomogram.possibilities(columns)
-    if np.isnan(shares).any() or nomogram.off_axis(columns)[0]:
-        return None
-    chart, scale, hazard = blank_chart(nomogram, endpoint), _Scale.of(nomogram), nomogram.hazard
-    for index, (term, at, axis) in enumerate(
-        zip(nomogram.terms, positions(nomogram.terms), chart["axes"], strict=True)
-    ):
-        mean = shares @ x[:, at]
-        axis["points"] = scale.points(index, mean @ hazard.coefficients[at])
-        if term.levels:
-            levels = np.r_[1 - mean.sum(), mean].clip(0, 1).round(6)
-            axis["shares"], said = levels.tolist(), term.levels[int(levels.argmax())]
-            if levels.max() < 1:
-                rate = all(np.isnan(columns[marker][0]) for marker in markers_of(term.name))
-                said = f"{'presumed ' if rate else ''}{percent(levels.max())} {said}"
-        else:
-            said = f"{columns[term.name][0]:.3g}"
-        axis["text"] = said
-    curve = hazard.curve(x, shares)
-    for outcome in chart["outcomes"]:
-        point = curve[outcome["months"]]
-        place = scale.total_at(point.survival, hazard.baseline[outcome["months"]])
-        outcome |= {"value": point.survival, "low": point.low, "high": point.high, "points": place}
-    return chart | {
-        "total_points": scale.total(shares @ hazard.risk(x)),
-        "averaged": bool(shares.max() < 1 - 1e-6),
-        "median_months": months_until(curve, 0.5),
-        "longest_months": len(curve) - 1,
-    }

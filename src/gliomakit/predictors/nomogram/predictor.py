@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from gliomakit.core.errors import GliomaError, require_choice
@@ -12,23 +13,36 @@ from gliomakit.evaluation import wording
 from gliomakit.evaluation.wording import NONE, Plot, Row, Section, number, p_text
 from gliomakit.models.folder import Model
 from gliomakit.predictors.base import Contents, FitResult, Json, Predictor, Task
-from gliomakit.predictors.nomogram.model import FittedNomograms, blank_chart, read_terms
+from gliomakit.predictors.nomogram.chart import blank_chart
+from gliomakit.predictors.nomogram.model import FittedNomograms, columns_of, read_terms
 from gliomakit.predictors.nomogram.selection import Rules, fit_nomogram
-from gliomakit.predictors.nomogram.terms import GROUP, OF_A_CASE, markers_of, title_of
+from gliomakit.predictors.nomogram.terms import (
+    GROUP,
+    IMAGING,
+    KPS_BAND,
+    OF_A_CASE,
+    TYPE,
+    column_of,
+    markers_of,
+    title_of,
+)
 from gliomakit.predictors.splits import FEWEST_PATIENTS, ValidationSettings
 from gliomakit.predictors.table import ENDPOINT_OF, RESULT_COLUMNS, Table, has_result
 from gliomakit.predictors.trained import load_trained
 from gliomakit.report.plots import interval_chart
 from gliomakit.survival.time import ENDPOINTS
 
-# The second variant exists where the first takes an input, such as KPS, that an analysis does not have.
+# The second variant exists where the first takes an input, such as KPS, that an analysis may not have.
 FULL, FOR_A_CASE = "full", "case"
 FEWEST_EVENTS = 20
 _CLINICAL, _TREATMENT = ("age", "sex", "kps"), ("resection", "radiotherapy", "chemotherapy")
 PRESETS = {
     "default": (*_CLINICAL, "resection", "grade4", GROUP, "idh", "codel_1p19q", "tert", "mgmt"),
     "paper": (*_CLINICAL, "lobe", "side", "histology", "grade", *_TREATMENT, GROUP),
+    # That of the bundled model, which gives an analysis its curve.
+    "prognosis": ("age", TYPE, "grade", "mgmt", KPS_BAND, "resection", IMAGING),
 }
+_PRESET_RULES: dict[str, Json] = {"paper": {"stepwise": False}, "prognosis": {"assume_unknown": True, "coverage": 0.1}}
 # The follow-up itself, and what says only where a patient came from.
 _NO_INPUTS = ("os_days", "os_event", "pfs_days", "pfs_event", "id", "patient", "site", "collection", "fold")
 
@@ -45,7 +59,7 @@ class NomogramPredictor(Predictor[Settings]):
     outputs = tuple(ENDPOINT_OF)
 
     def configure(self) -> Settings:
-        settings = self.options.apply(Settings(stepwise=self.options.settings.get("preset") != "paper"))
+        settings = self.options.apply(Settings(**_PRESET_RULES.get(str(self.options.settings.get("preset")), {})))
         require_choice("preset", settings.preset, PRESETS)
         if not (0 < settings.alpha <= 1 and 0 <= settings.coverage <= 1):
             raise GliomaError("The settings alpha and coverage are shares, from 0 to 1, and alpha is not 0.")
@@ -68,7 +82,10 @@ class NomogramPredictor(Predictor[Settings]):
         self.config = replace(self.config, candidates=_candidates(cohort, self.config))
         cohort = cohort[has_result(Table.of(cohort, RESULT_COLUMNS), *self.outputs)]
         own = [name for name in self.config.candidates if not markers_of(name)]
-        return read_terms(cohort, {name: _is_category(cohort[name]) for name in own})
+        patients = read_terms(cohort, columns_of({name: _is_category(cohort[column_of(name)]) for name in own}))
+        if self.config.assume_unknown and np.isnan(patients["idh"]).all():
+            raise GliomaError("To assume unknown values, a nomogram needs IDH results, and this cohort has none.")
+        return patients
 
     def _candidates_of(self, variant: str) -> Sequence[str]:
         if variant == FULL:
@@ -82,7 +99,8 @@ class NomogramPredictor(Predictor[Settings]):
         if not full.model.outputs:
             causes = " ".join(f"{wording.title_of(name)}: {why}." for name, why in (skipped | {**full.skipped}).items())
             raise GliomaError(f"No nomogram can be fitted to this cohort. {causes}")
-        if self._candidates_of(FOR_A_CASE) and not set(full.model.inputs) <= set(OF_A_CASE):
+        suits_any_case = self.config.assume_unknown or set(full.model.inputs) <= set(OF_A_CASE)
+        if self._candidates_of(FOR_A_CASE) and not suits_any_case:
             return {FULL: patients, FOR_A_CASE: patients}
         return {FULL: patients}
 
@@ -124,7 +142,7 @@ class NomogramPredictor(Predictor[Settings]):
 
 def _candidates(cohort: pd.DataFrame, settings: Settings) -> tuple[str, ...]:
     def present(name: str) -> bool:
-        return all(part in cohort and cohort[part].notna().any() for part in markers_of(name) or [name])
+        return all(part in cohort and cohort[part].notna().any() for part in markers_of(name) or [column_of(name)])
 
     if absent := [name for name in settings.candidates if not present(name)]:
         raise GliomaError(

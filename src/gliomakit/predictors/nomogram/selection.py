@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,22 @@ from gliomakit.core.names import MARKERS
 from gliomakit.evaluation.records import chi_square, hazard_ratio, p_value
 from gliomakit.evaluation.scores import FEWEST_AT_SITE, FEWEST_CASES
 from gliomakit.genotype.groups import DEFINITIONS, GROUP_MARKERS
+from gliomakit.genotype.who import classify
 from gliomakit.predictors.base import Json
-from gliomakit.predictors.nomogram.terms import GROUP, Nomogram, Term, design, positions, values_of
-from gliomakit.predictors.table import Table
+from gliomakit.predictors.nomogram.terms import (
+    GROUP,
+    PERCENTILES,
+    Nomogram,
+    Term,
+    design,
+    markers_of,
+    positions,
+    possibilities,
+    values_of,
+)
+from gliomakit.predictors.table import CODEL, Table
 from gliomakit.stats.cox import fit_cox, proportional_hazards, wald_test
+from gliomakit.stats.cutpoint import max_rank_cut
 from gliomakit.stats.newton import Fit
 from gliomakit.survival.hazard import Hazard
 
@@ -24,6 +36,9 @@ _UNITS = {"age": 10.0, "kps": 10.0}
 # A prior with a standard deviation of 2 on each log hazard ratio, for where the likelihood alone has no peak.
 _RIDGE = 0.25
 _WIDEST_SE = 10
+_FEWEST_TO_RANK = 20
+# A year adds more risk late in life than early, so the age may be squared. One unit is then from 50 to 60 years.
+_SQUARED_AGE_UNIT = 60**2 - 50**2
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,9 @@ class Rules:
     coverage: float = 0.75
     # The paper drops all weak terms at once, and so can lose both of two that overlap, as IDH and grade do.
     stepwise: bool = True
+    # Average over an unknown value, in place of leaving its patient out. The risk groups are then parted where their
+    # survival differs most, as in the multi-task paper, and not at the median.
+    assume_unknown: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +72,7 @@ class _Regression:
         terms = {}
         for term, columns, p in zip(self.terms, positions(self.terms), self.p_values(), strict=True):
             step = f"per {term.unit:g} years" if term.name == "age" else f"per {term.unit:g}"
+            step = "60 years against 50" if term.unit == _SQUARED_AGE_UNIT else step
             labels = [f"{level} against {term.levels[0]}" for level in term.levels[1:]] or [step]
             ratios = {label: hazard_ratio(self.fit, c) for label, c in zip(labels, columns, strict=True)}
             terms[term.name] = {"p_value": p, "hazard_ratios": ratios}
@@ -68,12 +87,22 @@ def fit_nomogram(
     if not terms:
         raise GliomaError("no candidate can be used: " + "; ".join(f"{name}, {why}" for name, why in left_out.items()))
 
+    x = design(terms, columns)
+    if rules.assume_unknown:
+        # Each patient is fitted at the mean of their possible covariates.
+        each, shares = possibilities(terms, columns)
+        x = np.einsum("pk,pkc->pc", shares, each)
+    parts = {term.name: x[:, at] for term, at in zip(terms, positions(terms), strict=True)}
+
+    def covariates(chosen: Sequence[Term]) -> np.ndarray:
+        return np.hstack([parts[term.name] for term in chosen])
+
     def complete(chosen: Sequence[Term]) -> np.ndarray:
-        return ~np.isnan(design(chosen, columns)).any(axis=1)
+        return ~np.isnan(covariates(chosen)).any(axis=1)
 
     def regress(chosen: Sequence[Term]) -> _Regression:
         used = complete(chosen)
-        return _regress(chosen, design(chosen, columns)[used], days[used], died[used])
+        return _regress(chosen, covariates(chosen)[used], days[used], died[used])
 
     def passing(chosen: Sequence[Term], p_values: Sequence[float]) -> list[Term]:
         significant = [term for term, p in zip(chosen, p_values, strict=True) if p < rules.alpha]
@@ -91,9 +120,8 @@ def fit_nomogram(
         final = regress([term for index, term in enumerate(final.terms) if index != np.argmax(p_values)])
 
     hazard = Hazard.fit(final.x, final.days, final.died, final.ridge)
-    each = positions(final.terms)
     *drifts, overall = proportional_hazards(
-        final.x, final.days, final.died, hazard.coefficients, [*each, range(final.x.shape[1])]
+        final.x, final.days, final.died, hazard.coefficients, [*positions(final.terms), range(final.x.shape[1])]
     )
     tables: Json = {
         "univariate": [regression.describe() for regression in alone],
@@ -105,12 +133,25 @@ def fit_nomogram(
         },
         "left_out": left_out,
     }
-    return Nomogram(final.terms, hazard, _median_cut(hazard.risk(final.x))), tables
+    risk = hazard.risk(final.x).round(9)
+    if not rules.assume_unknown:
+        return Nomogram(final.terms, hazard, _median_cut(risk)), tables
+    cut, _ = max_rank_cut(risk, final.days, final.died)
+    return Nomogram(final.terms, hazard, cut, _type_risks(columns.rows(complete(final.terms)), risk)), tables
+
+
+def _type_risks(patients: Table, risk: np.ndarray) -> dict[str, np.ndarray]:
+    """By IDH, 1p/19q and the histological grade, which most patients have."""
+    states = {marker: (patients[marker] == 1) & (marker in ("idh", CODEL, "grade4")) for marker in MARKERS}
+    needs_codeletion = states["idh"] & ~states["grade4"]
+    is_typed = ~np.isnan(patients["idh"] + patients["grade4"] + np.where(needs_codeletion, patients[CODEL], 0))
+    risks = {name: risk[members & is_typed] for name, members in classify(states).items()}
+    return {name: np.percentile(found, PERCENTILES) for name, found in risks.items() if len(found) >= _FEWEST_TO_RANK}
 
 
 def _median_cut(risk: np.ndarray) -> float:
     """Midway between two training risks, so that a nomogram with few distinct totals still has both groups."""
-    values, counts = np.unique(risk.round(9), return_counts=True)
+    values, counts = np.unique(risk, return_counts=True)
     if len(values) == 1:
         return float(values[0])
     below = int(np.abs(np.cumsum(counts)[:-1] - len(risk) / 2).argmin())
@@ -135,7 +176,20 @@ def _terms(
     if isinstance(found.get(GROUP), Term):
         found |= {marker: "the molecular group holds it" for marker in GROUP_MARKERS if marker in found}
     terms = [term for term in found.values() if isinstance(term, Term)]
+    if rules.assume_unknown:
+        terms = [term if markers_of(term.name) else _assuming(term, columns) for term in terms]
     return terms, {name: why for name, why in found.items() if isinstance(why, str)}
+
+
+def _assuming(term: Term, columns: Table) -> Term:
+    """With what stands in for an unknown value. Each IDH group gains one average patient, in case it has none."""
+    known = term.is_known(columns)
+    values, idh = values_of(term.name, columns)[known, None], columns["idh"][known]
+    values = values == np.array(term.levels) if term.levels else values
+    assumed = [np.vstack([values[idh == state], values.mean(axis=0)]).mean(axis=0).tolist() for state in (0, 1)]
+    if term.name == "age":
+        term = replace(term, unit=_SQUARED_AGE_UNIT, power=2)
+    return replace(term, assumed=assumed)
 
 
 def _term(name: str, values: np.ndarray, died: np.ndarray, rules: Rules) -> Term | str:
