@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 import torch
 
+from gliomakit.core.names import WHOLE_ONLY
 from gliomakit.imaging.image import Grid, Image
-from gliomakit.imaging.study import TumourMask
+from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
+from gliomakit.predictors.base import Evidence
 from gliomakit.predictors.table import Table, objects
+from gliomakit.preprocess.prepare import PreparedStudy
+from gliomakit.preprocess.scans import Scans
 
 TINY = {"sequences": "", "mask": "yes", "size": "16,16,16", "spacing": 3, "width": 4, "strides": "1,1,1,1"}
 TINY |= {"learning_rate": 0.02, "stop_share": 0}
@@ -26,6 +30,20 @@ def planted_mask(enhancing, seed=0, side=None):
     if enhancing:
         labels[np.linalg.norm(points - 5 * side / np.linalg.norm(side), axis=-1) < 3.5] = 3
     return TumourMask(Image(labels, Grid((24, 24, 24), (2.0, 2.0, 2.0), (-10.0, 20.0, 5.0))))
+
+
+def planted_scans(enhancing, seed=0, sequences=("t1", "t1c", "flair")):
+    """A prepared study, whose mask shows only the whole tumour. The cue is bright on the T1c, and is returned too."""
+    random, grid = np.random.default_rng(seed), Grid((64, 64, 64), (1.0, 1.0, 1.0), (-10.0, 20.0, 5.0))
+    labels = planted_mask(enhancing, seed).image.array
+    labels = np.pad(labels.repeat(2, 0).repeat(2, 1).repeat(2, 2), 8)
+    cue = labels == 3
+    contrast = {"t1": -10 * (labels > 0), "t1c": 60 * cue, "flair": 30 * (labels > 0)}
+    arrays = {name: (random.normal(100, 10, grid.shape) + contrast[name]).astype(np.float32) for name in sequences}
+    images = {name: Image(array, grid) for name, array in arrays.items()}
+    prepared = PreparedStudy(Study(images), images, Image(np.ones(grid.shape, bool), grid), grid)
+    mask = TumourMask(Image(2 * (labels > 0).astype(np.uint8), grid), WHOLE_ONLY)
+    return Evidence(mask, mask.volumes(), 50, Scans(prepared.study, prepared)), cue
 
 
 def planted_cohort(folder, count=48):

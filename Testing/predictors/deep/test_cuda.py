@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch see
 SETTINGS = {
     "multitask": {"tasks": "idh,survival", "stop_share": 0.25},
     "distilled": {"tasks": "idh,survival", "age": "yes", "distil": "yes", "pooling": "tumour", "folds": 1},
+    "local": {"tasks": "idh,survival", "preset": "local", "sequences": "t1c", "width": 64},
     "pdnet": {"tasks": "idh", "blocks": "2,2"},
 }
 close = partial(pytest.approx, abs=2e-4)

@@ -38,6 +38,11 @@ def test_the_default_is_the_papers_network():
     assert ours.prognosis.hazard.in_features == 19
 
 
+def test_pdnets_head_is_a_perceptron():
+    head = Network(PRESETS["pdnet"]["small"], ["idh"]).heads["idh"]
+    assert [type(layer) for layer in head] == [torch.nn.Linear, torch.nn.ReLU, torch.nn.Linear]
+
+
 def test_project_and_excite_is_as_published():
     torch.manual_seed(0)
     block, x = ProjectExcite(6), torch.randn(2, 6, 3, 4, 5)

@@ -6,7 +6,7 @@ from gliomakit.core.progress import silent
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.write import write_image
-from gliomakit.predictors.deep.inputs import read_volumes
+from gliomakit.predictors.deep.inputs import Reader, read_volumes
 from gliomakit.predictors.deep.settings import Settings
 
 
@@ -20,5 +20,5 @@ def test_a_mask_drawn_on_a_flair_moves_with_it(tmp_path):
     cohort = pd.DataFrame({"id": list(images), "mask": [str(tmp_path / f"on_{name}.nii") for name in images]})
     cohort = cohort.assign(labels="brats2023", **{name: str(tmp_path / f"{name}.nii") for name in images})
     settings = Settings(sequences=("t1c",), size=(32, 32, 32), spacing=2.5)
-    patients = read_volumes(cohort, settings, tmp_path / "store", silent)
+    patients = read_volumes(cohort, Reader(settings), tmp_path / "store", silent)
     assert np.corrcoef([volume.float().numpy().ravel() for volume in patients["volume"]])[0, 1] > 0.95

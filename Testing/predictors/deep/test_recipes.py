@@ -21,9 +21,12 @@ from gliomakit.pipeline.case import analyze, predict
 from gliomakit.pipeline.evaluate import metrics_of
 from gliomakit.pipeline.predictions import predict_table
 from gliomakit.pipeline.recipes import train
+from gliomakit.predictors import train as driver
 from gliomakit.predictors.deep import predictor
+from gliomakit.predictors.deep.model import Ensemble
 from gliomakit.predictors.deep.network import Network
 from gliomakit.predictors.deep.settings import Settings
+from gliomakit.predictors.table import Table
 from gliomakit.training import loop
 from gliomakit.training.workspace import stored_weights
 
@@ -89,6 +92,8 @@ def test_overlays_find_the_planted_cue(model, side):
     for output in ("idh", "dps"):
         heat = resample(overlays[f"multitask_{output}"], mask.image.grid).array
         assert np.linalg.norm(points @ heat.ravel() ** 2 / (heat**2).sum() - np.argwhere(cue).mean(0)) < 4
+        # The cue speaks against an IDH mutation, and for a high DPS.
+        assert np.sign(heat[cue].mean()) == (1 if output == "dps" else -1)
         shares = result.opinions[0].overlays[output]
         assert sum(shares.values()) == pytest.approx(1, abs=0.01)
         assert shares["enhancing"] > 2 * cue.sum() / mask.region("whole").sum()
@@ -117,8 +122,9 @@ def test_analyze_writes_overlays_on_the_users_grid_beside_their_numbers(model, t
     }
     written = read_image(tmp_path / "overlays/multitask_dps.nii.gz")
     assert written.grid.matches(mask.image.grid)
-    assert 80 < written.array.max() <= 100
-    assert f"For a high DPS ({result.survival.dps:.2f})" in (tmp_path / "report.html").read_text()
+    assert 20 < written.array.max() <= 100
+    assert read_image(tmp_path / "overlays/multitask_idh.nii.gz").array.min() < -20
+    assert f"{result.survival.dps:.2f}" in (tmp_path / "report.html").read_text()
 
     analyze(study, mask=mask, age=9, models=[model.path], out=tmp_path)
     assert not list((tmp_path / "overlays").iterdir())
@@ -160,13 +166,47 @@ def test_a_single_task_is_one_setting_away(task, table, tmp_path):
 
 
 def test_no_validation_patient_reaches_the_volumetric_model(table, tmp_path, monkeypatch):
-    cohort, fitted_on, fit = read_cohort(table), [], predictor.fit_distillation
+    cohort, fitted_on, fit = read_cohort(table), [], predictor.fit_on_volumes
     tabled = cohort.assign(id=cohort["id"] + "t", mask=None, whole_ml=30.0, enhancing_ml=1 - cohort["idh"])
-    monkeypatch.setattr(predictor, "fit_distillation", lambda rows: fitted_on.append(set(rows["id"])) or fit(rows))
+    monkeypatch.setattr(predictor, "fit_on_volumes", lambda rows: fitted_on.append(set(rows["id"])) or fit(rows))
     model = train("multitask", pd.concat([cohort, tabled]), tmp_path / "m", quick(distil="yes", folds=2, tasks="idh"))
     everyone = {*cohort["id"], *tabled["id"]}
-    assert fitted_on == [*(everyone - set(cohort["id"][cohort["fold"] == fold]) for fold in (0, 1)), everyone]
+    # Each fold fits it on its training patients, and then without each half of them, for its thresholds.
+    *folds, last = fitted_on
+    for fold, (whole, *halves) in enumerate((folds[:3], folds[3:])):
+        assert whole == everyone - set(cohort["id"][cohort["fold"] == fold])
+        assert halves[0] | halves[1] == whole
+        assert halves[0] & halves[1] == set(tabled["id"])
+    assert last == everyone
     assert set(model.training_table("patients")["id"]) == everyone
+
+
+def test_thresholds_and_cut_offs_come_from_networks_that_did_not_see_the_patient(table, tmp_path, monkeypatch):
+    """Each network here scores its own training patients perfectly, and anyone else at random."""
+    fit, random, scored = predictor.fit_network, np.random.default_rng(0), []
+
+    def remember(network, data, *rest):
+        network.seen = set(data.patients["id"])
+        return fit(network, data, *rest)
+
+    def recite(ensemble, patients, predict=Ensemble.predict):
+        seen, noise = np.isin(patients["id"], list(ensemble.members[0].seen)), random.random(patients.size)
+        recited = {"pred_idh": np.nan_to_num(patients["idh"]), "dps": -patients["os_days"] / 1000}
+        return Table(predict(ensemble, patients) | {name: np.where(seen, one, noise) for name, one in recited.items()})
+
+    def spy(ensemble, patients, held_out, calibrated=predictor.calibrated):
+        scored.append((patients, held_out))
+        return calibrated(ensemble, patients, held_out)
+
+    monkeypatch.setattr(predictor, "fit_network", remember)
+    monkeypatch.setattr(predictor, "calibrated", spy)
+    monkeypatch.setattr(Ensemble, "predict", recite)
+    monkeypatch.setattr(driver, "fit_band", lambda *given, fit=driver.fit_band: scored.append(given[2]) or fit(*given))
+    train("multitask", read_cohort(table), tmp_path / "m", quick(folds=2, tasks="idh,survival"))
+    assert len(scored) == 6
+    for (patients, held_out), for_thresholds in zip(scored[::2], scored[1::2], strict=True):
+        assert not np.isin(for_thresholds, (0, 1)).any()
+        assert abs(np.corrcoef(held_out["dps"], patients["os_days"])[0, 1]) < 0.6
 
 
 def test_a_killed_run_goes_on_to_the_same_model(table, tmp_path, monkeypatch):
@@ -228,6 +268,8 @@ def test_a_cohort_without_ages_gives_a_model_that_does_not_read_one(table, tmp_p
         (["--set", "width=wide"], "must be a whole number"),
         (["--set", "size=88,112"], "three even numbers"),
         (["--set", "size=9000,9000,9000"], "between 16 and 256"),
+        (["--set", "network=local"], "as in preset=local"),
+        (["--set", "preset=local", "--set", "sequences=adc"], "needs sequences among"),
         (["--set", "tasks=tert"], "nothing to learn"),
         ([], "only a mask was given"),
         (["--patch-size", 64], "no use for it"),

@@ -129,11 +129,11 @@ def clear_outputs(out: Path) -> None:
 
 
 def _write_overlays(analysis: Analysis, folder: Path) -> None:
-    """In percent of each one's peak, on the mask's grid."""
+    """From -100 (against) to 100 (for), on the mask's grid."""
     grid = analysis.mask.image.grid
     for name, heat in analysis.overlays.items():
         block = block_around(corners(heat.grid.size, heat.grid.affine), grid)
-        percent = np.rint(100 * resample(heat, block).array).astype(np.uint8)
+        percent = np.rint(100 * resample(heat, block).array).astype(np.int8)
         write_image(resample(Image(percent, block), grid, nearest=True), folder / f"{name}.nii.gz")
 
 

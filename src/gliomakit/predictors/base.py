@@ -213,8 +213,6 @@ class Predictor(ABC, Generic[Config]):
     fewest_patients: ClassVar[int] = FEWEST_PATIENTS
     # Whether its outputs are fitted on each other, so that it is fitted again when one fails validation.
     refits: ClassVar[bool] = False
-    # Whether it is too slow to be cross-validated again within each fold, for that fold's thresholds.
-    is_slow: ClassVar[bool] = False
     # The folds that are fitted at once.
     jobs = 1
     # The reason that is given where no patient could validate it.

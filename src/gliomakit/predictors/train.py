@@ -160,7 +160,7 @@ class _Run:
 
         task = Task(outputs, name, None, portion(progress, folds / (folds + 1), 1), fold_models)
         fit = predictor.fit(patients, task)
-        variant = Variant(fit.model, _bands(predictor, fit, patients, task, scores))
+        variant = Variant(fit.model, _bands(predictor, fit, patients, task))
         if parts:
             predictions, method = self._scored(patients, scores), parts.method
         else:
@@ -272,24 +272,17 @@ def _fit_and_score(
 ) -> tuple[FittedPredictor, Table]:
     training, tested = patients.rows(~is_tested), patients.rows(is_tested)
     fit = predictor.fit(training, task)
-    variant = Variant(fit.model, _bands(predictor, fit, training, task, Table()))
+    variant = Variant(fit.model, _bands(predictor, fit, training, task))
     return fit.model, Table({**variant.predict(tested), **fit.comparators(tested)})
 
 
-def _bands(
-    predictor: Predictor[Any], fit: FitResult, patients: Table, task: Task, validation: Table
-) -> dict[str, Band]:
-    """Each marker's thresholds, from scores of the training `patients` that did not see their own result.
-
-    A slow predictor uses the scores of its `validation`. Within a fold it has none, and uses its own.
-    """
+def _bands(predictor: Predictor[Any], fit: FitResult, patients: Table, task: Task) -> dict[str, Band]:
+    """Each marker's thresholds, from scores of the training `patients` that did not see their own result."""
     markers, held_out = [output for output in fit.model.outputs if output in MARKERS], fit.held_out
     if not markers:
         return {}
     if held_out is None:
-        held_out = Table({name: values.copy() for name, values in validation.items()})
-        if not predictor.is_slow:
-            held_out = _inner_scores(predictor, patients, replace(task, outputs=markers, progress=silent))
+        held_out = _inner_scores(predictor, patients, replace(task, outputs=markers, progress=silent))
         # A patient whom no other fit could score counts with the model's own score, so that no class is missing.
         held_out["id"] = patients["id"]
         unscored = np.isnan(np.sum([held_out[f"pred_{marker}"] for marker in markers], axis=0))

@@ -102,13 +102,14 @@ class FullSizeNetwork(OnCase, name="stroke-resnet"):
 
     def given(self, inputs, size):
         from gliomakit.models.folder import Card, save_model
+        from gliomakit.predictors.deep.held_out import calibrated
         from gliomakit.predictors.deep.model import Ensemble
-        from gliomakit.predictors.deep.predictor import calibrated
         from gliomakit.predictors.trained import TrainedModel, Variant
 
         # These weights mean nothing, and take as long as any others.
         (network, patients), out = full_size_network(), inputs.work / "resnet"
-        ensemble = calibrated(Ensemble(network.settings, network.settings.tasks, [network.eval()]), patients)
+        ensemble = Ensemble(network.settings, network.settings.tasks, [network.eval()])
+        ensemble = calibrated(ensemble, patients, ensemble.predict(patients))
         state = TrainedModel({"": Variant(ensemble, {}, reasons=dict.fromkeys(ensemble.tasks, "timing"))}).state()
         save_model(
             out, Card("resnet", "multitask", thresholds=state.thresholds, settings=state.settings), state.weights

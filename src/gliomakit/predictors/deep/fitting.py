@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from gliomakit.core.names import SURVIVAL
 from gliomakit.core.progress import Progress, portion
+from gliomakit.predictors.deep.distillation import Distillation
+from gliomakit.predictors.deep.local import LocalNetwork, Member
 from gliomakit.predictors.deep.network import Network, Outputs, cox_loss, marker_loss
 from gliomakit.predictors.deep.settings import Settings
 from gliomakit.predictors.inputs import ADULT_AGE
-from gliomakit.predictors.table import Table
-from gliomakit.predictors.trained import TrainedModel, Variant
-from gliomakit.predictors.volumetric import VARIANTS, fit_volumetric, has_inputs
+from gliomakit.predictors.table import CODEL, Table
 from gliomakit.training.augmentation import like, per_channel, random_patch, smooth_noise
 from gliomakit.training.loop import Schedule, Stopping, fit
 
@@ -33,17 +34,6 @@ _PROGNOSIS_BATCH = 256
 # The frozen features of this share of the first stage's samples serve the second.
 _REDRAWN_SHARE = 0.15
 _FEWEST_TO_STOP_ON = 5
-# Those that the bundled `volumetric` predicts. The rest borrow from IDH.
-_DISTILLED = ("grade4", "idh", SURVIVAL)
-
-
-def fit_distillation(patients: Table) -> TrainedModel:
-    """The `volumetric` model that a network is distilled from, and compared with."""
-    variants = {}
-    for name, inputs in VARIANTS.items():
-        if (rows := has_inputs(patients, inputs)).any():
-            variants[name] = Variant(fit_volumetric(patients.rows(rows), inputs, _DISTILLED)[0], {})
-    return TrainedModel(variants)
 
 
 def labels_of(patients: Table, markers: Sequence[str], among_mutant: bool) -> np.ndarray:
@@ -56,7 +46,7 @@ def labels_of(patients: Table, markers: Sequence[str], among_mutant: bool) -> np
 
 @dataclass(frozen=True)
 class Batch:
-    """`labels` and `targets`, the volumetric model's, have a column a marker and then `days`, `died` or `risk`."""
+    """`labels` and `targets`, the distilled model's, have a column a marker and then `days`, `died` or `risk`."""
 
     volumes: torch.Tensor
     ages: torch.Tensor
@@ -66,20 +56,28 @@ class Batch:
 
 class Sampler:
     def __init__(
-        self, patients: Table, labels: np.ndarray, markers: Sequence[str], settings: Settings, device: torch.device
+        self,
+        patients: Table,
+        labels: np.ndarray,
+        markers: Sequence[str],
+        settings: Settings,
+        device: torch.device,
+        seed: int,
     ) -> None:
         self.patients, self.markers, self.settings, self.device = patients, markers, settings, device
         self.labels = np.c_[labels, patients["os_days"], patients["os_event"]]
         self.ages, self.voxel_ml = patients["age"], patients["spacing"] ** 3 / 1000
+        self.aside = _kept_aside(self.labels, settings.stop_share, seed)
 
     def plain(self, rows: np.ndarray) -> Batch:
-        volumes = torch.stack([self.patients["volume"][row] for row in rows]).to(self.device).float()
+        # Tables of cells differ in length. The rows that fill them up have no weight.
+        volumes = pad_sequence(list(self.patients["volume"][rows]), batch_first=True).to(self.device).float()
         return self._batch(volumes, rows, self.ages[rows], self.labels[rows], None)
 
-    def drawn(self, rows: np.ndarray, random: np.random.Generator, distillation: TrainedModel | None = None) -> Batch:
+    def drawn(self, rows: np.ndarray, random: np.random.Generator, distillation: Distillation | None = None) -> Batch:
         """In distillation, some of `rows` give way to invented patients, who have no labels of their own."""
         invented = random.random(len(rows)) < (_INVENTED if distillation else 0)
-        rows = np.where(invented, random.integers(self.patients.size, size=len(rows)), rows)
+        rows = np.where(invented, random.choice(np.flatnonzero(~self.aside), len(rows)), rows)
         volumes = torch.stack([self._changed(row, new, random) for row, new in zip(rows, invented, strict=True)])
         ages = np.where(invented, random.uniform(ADULT_AGE, _OLDEST_INVENTED, len(rows)), self.ages[rows])
         ages[random.random(len(rows)) < _AGE_WITHHELD] = np.nan
@@ -91,15 +89,21 @@ class Sampler:
         rows: np.ndarray,
         ages: np.ndarray,
         labels: np.ndarray,
-        distillation: TrainedModel | None,
+        distillation: Distillation | None,
     ) -> Batch:
         targets = np.full((len(rows), len(self.markers) + 1), np.nan)
         if distillation:
-            whole, enhancing = volumes[:, -2:].sum((2, 3, 4)).cpu().numpy().T * self.voxel_ml[rows]
             shown = ages if self.settings.age else np.full(len(rows), np.nan)
-            scores = distillation.predict(Table(whole_ml=whole, enhancing_ml=enhancing, age=shown))
+            scores = distillation(Table(self._shown(volumes, rows), age=shown))
+            # A network's 1p/19q is that within IDH-mutant tumours.
+            scores[f"pred_{CODEL}"] = (scores[f"pred_{CODEL}"] / scores["pred_idh"].clip(1e-9)).clip(0, 1)
             targets = np.column_stack([*(scores[f"pred_{marker}"] for marker in self.markers), scores["risk"]])
         return Batch(volumes, *(like(values, volumes) for values in (ages, labels, targets)))
+
+    def _shown(self, volumes: torch.Tensor, rows: np.ndarray) -> Table:
+        """What the distilled model is told of these patients, apart from the age."""
+        whole, enhancing = volumes[:, -2:].sum((2, 3, 4)).cpu().numpy().T * self.voxel_ml[rows]
+        return Table(whole_ml=whole, enhancing_ml=enhancing)
 
     def _changed(self, row: int, invented: bool, random: np.random.Generator) -> torch.Tensor:
         volume = self.patients["volume"][row]
@@ -115,6 +119,20 @@ class Sampler:
         return volume
 
 
+class CellSampler(Sampler):
+    """For the local network. An invented patient has a real tumour at another age.
+
+    The distilled model sees the scans as they are, so the network learns to give one answer for all their views.
+    """
+
+    def _shown(self, volumes: torch.Tensor, rows: np.ndarray) -> Table:
+        return Table(id=self.patients["id"][rows])
+
+    def _changed(self, row: int, invented: bool, random: np.random.Generator) -> torch.Tensor:
+        views = self.patients["views"][row]
+        return views[random.integers(len(views))].to(self.device).float()
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """`tasks` are those of the network's that these patients have results for."""
@@ -122,39 +140,47 @@ class TrainingData:
     patients: Table
     tasks: Sequence[str]
     among_mutant: bool
-    distillation: TrainedModel | None
+    distillation: Distillation | None
     schedule: Schedule
     batch_size: int
     device: torch.device
 
 
-def fit_network(network: Network, data: TrainingData, stem: Path, progress: Progress) -> pd.DataFrame:
+def fit_network(network: Member, data: TrainingData, stem: Path, progress: Progress) -> pd.DataFrame:
     """Train in place: the markers first, then the prognosis branch with all else frozen. Returns the losses by stage.
 
-    Checkpoints are named after `stem`.
+    The local network learns all its tasks at once. Checkpoints are named after `stem`.
     """
     network.to(data.device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     labels = labels_of(data.patients, network.markers, data.among_mutant)
     labels[:, [marker not in data.tasks for marker in network.markers]] = np.nan
-    sampler = Sampler(data.patients, labels, network.markers, network.settings, data.device)
-    aside = _kept_aside(sampler.labels, network.settings.stop_share, data.schedule.seed)
+    kind = CellSampler if network.settings.is_local else Sampler
+    sampler = kind(data.patients, labels, network.markers, network.settings, data.device, data.schedule.seed)
     if network.settings.focal:
-        counts = [(labels[~aside] == state).sum(axis=0) + 1 for state in (0, 1)]
+        counts = [(labels[~sampler.aside] == state).sum(axis=0) + 1 for state in (0, 1)]
         network.balance.copy_(torch.tensor(np.log(counts[0] / counts[1])))
-    stages = _Stages(network, data, sampler, aside, stem)
+    stages = _Stages(network, data, sampler, stem)
 
     # Without markers, survival alone shapes the features: the paper's single-task model.
     if list(data.tasks) == [SURVIVAL]:
         curves = [stages.whole(SURVIVAL, _survival_loss, progress)]
     elif SURVIVAL not in data.tasks:
         curves = [stages.whole("markers", _markers_loss, progress)]
+    elif network.settings.is_local:
+        curves = [stages.whole("all", _joint_loss, progress)]
     else:
         curves = [stages.whole("markers", _markers_loss, portion(progress, 0, 0.9))]
         curves.append(stages.branch(portion(progress, 0.9, 1)))
+    if isinstance(network, LocalNetwork):
+        network.note_typical(list(data.patients["views"]))
     return pd.concat(curves)
 
 
-def _markers_loss(network: Network, outputs: Outputs, batch: Batch) -> torch.Tensor:
+def _joint_loss(network: Member, outputs: Outputs, batch: Batch) -> torch.Tensor:
+    return _markers_loss(network, outputs, batch) + _survival_loss(network, outputs, batch)
+
+
+def _markers_loss(network: Member, outputs: Outputs, batch: Batch) -> torch.Tensor:
     own, distilled = (
         marker_loss(outputs.logits, labels, network.balance, network.settings.focal)
         for labels in (batch.labels[:, :-2], batch.targets[:, :-1])
@@ -162,7 +188,7 @@ def _markers_loss(network: Network, outputs: Outputs, batch: Batch) -> torch.Ten
     return own + _DISTILLATION_WEIGHT * distilled
 
 
-def _survival_loss(network: Network, outputs: Outputs, batch: Batch) -> torch.Tensor:
+def _survival_loss(network: Member, outputs: Outputs, batch: Batch) -> torch.Tensor:
     assert outputs.dps is not None
     has_target = ~batch.targets[:, -1].isnan()
     gap = outputs.dps[has_target] - batch.targets[has_target, -1]
@@ -182,14 +208,13 @@ def _kept_aside(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Stages:
-    network: Network
+    network: Member
     data: TrainingData
     sampler: Sampler
-    aside: np.ndarray
     stem: Path
 
     def whole(
-        self, stage: str, loss: Callable[[Network, Outputs, Batch], torch.Tensor], progress: Progress
+        self, stage: str, loss: Callable[[Member, Outputs, Batch], torch.Tensor], progress: Progress
     ) -> pd.DataFrame:
         rows, held = self._rows(stage)
 
@@ -210,7 +235,7 @@ class _Stages:
     def branch(self, progress: Progress) -> pd.DataFrame:
         """The rest is frozen, batch-norm statistics included, so its features are worked out once."""
         network, data, (rows, held) = self.network, self.data, self._rows(SURVIVAL)
-        assert network.prognosis
+        assert isinstance(network, Network) and network.prognosis
         random = np.random.default_rng(data.schedule.seed)
         torch.manual_seed(data.schedule.seed)
         rounds = max(round(_REDRAWN_SHARE * data.schedule.steps * data.batch_size / len(rows)), 1)
@@ -235,8 +260,9 @@ class _Stages:
     def _rows(self, stage: str) -> tuple[np.ndarray, np.ndarray]:
         """Those to train on, and those to stop on."""
         labels = self.sampler.labels
-        known = ~np.isnan(labels[:, -2:]).any(axis=1) if stage == SURVIVAL else ~np.isnan(labels[:, :-2]).all(axis=1)
-        aside = self.aside & ((known & self.aside).sum() >= _FEWEST_TO_STOP_ON)
+        has_markers, is_followed = ~np.isnan(labels[:, :-2]).all(axis=1), ~np.isnan(labels[:, -2:]).any(axis=1)
+        known = {"markers": has_markers, SURVIVAL: is_followed, "all": has_markers | is_followed}[stage]
+        aside = self.sampler.aside & ((known & self.sampler.aside).sum() >= _FEWEST_TO_STOP_ON)
         return np.flatnonzero(known & ~aside), np.flatnonzero(known & aside)
 
     @torch.no_grad()

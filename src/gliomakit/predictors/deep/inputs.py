@@ -1,8 +1,9 @@
-"""The tumour-centred volume that a network reads, for one patient or a cohort."""
+"""What a network reads, for one patient or a cohort: a tumour-centred volume, or the local network's cells."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -20,7 +21,10 @@ from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import TumourMask
 from gliomakit.predictors.base import Evidence
+from gliomakit.predictors.deep.cells import cells_of
+from gliomakit.predictors.deep.encoder import Encoder
 from gliomakit.predictors.deep.settings import Settings
+from gliomakit.predictors.deep.views import augmented_views
 from gliomakit.predictors.inputs import VOLUMES, check_inputs, read_evidence, read_row_study
 from gliomakit.predictors.table import Table
 from gliomakit.preprocess.normalise import normalise
@@ -32,6 +36,40 @@ if TYPE_CHECKING:
     from gliomakit.cohort.rows import Row
 
 _MEASURED = (*VOLUMES, "spacing")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The local network's has its `encoder` and, in training, the `seed` of each patient's augmented views."""
+
+    settings: Settings
+    encoder: Encoder | None = None
+    seed: int | None = None
+
+    def read(self, evidence: Evidence) -> dict[str, Any] | str:
+        """The `volume` and its `grid`, with any `cells` and `views`. Or else why the patient cannot be read."""
+        if not (whole_ml := evidence.volumes.whole):
+            return "the mask is empty" if whole_ml == 0 else "the mask does not outline the whole tumour"
+        if self.encoder is None:
+            if cause := lacking(evidence, self.settings):
+                return cause
+            volume, grid = cut(evidence, self.settings)
+            # In half precision, as training stores it.
+            return {"volume": torch.from_numpy(volume).half(), "grid": grid}
+        if not (cells := cells_of(evidence, self.encoder, self.settings.sequences)):
+            return "the tumour is under a millimetre wide"
+        views = {} if self.seed is None else {"views": augmented_views(cells, self.encoder, self.seed)}
+        return {"volume": cells.table(self.encoder), "grid": cells.chosen.grid, "cells": cells, **views}
+
+    def fingerprint(self, row: "Row") -> str:
+        """It changes with anything that changes what is read of the row."""
+        s = self.settings
+        names = ("mask", "study", *SEQUENCES, *s.sequences) if s.sequences else ("mask",)
+        files = [(name, row[name], stamp(Path(row[name]))) for name in names if name in row]
+        field = [s.sequences, s.surroundings, s.mask, s.size, s.spacing, s.crop]
+        encoding = self.encoder and [self.encoder.entry.bias.tolist(), self.seed]
+        state = [__version__, row.get("labels"), bool(row.get("trusted")), files, field, encoding]
+        return hashlib.sha256(repr(state).encode()).hexdigest()[:24]
 
 
 def lacking(evidence: Evidence, settings: Settings) -> str | None:
@@ -94,50 +132,39 @@ def _sampled(image: Image, field: Grid) -> np.ndarray:
     return resample(Image(smooth, image.grid), field).array
 
 
-def fingerprint(row: "Row", settings: Settings) -> str:
-    """It changes with anything that changes the row's volume."""
-    s = settings
-    names = ("mask", "study", *SEQUENCES, *s.sequences) if s.sequences else ("mask",)
-    files = [(name, row[name], stamp(Path(row[name]))) for name in names if name in row]
-    field = [s.sequences, s.surroundings, s.mask, s.size, s.spacing, s.crop]
-    state = [__version__, row.get("labels"), bool(row.get("trusted")), files, field]
-    return hashlib.sha256(repr(state).encode()).hexdigest()[:24]
-
-
-def read_volumes(cohort: "DataFrame", settings: Settings, store: Path, progress: Progress) -> Table:
-    """Each row's `volume`, mapped from a file in `store`, and its measures. `unread` says why a row has none."""
+def read_volumes(cohort: "DataFrame", reader: Reader, store: Path, progress: Progress) -> Table:
+    """Each row's `volume` and `views`, mapped from a file in `store`, and its measures. `unread` says why not."""
     from gliomakit.cohort.rows import prepare_each, rows_of
 
-    stored = list(prepare_each(rows_of(cohort), lambda row: _stored(row, settings, store), progress))
+    stored = list(prepare_each(rows_of(cohort), lambda row: _stored(row, reader, store), progress))
     measured = np.full((len(stored), len(_MEASURED)), np.nan)
-    volumes, unread = np.full(len(stored), None), np.full(len(stored), "", object)
+    volumes, views, unread = np.full(len(stored), None), np.full(len(stored), None), np.full(len(stored), "", object)
     for row, found in enumerate(stored):
         if isinstance(found, str):
             unread[row] = found
         else:
-            volumes[row], measured[row] = found["volume"], found["measured"].numpy()
+            volumes[row], views[row], measured[row] = found["volume"], found.get("views"), found["measured"].numpy()
     measures = dict(zip(_MEASURED, measured.T, strict=True))
-    return Table(Table.of(cohort, ["age"]) | measures | {"volume": volumes, "unread": unread})
+    return Table(Table.of(cohort, ["age"]) | measures | {"volume": volumes, "views": views, "unread": unread})
 
 
-def _stored(row: "Row", settings: Settings, store: Path) -> dict[str, torch.Tensor] | str:
+def _stored(row: "Row", reader: Reader, store: Path) -> dict[str, torch.Tensor] | str:
     check_inputs(0, None, row.get("age"))
     if "mask" not in row:
         return "there is no mask"
-    path = store / f"{fingerprint(row, settings)}.safetensors"
+    path, sequences = store / f"{reader.fingerprint(row)}.safetensors", reader.settings.sequences
     if not path.exists():
         # The scans that a model does not read still decide what the others are registered to.
-        images = (*SEQUENCES, *settings.sequences)
-        has_scans = settings.sequences and row.keys() & {"study", *images}
+        images = (*SEQUENCES, *sequences)
+        has_scans = sequences and row.keys() & {"study", *images}
         evidence = read_evidence(row, read_row_study(row, images) if has_scans else None)
         volumes = evidence.volumes
-        if not volumes.whole:
-            return "the mask is empty" if volumes.whole == 0 else "the mask does not outline the whole tumour"
-        if cause := lacking(evidence, settings):
-            return cause
-        check_inputs(volumes.whole, volumes.enhancing, None)
-        volume, field = cut(evidence, settings)
-        measured = np.array([volumes.whole, volumes.enhancing, field.spacing[0]], float)
+        if volumes.whole:
+            check_inputs(volumes.whole, volumes.enhancing, None)
+        if isinstance(found := reader.read(evidence), str):
+            return found
+        tensors = {name: found[name] for name in ("volume", "views") if name in found}
+        measured = np.array([volumes.whole, volumes.enhancing, found["grid"].spacing[0]], float)
         with atomic(path) as partial:
-            save_file({"volume": torch.from_numpy(volume).half(), "measured": torch.from_numpy(measured)}, partial)
+            save_file(tensors | {"measured": torch.from_numpy(measured)}, partial)
     return load_file(path)

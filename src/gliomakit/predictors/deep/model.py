@@ -11,15 +11,17 @@ import numpy as np
 import torch
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS, SURVIVAL
+from gliomakit.core.names import MARKERS, SEQUENCE_TITLES, SURVIVAL
 from gliomakit.core.progress import Progress, portion
 from gliomakit.core.results import CurvePoint, Score
 from gliomakit.genotype.joint import Joint, States, build_joint
 from gliomakit.genotype.who import LETTERS, type_probabilities
+from gliomakit.imaging.image import Image
 from gliomakit.predictors.base import Caveat, Evidence, Explanation, FittedPredictor, Sources, State, Withhold
-from gliomakit.predictors.deep.inputs import cut, lacking, read_volumes
+from gliomakit.predictors.deep.inputs import Reader, filled, read_volumes, tumour_box
+from gliomakit.predictors.deep.local import LocalNetwork, Member, new_member
 from gliomakit.predictors.deep.network import DEEP_FEATURES, Network, Outputs, full_precision, probability
-from gliomakit.predictors.deep.overlays import evidence_maps, heat_map, overlays
+from gliomakit.predictors.deep.overlays import grad_cam, overlays, smoothed, through_idh
 from gliomakit.predictors.deep.settings import Settings
 from gliomakit.predictors.inputs import Ranges, out_of_range, volumes_and_age
 from gliomakit.predictors.table import CODEL, Table, objects
@@ -43,7 +45,7 @@ _CHUNK = 32
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """What a DPS is read against: the training patients' scores, cut-off and survival.
+    """What a DPS is read against: the training patients' held-out scores, their cut-off and their survival.
 
     `low` and `high` hold each group's share alive, and its interval, a row a month: no patient's time is kept.
     """
@@ -92,7 +94,7 @@ class Ensemble(FittedPredictor):
 
     settings: Settings
     tasks: Sequence[str]
-    members: Sequence[Network]
+    members: Sequence[Member]
     ranges: Ranges = field(default_factory=dict)
     reference: Reference | None = None
     # These have no say in the WHO type. The DPS keeps its number, and so does a marker under `show_unproven`.
@@ -100,7 +102,7 @@ class Ensemble(FittedPredictor):
 
     @property
     def inputs(self) -> Sequence[str]:
-        return [*self.settings.sequences, "mask", *(["age"] if self.settings.age else [])]
+        return [*self.reader.settings.sequences, "mask", *(["age"] if self.settings.age else [])]
 
     @property
     def outputs(self) -> Sequence[str]:
@@ -115,14 +117,16 @@ class Ensemble(FittedPredictor):
     def device(self) -> torch.device:
         return self.members[0].balance.device
 
+    @property
+    def reader(self) -> Reader:
+        if self.members and isinstance(network := self.members[0], LocalNetwork):
+            return Reader(replace(self.settings, sequences=tuple(network.sequences)), network.encoder)
+        return Reader(self.settings)
+
     def read_patient(self, evidence: Evidence, sources: Sources) -> Table:
-        patient = volumes_and_age(evidence)
-        if cause := lacking(evidence, self.settings):
-            return Table(patient | {"unread": objects([cause])})
-        volume, grid = cut(evidence, self.settings)
-        # In half precision, as training stores it.
-        read = {"volume": torch.from_numpy(volume).half(), "grid": grid, "unread": ""}
-        return Table(patient | {name: objects([value]) for name, value in read.items()})
+        found = self.reader.read(evidence)
+        read = {"unread": found} if isinstance(found, str) else found | {"unread": ""}
+        return Table(volumes_and_age(evidence) | {name: objects([value]) for name, value in read.items()})
 
     def read_cohort(self, cohort: "DataFrame", sources: Sources, progress: Progress) -> Iterator[Table]:
         if "mask" not in cohort:
@@ -130,7 +134,7 @@ class Ensemble(FittedPredictor):
         for start in range(0, len(cohort), _CHUNK):
             part = portion(progress, start / len(cohort), min((start + _CHUNK) / len(cohort), 1))
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as store:
-                yield read_volumes(cohort[start : start + _CHUNK], self.settings, Path(store), part)
+                yield read_volumes(cohort[start : start + _CHUNK], self.reader, Path(store), part)
 
     def check(self, patients: Table) -> Iterator[tuple[np.ndarray | int, Caveat]]:
         for row, cause in enumerate(patients.get("unread", ())):
@@ -189,21 +193,44 @@ class Ensemble(FittedPredictor):
         return build_joint(scores.size, {m: partial(_constant, p) for m, p in chances.items()}, list(MARKERS))
 
     def explain(self, patient: Table, evidence: Evidence) -> Explanation:
-        """The pass that gives the numbers also gives the overlays."""
-        outputs, maps = zip(
-            *(evidence_maps(member, *self._tensors(patient, 0)) for member in self.members), strict=True
-        )
+        local = self.members[0]
+        outputs, maps = self._exact(local, patient) if isinstance(local, LocalNetwork) else self._grad_cam(patient)
         scores, dps = self.vote(outputs), None
-        towards = {marker: bool(scores[f"pred_{marker}"][0] >= 0.5) for marker in MARKERS if marker in self.outputs}
+        if {"idh", CODEL} <= set(self.markers):
+            maps[CODEL] = through_idh(maps[CODEL], maps["idh"], scores[f"pred_{CODEL}"][0], scores["pred_idh"][0])
+        shown = {marker: maps[marker] for marker in MARKERS if marker in self.outputs}
         if self.reference:
             dps = self.reference.score(float(scores["dps"][0]), [float(scores[name][0]) for name in DEEP_COLUMNS])
-            towards["dps"] = dps.group == "high"
-        grid = patient["grid"][0]
-        heats = {name: heat_map([m[name] for m in maps if name in m], side, grid) for name, side in towards.items()}
-        heats, shares = overlays(heats, evidence.mask, self.settings.surroundings)
-        ageless = self.settings.age and evidence.age is None
-        notes = ["Predicted without the age, which is weaker than the validation metrics say."] if ageless else []
-        return Explanation(scores, self._joint(scores), dps=dps, overlays=heats, overlay_shares=shares, notes=notes)
+            shown["dps"] = maps["dps"]
+        if "cells" in patient:
+            regions = patient["cells"][0].filled
+        else:
+            tumour, grid = tumour_box(evidence.mask), next(iter(maps.values())).grid
+            regions = {region: filled(tumour, region, grid) for region in tumour.regions - {"oedema"}}
+        images, shares = overlays(shown, regions, self.settings.surroundings)
+        notes = list(self._notes(patient))
+        return Explanation(scores, self._joint(scores), dps=dps, overlays=images, overlay_shares=shares, notes=notes)
+
+    @torch.no_grad()
+    def _exact(self, network: LocalNetwork, patient: Table) -> tuple[list[Outputs], dict[str, Image]]:
+        table, age = self._tensors(patient, 0)
+        maps = {name: patient["cells"][0].image(one[0].cpu().numpy()) for name, one in network.evidence(table).items()}
+        return [network(table, age)], maps
+
+    def _grad_cam(self, patient: Table) -> tuple[list[Outputs], dict[str, Image]]:
+        """The pass that gives the numbers also gives the overlays."""
+        each = [grad_cam(member, *self._tensors(patient, 0)) for member in self.members if isinstance(member, Network)]
+        names = {name for _, maps in each for name in maps}
+        means = {name: smoothed([maps[name] for _, maps in each if name in maps], patient["grid"][0]) for name in names}
+        return [outputs for outputs, _ in each], means
+
+    def _notes(self, patient: Table) -> Iterator[str]:
+        if self.settings.age and np.isnan(patient["age"][0]):
+            yield "Predicted without the age, which is weaker than the validation metrics say."
+        if "cells" in patient:
+            given = patient["cells"][0].given()
+            if missing := [SEQUENCE_TITLES[name] for name in self.reader.settings.sequences if name not in given]:
+                yield f"Predicted without {' or '.join(missing)}."
 
     def keeping(self, validated: Collection[str]) -> Self:
         return replace(self, unvalidated={*self.unvalidated, *self.tasks} - set(validated))
@@ -224,7 +251,7 @@ class Ensemble(FittedPredictor):
     @classmethod
     def restore(cls, state: State, device: str) -> Self:
         weights, settings, tasks, reference = state.weights, Settings.of(state.settings), state.settings["tasks"], None
-        members = [Network(settings, own) for own in state.settings["members"]]
+        members = [new_member(settings, own) for own in state.settings["members"]]
         for index, member in enumerate(members):
             member.load_state_dict({name: torch.tensor(weights[f"{index}.{name}"]) for name in member.state_dict()})
             member.eval().to(choose_device(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]

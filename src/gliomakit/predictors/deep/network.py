@@ -101,6 +101,11 @@ def full_precision() -> AbstractContextManager[None]:
     return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
 
+def age_terms(ages: torch.Tensor) -> torch.Tensor:
+    """The standardised age, and whether it is unknown."""
+    return torch.column_stack([((ages - _TYPICAL_AGE) / _AGE_SPREAD).nan_to_num(), ages.isnan().float()])
+
+
 @dataclass(frozen=True)
 class Outputs:
     """A row a patient. `logits` has a column for each of the network's markers."""
@@ -126,6 +131,13 @@ class Prognosis(nn.Module):
         return self.hazard(torch.cat([deep, logits.sigmoid()], dim=1))[:, 0] - self.centre, deep
 
 
+class Perceptron(nn.Sequential):
+    """The decision-tree paper's head. Its softmax over two classes is the sigmoid of this one logit."""
+
+    def __init__(self, features: int, hidden: int) -> None:
+        super().__init__(nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, 1))
+
+
 class Network(nn.Module):
     def __init__(self, settings: Settings, tasks: Sequence[str]) -> None:
         super().__init__()
@@ -133,10 +145,18 @@ class Network(nn.Module):
         self.markers = [task for task in tasks if task != SURVIVAL]
         self.backbone, features = backbone(settings)
         features += 2 * settings.age
-        self.heads = nn.ModuleDict({marker: nn.Linear(features, 1) for marker in self.markers})
+        self.heads = nn.ModuleDict()
+        for marker in self.markers:
+            self.heads[marker] = Perceptron(features, settings.hidden) if settings.hidden else nn.Linear(features, 1)
         self.prognosis = Prognosis(features, len(self.markers)) if SURVIVAL in tasks else None
         # The log of the weight that the loss gave each marker's altered class, against the other.
         self.balance = nn.Buffer(torch.zeros(len(self.markers)))
+
+    @property
+    def centre(self) -> torch.Tensor:
+        """What is taken off the DPS."""
+        assert self.prognosis
+        return self.prognosis.centre
 
     def _maps(self, volumes: torch.Tensor) -> torch.Tensor:
         """Training may use bfloat16. Predictions never do, so that they are the same on every machine."""
@@ -154,9 +174,7 @@ class Network(nn.Module):
             features = (maps * weight).sum((2, 3, 4)) / weight.sum((2, 3, 4))
         else:
             features = maps.mean((2, 3, 4))
-        if not self.settings.age:
-            return features
-        return torch.column_stack([features, ((ages - _TYPICAL_AGE) / _AGE_SPREAD).nan_to_num(), ages.isnan().float()])
+        return torch.cat([features, age_terms(ages)], dim=1) if self.settings.age else features
 
     def read(self, shared: torch.Tensor) -> Outputs:
         logits = torch.cat([shared[:, :0], *(head(shared) for head in self.heads.values())], dim=1)

@@ -1,30 +1,32 @@
-"""Grad-CAM: where the evidence for an output lies.
+"""Where the evidence for an output lies: signed, and on one scale for all patients.
 
-It is taken at the stem's feature maps, because each cell of the last ones has seen the whole tumour. So early, the
-gradient differs from place to place, and it is not averaged (the HiResCAM form of Draelos and Carin, 2020).
+The local network's evidence is exact. That of the others is by Grad-CAM. It is taken at the stem's feature maps,
+because each cell of the last ones has seen the whole tumour. So early, the gradient differs from place to place, and it
+is not averaged (the HiResCAM form of Draelos and Carin, 2020).
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 from torch.nn import functional as F
 
 from gliomakit.core.names import WHOLE
 from gliomakit.imaging.image import Grid, Image
-from gliomakit.imaging.study import TumourMask
-from gliomakit.predictors.deep.inputs import filled, tumour_box
 from gliomakit.predictors.deep.network import STEM_LAYERS, STEM_STRIDE, Network, Outputs, full_precision
 from gliomakit.training.augmentation import resize
 
-# An overlay's voxels are about this wide, so that compartments can be told apart in it.
+# An overlay is 0.76 where tissue would add this much, in log odds or log hazard, if it filled the whole tumour.
+MARKER_SCALE, DPS_SCALE = 6.0, 1.5
+# A Grad-CAM overlay's voxels are about this wide, so that compartments can be told apart in it.
 _VOXEL_MM = 3.0
 # Max pooling passes the gradient to one cell in eight, so the map is smoothed by most of a cell, or by this.
 _SMOOTHING_MM = 3.0
 
 
-def evidence_maps(member: Network, volume: torch.Tensor, age: torch.Tensor) -> tuple[Outputs, dict[str, torch.Tensor]]:
+def grad_cam(member: Network, volume: torch.Tensor, age: torch.Tensor) -> tuple[Outputs, dict[str, torch.Tensor]]:
     """For one patient, and each marker and `dps`: the activations times their gradients, with their sign."""
     stem, rest = member.backbone[:STEM_LAYERS], member.backbone[STEM_LAYERS:]
     with torch.no_grad(), full_precision():
@@ -39,37 +41,48 @@ def evidence_maps(member: Network, volume: torch.Tensor, age: torch.Tensor) -> t
     return outputs, {name: (slope * seen).sum(1) for name, slope in slopes.items()}
 
 
-def heat_map(maps: Sequence[torch.Tensor], towards: bool, field: Grid) -> Image:
-    """The members' mean evidence for the altered state or the higher score, or else against it."""
-    cells, cell_mm = torch.stack(list(maps)).mean(0) * (1 if towards else -1), field.spacing[0] * STEM_STRIDE
+def smoothed(maps: Sequence[torch.Tensor], field: Grid) -> Image:
+    """The members' mean Grad-CAM, as the evidence in each voxel."""
+    cells, cell_mm = torch.stack(list(maps)).mean(0), field.spacing[0] * STEM_STRIDE
     sigma = max(_SMOOTHING_MM / cell_mm, 0.8)
     cells = torch.from_numpy(gaussian_filter(cells[0].cpu().numpy(), sigma, mode="constant"))[None]
     # The first cell is centred on the field's first voxel. An empty one past the last lets the map fade out.
-    cells, finer = F.pad(cells.relu(), (0, 1) * 3), max(round(cell_mm / _VOXEL_MM), 1)
-    heat = resize(cells, [(side - 1) * finer + 1 for side in cells.shape[1:]], corners=True)[0]
-    grid = replace(field, size=tuple(heat.shape[::-1]), spacing=(cell_mm / finer,) * 3)
-    return Image(heat.numpy(), grid)
+    cells, finer = F.pad(cells, (0, 1) * 3), max(round(cell_mm / _VOXEL_MM), 1)
+    voxels = resize(cells, [(side - 1) * finer + 1 for side in cells.shape[1:]], corners=True)[0] / finer**3
+    grid = replace(field, size=tuple(voxels.shape[::-1]), spacing=(cell_mm / finer,) * 3)
+    return Image(voxels.numpy(), grid)
+
+
+def through_idh(codeletion: Image, idh: Image, p_codeleted: float, p_mutant: float) -> Image:
+    """The evidence for 1p/19q as it is shown, from that within IDH-mutant tumours: the two probabilities multiply."""
+    p_within = p_codeleted / max(p_mutant, 1e-5)
+    evidence = ((1 - p_within) * codeletion.array + (1 - p_mutant) * idh.array) / max(1 - p_codeleted, 1e-5)
+    return Image(evidence, idh.grid)
 
 
 def overlays(
-    heats: Mapping[str, Image], mask: TumourMask, surroundings: bool
+    evidence: Mapping[str, Image], filled: Mapping[str, np.ndarray], surroundings: bool
 ) -> tuple[dict[str, Image], dict[str, dict[str, float]]]:
-    """Each from 0 to 1, and its share in each compartment, of which an empty one has none.
+    """Each from -1 to 1, and its share in each compartment, of which an empty one has none.
 
-    Where the network was shown no `surroundings`, whatever lies outside the tumour is only the blur of its cells.
+    Args:
+        evidence: By output, what each voxel adds to it. All lie on one grid.
+        filled: The share of each of those voxels that each drawn region fills.
+        surroundings: Whether the network was shown any. If not, what lies outside the tumour is only blur.
     """
-    if not heats:
-        return {}, {}
-    tumour, grid = tumour_box(mask), next(iter(heats.values())).grid
-    whole = filled(tumour, "whole", grid)
+    whole = filled["whole"]
     parts = {WHOLE: whole}
-    if mask.compartments:
-        core, enhancing = (filled(tumour, region, grid) for region in ("core", "enhancing"))
+    if {"core", "enhancing"} <= filled.keys():
+        core, enhancing = filled["core"], filled["enhancing"]
         parts = {"enhancing": enhancing, "necrotic": core - enhancing, "oedema": whole - core}
     parts |= {"outside": 1 - whole} if surroundings else {}
     images, shares = {}, {}
-    for name, heat in heats.items():
-        seen = heat.array if surroundings else heat.array * whole
-        images[name], total = Image(seen / (seen.max() or 1), grid), float(seen.sum())
-        shares[name] = {at: round(abs(float((heat.array * p).sum())) / total, 3) for at, p in parts.items() if total}
+    for name, found in evidence.items():
+        seen = found.array if surroundings else found.array * whole
+        scale = DPS_SCALE if name == "dps" else MARKER_SCALE
+        # Unlike clipping, the hyperbolic tangent keeps the strongest voxels in order.
+        images[name] = Image(np.tanh(seen * whole.sum() / scale), found.grid)
+        amounts = {place: abs(float((np.abs(found.array) * part).sum())) for place, part in parts.items()}
+        total = sum(amounts.values())
+        shares[name] = {place: round(amount / total, 3) for place, amount in amounts.items() if total}
     return images, shares

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from gliomakit.core.errors import GliomaError, require_choice
-from gliomakit.core.names import MARKERS, SURVIVAL
+from gliomakit.core.names import MARKERS, SEQUENCES, SURVIVAL
 from gliomakit.core.settings import changed
 from gliomakit.core.training import TrainOptions, require_within
 from gliomakit.models.folder import Model
@@ -28,6 +28,7 @@ class Settings(ValidationSettings):
     spacing: float = 1.0
     crop: bool = False
 
+    # `local` reads the tumour and its margin cell by cell, and uses only `width` of these and no field.
     network: str = "resnet"
     width: int = 64
     # Of the ResNet's four stages.
@@ -35,9 +36,12 @@ class Settings(ValidationSettings):
     # Layers in each dense block.
     blocks: tuple[int, ...] = (3, 4, 6, 4)
     pooling: str = "field"
+    # The units of a hidden layer in each marker's head, which makes it a perceptron. 0 is a linear head.
+    hidden: int = 0
 
     # The exponent of the focal loss, which also balances the classes. 0 is plain cross-entropy.
     focal: float = 0.0
+    # The local network is distilled from the `default` recipe, and any other from `volumetric`.
     distil: bool = False
     learning_rate: float = 1e-3
     # The share of the training patients that is kept aside to stop on.
@@ -53,13 +57,17 @@ class Settings(ValidationSettings):
         return changed(cls(), stored["network"])
 
     @property
+    def is_local(self) -> bool:
+        return self.network == "local"
+
+    @property
     def channels(self) -> int:
         return len(self.sequences) + 2 * self.mask
 
 
 # What a model's weights are made for, and so what fine-tuning keeps.
 _INPUT = ("sequences", "surroundings", "mask", "age", "size", "spacing", "crop")
-_BUILT_IN = (*_INPUT, "network", "width", "strides", "blocks", "pooling")
+_BUILT_IN = (*_INPUT, "network", "width", "strides", "blocks", "pooling", "hidden")
 _PDNET = Settings(
     tasks=("idh", "codel_1p19q", "cdkn2ab", "egfr", "tert", "grade4"),
     sequences=("flair", "t1c"),
@@ -69,6 +77,7 @@ _PDNET = Settings(
     network="pdnet",
     width=32,
     blocks=(3, 6, 6),
+    hidden=64,
     focal=2.0,
     folds=6,
 )
@@ -78,6 +87,17 @@ PRESETS = {
         "default": Settings(),
         "paper": Settings(crop=True),
         "small": Settings(**_SMALL, strides=(1, 2, 1, 1)),
+        "local": Settings(
+            # The public lower-grade scans have no T2, so its absence would give the grade away.
+            sequences=("t1", "t1c", "flair"),
+            surroundings=True,
+            mask=True,
+            age=True,
+            network="local",
+            learning_rate=1e-2,
+            stop_share=0.0,
+            show_unproven=False,
+        ),
         "masks": Settings(
             sequences=(),
             mask=True,
@@ -100,7 +120,7 @@ PRESETS = {
     },
 }
 _LIMITS: dict[str, tuple[float, float]] = {"size": (16, 256), "spacing": (0.5, 8)}
-_LIMITS |= {"width": (4, 256), "strides": (1, 2), "blocks": (1, 64)}
+_LIMITS |= {"width": (4, 256), "strides": (1, 2), "blocks": (1, 64), "hidden": (0, 4096)}
 _LIMITS |= {"focal": (0, 5), "learning_rate": (1e-6, 1), "folds": (1, 20), "stop_share": (0, 0.5)}
 _FINE_TUNING_RATE = 2e-4
 
@@ -123,7 +143,7 @@ def _checked(recipe: str, s: Settings) -> Settings:
     require_within(s, **_LIMITS)
     for task in s.tasks:
         require_choice("task", task, [*MARKERS, SURVIVAL] if recipe == "multitask" else MARKERS)
-    require_choice("network", s.network, ("resnet", "densenet", "pdnet"))
+    require_choice("network", s.network, ("resnet", "densenet", "pdnet", *(["local"] if recipe == "multitask" else [])))
     require_choice("pooling", s.pooling, ("field", "tumour"))
     faults = {
         "size takes three even numbers, such as 88,112,88": len(s.size) != 3 or any(side % 2 for side in s.size),
@@ -133,6 +153,12 @@ def _checked(recipe: str, s: Settings) -> Settings:
         "sequences is empty and mask is no, so the network would see nothing": not s.channels,
         "pooling=tumour needs mask=yes": s.pooling == "tumour" and not s.mask,
         "distil=yes needs mask=yes, because the volumetric model reads the mask's volumes": s.distil and not s.mask,
+        "network=local needs mask=yes and surroundings=yes, as in preset=local": (
+            s.is_local and not (s.mask and s.surroundings)
+        ),
+        f"network=local needs sequences among {', '.join(SEQUENCES)}": (
+            s.is_local and not (s.sequences and set(s.sequences) <= set(SEQUENCES))
+        ),
     }
     if found := [fault for fault, is_found in faults.items() if is_found]:
         raise GliomaError(f"The setting {found[0]}.")
