@@ -15,6 +15,7 @@ from support.imaging import small_phantom, write_series
 from gliomakit import analyze
 from gliomakit.core.errors import MISMATCH, GliomaError
 from gliomakit.core.segments import SEGMENT_KINDS
+from gliomakit.core.summary import FOOTER
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import mask_from_image, mask_from_segments, read_mask
@@ -158,7 +159,7 @@ def test_a_mask_scaled_to_tiny_values_is_not_empty():
 def test_a_treated_tumour_is_only_measured(glioma, tmp_path):
     table = make_cohort(tmp_path, ["a"])
     inputs = ("--flair", tmp_path / "0/flair.nii.gz", "--mask", tmp_path / "0/mask.nii.gz", "--labels", "brats2023")
-    status, printed, _ = glioma("analyze", *inputs, "--age", 60, "--treated", "--out", tmp_path / "out")
+    status, printed, _ = glioma("analyze", *inputs, "--age", 60, "--treated", "--verbose", "--out", tmp_path / "out")
     result = json.loads((tmp_path / "out/result.json").read_bytes())
     assert (status, result["flags"][0]["code"], "Whole tumour, axial" in printed) == (0, "treated", True)
     assert not any(result[key] for key in ("markers", "who_type", "survival", "opinions", "nomogram"))
@@ -178,8 +179,8 @@ def test_a_study_named_as_treated_is_only_measured(two):
 
 def test_what_holds_for_everyone_is_in_the_footer(tmp_path):
     result = analyze(small_phantom(), age=60, out=tmp_path).result
-    footer = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<footer>")[2]
-    assert "untreated" in footer and not any("untreated" in text for text in result.warnings)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert FOOTER in page and "untreated" in FOOTER and not any("untreated" in text for text in result.warnings)
 
 
 @pytest.mark.parametrize("name", MASK_FILES)
@@ -220,7 +221,7 @@ def test_a_batch_keeps_a_correction_and_fails_when_its_row_gets_other_scans(tmp_
     assert (row["mask_source"], "The user accepted it" in row["warnings"]) == ("corrected", True)
 
 
-@pytest.mark.parametrize("name", ["report.html", "result.json", "segmentation.dcm"])
+@pytest.mark.parametrize("name", ["summary.pdf", "report.html", "result.json", "segmentation.dcm"])
 def test_a_users_own_file_is_not_replaced_by_an_analysis(two, tmp_path, name):
     study, _, mask = two
     (tmp_path / name).write_text("Mine")

@@ -1,55 +1,39 @@
 """A result in the terminal."""
 
+from pathlib import Path
+
 from gliomakit.cli.console import out, print_table
-from gliomakit.core import model_results, summary
-from gliomakit.core.findings import finding_rows, vasari_rows
+from gliomakit.core.files import REPORT, SUMMARY
 from gliomakit.core.names import DISCLAIMER
-from gliomakit.core.results import ModelResult, Result
+from gliomakit.core.results import Result
+from gliomakit.report.summary import summarise
+from gliomakit.report.summary_details import detail_sections
 
 
-def print_result(result: Result) -> None:
-    out.print()
-    print_table(summary.volume_rows(result) + finding_rows(result))
-    if result.vasari:
-        out.print("\nVASARI features")
-        print_table(vasari_rows(result))
-    if result.findings:
-        out.print(f"\nFindings: {result.findings}")
-    if result.markers:
+def print_result(result: Result, study_id: str | None = None, note: str | None = None, verbose: bool = False) -> None:
+    """The summary and, with `verbose`, all that the report folds away."""
+    summary = summarise(result, study_id, note)
+    out.print(f"\n{'. '.join([summary.title, *summary.details])}.\n")
+    if answer := summary.answer:
+        out.print(answer.headline, style="bold")
+        out.print("".join(f"{line}.\n" for line in (answer.runner_up, answer.basis) if line))
+    for flag in summary.flags:
+        out.print(f"! {flag}\n", style="yellow")
+    print_table(summary.volumes)
+    if summary.findings:
+        out.print(f"\nFindings: {summary.findings}")
+    if rows := [*summary.markers, *summary.survival]:
         out.print()
-        print_table(summary.marker_rows(result), summary.MARKER_HEADINGS)
-        for note in summary.marker_notes(result):
-            out.print(note)
-    if result.who_type:
-        out.print(f"\nWHO 2021 type: {result.who_type.name}\n{summary.who_path(result.who_type)}")
-        print_table(summary.who_rows(result.who_type))
-        if result.who_type.note:
-            out.print(result.who_type.note)
-    if result.survival:
-        out.print()
-        print_table(summary.survival_rows(result.survival))
-        if result.survival.note:
-            out.print(result.survival.note)
-    for prediction in result.opinions:
-        _print_prediction(prediction)
-    out.print()
-    for flag in result.flags:
-        out.print(f"! {flag.text}")
-    out.print(f"{DISCLAIMER} {summary.FOOTER}" if result.markers else DISCLAIMER)
+        print_table((row.title, row.text, ", ".join(row.drivers)) for row in rows)
+    if summary.note:
+        out.print(f"\nNote: {summary.note}")
+    for section in detail_sections(result) if verbose else ():
+        out.print(f"\n{section.title}", style="bold")
+        print_table(section.rows)
+        if section.note:
+            out.print(section.note)
+    out.print(f"\n{' '.join([*summary.footnotes, DISCLAIMER])}")
 
 
-def _print_prediction(prediction: ModelResult) -> None:
-    out.print(f"\n{model_results.title(prediction)}, by itself")
-    if markers := summary.marker_rows(prediction):
-        print_table(markers, summary.MARKER_HEADINGS)
-    rows = [("WHO 2021 type", prediction.who_type.name)] if prediction.who_type else []
-    if rows := [
-        *rows,
-        *model_results.group_rows(prediction),
-        *(model_results.score_rows(prediction.score) if prediction.score else ()),
-    ]:
-        print_table(rows)
-    for note in filter(
-        None, [*summary.marker_notes(prediction), prediction.score and prediction.score.note, *prediction.notes]
-    ):
-        out.print(note)
+def print_outputs(folder: Path) -> None:
+    out.print(f"\nSummary: {folder / SUMMARY}\nReport: {folder / REPORT}")

@@ -1,6 +1,7 @@
 """What an analysis says about one patient: the content of `result.json`."""
 
 from dataclasses import asdict, dataclass, field
+from importlib import import_module
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from gliomakit.core.errors import GliomaError
@@ -330,6 +331,24 @@ class Result:
     def warnings(self) -> list[str]:
         """The text of each flag."""
         return texts(self.flags)
+
+    def __repr__(self) -> str:
+        whole = self.volumes_ml.whole
+        parts = ["volume unknown" if whole is None else f"{whole:.1f} mL"]
+        parts += [f"{name} {marker.call}" for name, marker in self.markers.items() if marker.call]
+        parts += [f"WHO type {self.who_type.name!r}"] if self.who_type else []
+        return f"<Result {', '.join(parts)}, flags {[flag.code for flag in self.flags]}>"
+
+    # The next two serve notebooks. Their work is imported by name, since Slicer loads this module without NumPy.
+
+    def _repr_html_(self) -> str:
+        return import_module("gliomakit.report.summary").result_html(self)
+
+    def to_frame(self) -> Any:
+        """The result as a pandas DataFrame of one row, with the columns of a batch's `results.csv`."""
+        values = import_module("gliomakit.pipeline.batch.table").result_values(self)
+        row = {"mask_source": self.provenance.get("mask"), **values, "warnings": " | ".join(self.warnings)}
+        return import_module("pandas").DataFrame([row])
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": RESULT_FORMAT, **asdict(self), "warnings": self.warnings}

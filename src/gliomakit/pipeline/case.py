@@ -38,6 +38,7 @@ from gliomakit.pipeline.recipes import ANATOMY
 from gliomakit.preprocess.mask_match import check_tumour_coverage
 from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions
 from gliomakit.preprocess.scans import Scans
+from gliomakit.report.summary import check_heading
 from gliomakit.segmentation.sequences import missing_sequence_flags, require_usable
 
 StudySource = str | Path | Mapping[str, str | Path] | Study
@@ -294,6 +295,8 @@ def analyze(
     device: str = "auto",
     options: PrepareOptions = DEFAULTS,
     out: str | Path | None = None,
+    study_id: str | None = None,
+    note: str | None = None,
     show_name: bool = False,
     progress: Progress = silent,
 ) -> Analysis:
@@ -311,7 +314,10 @@ def analyze(
         models: Each replaces the bundled model of its kind, or adds its prediction.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         options: How the scans are prepared, and which checks are overruled.
-        out: The folder for the masks, the overlays, `result.json` and `report.html`. Without it, nothing is written.
+        out: The folder for the masks, the overlays, `summary.pdf`, `report.html` and `result.json`. Without it,
+            nothing is written.
+        study_id: What the summary and the report are headed with.
+        note: The reader's own remark, which they print.
         show_name: Put the patient's name and the names of the files in the result and the report.
         progress: Called with a message and the share of the work that is done.
 
@@ -325,6 +331,8 @@ def analyze(
     facts = Facts(study.age if age is None else age, known or {}, treated)
     # A bad age, result, model or folder is refused before the long part.
     check_request(facts.age, facts.known, models)
+    study_id = None if study_id is None else str(study_id)
+    check_heading(study_id, note)
     atlases = Atlases.read(atlas, template)
     if out is not None:
         require_folder(Path(out), automatic=mask is None)
@@ -337,7 +345,8 @@ def analyze(
         case = Case(Scans.of(study, options, progress=long_part), facts).with_mask(given, flags)
 
     progress("Predicting", 0.95)
-    analysis = replace(case.analysis(models, device, atlases), mask_is_only_copy=isinstance(mask, TumourMask))
+    analysis = case.analysis(models, device, atlases)
+    analysis = replace(analysis, mask_is_only_copy=isinstance(mask, TumourMask), study_id=study_id, note=note)
     if out is not None:
         progress("Writing the report", 0.97)
         write_outputs(analysis, Path(out), show_name)

@@ -8,7 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import METRICS, REPORT, RESULT, atomic, checksum, require_ours, write_json, write_text
+from gliomakit.core.files import (
+    METRICS,
+    REPORT,
+    RESULT,
+    SUMMARY,
+    atomic,
+    checksum,
+    require_ours,
+    write_bytes,
+    write_json,
+    write_text,
+)
 from gliomakit.core.names import MARKERS, WHOLE
 from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Image
@@ -21,6 +32,7 @@ from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.recipes import RECIPES
 from gliomakit.report.case import case_report
+from gliomakit.report.summary_pdf import MARK, summary_pdf
 
 MASK_FILES = ("segmentation.nii.gz", "segmentation.seg.nrrd")
 OVERLAYS = "overlays"
@@ -49,18 +61,17 @@ def save_mask(mask: TumourMask, path: Path, *, overwrite: bool = False) -> None:
 
 
 def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> None:
-    """`show_name` puts the patient's name and the names of the input files in the result and the report."""
-    out, study, result, mask = Path(out), analysis.study, analysis.result, analysis.mask
+    """Write the masks, the overlays, `summary.pdf`, `report.html` and `result.json`.
+
+    `show_name` puts the patient's name and the names of the input files in the last three.
+    """
+    out, study, mask = Path(out), analysis.study, analysis.mask
     require_folder(out, automatic=False)
-    if show_name:
-        scans = result.provenance["images"]
-        named = {name: scan | {"source": study.sources.get(name, "")} for name, scan in scans.items()}
-        result = replace(result, provenance=result.provenance | {"images": named, "patient": study.patient_name})
-    images = analysis.prepared.images if analysis.prepared else study.images
-    patient = study.patient_name if show_name else None
-    report = case_report(
-        result, images, mask, registered=analysis.prepared is not None, patient=patient, overlays=analysis.overlays
-    )
+    analysis = analysis.with_name() if show_name else analysis
+    result, slices = analysis.result, analysis.slices()
+    summary = analysis.summary(slices)
+    pdf = summary_pdf([summary])
+    report = case_report(result, summary, slices, analysis.overlays, registered=analysis.prepared is not None)
 
     edited = _edited(out)
     # An editor may save over what it saved before for the same scans. Nothing else may replace a correction.
@@ -81,8 +92,16 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Non
     )
     _write_masks(mask, out, [out / name for name in MASK_FILES if out / name not in edited], entry)
     _write_overlays(analysis, out / OVERLAYS)
+    write_bytes(out / SUMMARY, pdf)
     write_text(out / REPORT, report)
     write_json(out / RESULT, result.to_dict())
+
+
+def write_summary(analysis: Analysis, out: Path, show_name: bool = False) -> None:
+    """Write `summary.pdf` alone. Of an analysis without scans, it pictures the mask."""
+    require_ours(out / SUMMARY, MARK)
+    analysis = analysis.with_name() if show_name else analysis
+    write_bytes(out / SUMMARY, summary_pdf([analysis.summary(analysis.slices())]))
 
 
 def holds_other_scans(out: Path, analysis: Analysis) -> bool:
@@ -118,9 +137,10 @@ def _is_our_dicom_seg(path: Path) -> bool:
 
 
 def clear_outputs(out: Path) -> None:
-    """Remove an earlier run's result, report and overlays. Its masks stay, since they may have been corrected."""
+    """Remove an earlier run's result, pages and overlays. Its masks stay, since they may have been corrected."""
     require_folder(out, automatic=False)
-    for name in (RESULT, REPORT):
+    # The summary goes first, because Windows refuses while a viewer has it open, and then nothing else is lost.
+    for name in (SUMMARY, RESULT, REPORT):
         (out / name).unlink(missing_ok=True)
     ours = {f"{recipe}_{output}.nii.gz" for recipe in RECIPES for output in (*MARKERS, "dps")}
     for path in (out / OVERLAYS).glob("*.nii.gz"):
@@ -162,6 +182,7 @@ def require_folder(out: Path, *, automatic: bool) -> None:
     if (out / METRICS).exists():
         raise GliomaError(f"{out} holds a model's evaluation, whose report would be replaced. Choose another folder.")
     require_ours(out / REPORT, "<title>GliomaKit report")
+    require_ours(out / SUMMARY, MARK)
     require_ours(out / RESULT, '"volumes_ml"')
     if not automatic:
         return

@@ -1,84 +1,174 @@
-"""Pictures of axial slices, with the patient's right on the left."""
+"""Pictures of slices, in radiological orientation: the patient's right is on the left."""
 
 import base64
 import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from PIL import Image as Picture
 
 from gliomakit.core.names import COMPARTMENTS
-from gliomakit.imaging.geometry import block_around, corners
-from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.geometry import block_around, corners, upright
+from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import TumourMask
 
-_BRIGHTEST_PERCENTILE = 99.7
-_HEAT_OPACITY = 0.75
+Colour = tuple[int, int, int]
+# The axis of the array that each plane cuts across.
+AXIAL, CORONAL, SAGITTAL = range(3)
+# A larger field of view is shown with voxels of more than 1 mm.
+_MOST_VOXELS = 256
+# The tumour's core places the planes if it is this share of the whole, since oedema spreads far from it.
+_CORE_SHARE = 0.1
+_OVERLAY_LEVELS, _OVERLAY_OPACITY = 16, 0.8
 
 
-def tumour_heights(mask: TumourMask) -> np.ndarray:
-    """The height, in mm, of each tumour voxel; that of the image's centre where there is none."""
-    grid = mask.image.grid
-    indices = np.unravel_index(np.flatnonzero(mask.image.array), grid.shape)[::-1]
-    if not len(indices[0]):
-        return corners(grid.size, grid.affine)[:, 2].mean(keepdims=True)
-    return grid.affine[2, :3] @ np.array(indices) + grid.origin[2]
+@dataclass(frozen=True)
+class Slices:
+    """Scans and a mask on one upright grid. `centre` is the z, y, x index of the planes with the most tumour."""
+
+    grid: Grid
+    scans: dict[str, np.ndarray]
+    labels: np.ndarray
+    centre: tuple[int, ...]
+    # For each scan, the values that are shown as black and as white.
+    windows: dict[str, tuple[float, float]]
+
+    @classmethod
+    def of(cls, images: Mapping[str, Image], mask: TumourMask) -> Self:
+        """Without any images, the mask is shown in its own field of view."""
+        frame = next(iter(images.values()), mask.image).grid
+        grid = upright(frame, max(1.0, float(np.multiply(frame.size, frame.spacing).max()) / _MOST_VOXELS))
+        scans = {
+            name: one.array if one.grid.matches(grid) else resample(one, grid).array for name, one in images.items()
+        }
+        labels, centre = np.zeros(grid.shape, np.uint8), tuple(length // 2 for length in grid.shape)
+        if mask.image.array.any():
+            labels = _placed(mask.image.crop(bounding_box(mask.image.array)), grid, nearest=True)
+        if labels.any():
+            centre = _centre(labels)
+        windows = {name: _t1c_window(scan, labels) if name == "t1c" else _window(scan) for name, scan in scans.items()}
+        return cls(grid, scans, labels, centre, windows)
+
+    def plane(
+        self, sequence: str | None, axis: int, pixels: int, fill: float = 0.0, *, inner_borders: bool = True
+    ) -> Picture.Image:
+        """A square picture through the tumour, with the mask outlined and filled to opacity `fill`."""
+
+        def cut(volume: np.ndarray) -> np.ndarray:
+            found = volume[(*[slice(None)] * axis, self.centre[axis])]
+            # The top of the head is at the end of the array.
+            return found if axis == AXIAL else found[::-1]
+
+        labels = cut(self.labels)
+        grey = self._grey(sequence, cut(self.scans[sequence])) if sequence else np.zeros_like(labels)
+        scale = pixels / max(self.grid.size)
+        size = (max(round(labels.shape[1] * scale), 1), max(round(labels.shape[0] * scale), 1))
+        picture = Picture.fromarray(grey).resize(size, Picture.Resampling.BICUBIC).convert("RGB")
+        enlarged = np.asarray(Picture.fromarray(labels).resize(size, Picture.Resampling.NEAREST))
+        outline = _outline(enlarged, fill, inner_borders).convert("RGBA")
+        picture.paste(outline, mask=outline)
+        square = Picture.new("RGB", (pixels, pixels))
+        square.paste(picture, ((pixels - size[0]) // 2, (pixels - size[1]) // 2))
+        return square
+
+    def levels(self, step_mm: float) -> range:
+        """Axial slices from the bottom to the top, among which is the one through the tumour."""
+        step = max(round(step_mm / self.grid.spacing[2]), 1)
+        return range(self.centre[AXIAL] % step, self.grid.size[2], step)
+
+    def scan_strip(self, sequence: str, levels: range) -> Picture.Image:
+        """Axial slices, each beneath the one before."""
+        return Picture.fromarray(np.vstack(list(self._grey(sequence, self.scans[sequence][levels]))))
+
+    def mask_strip(self, levels: range, fill: float) -> Picture.Image:
+        """As `scan_strip`, and transparent outside the mask."""
+        return _outline(np.vstack(list(self.labels[levels])), fill)
+
+    def overlay_strip(self, overlay: Image, levels: range, negative: Colour, positive: Colour) -> Picture.Image:
+        """As `scan_strip`, for values from -1 to 1. The sign gives the colour, and the size the opacity."""
+        first, (x, y, z) = self.grid.crop(np.s_[levels.start :, :, :]), self.grid.spacing
+        grid = replace(first, size=(*first.size[:2], len(levels)), spacing=(x, y, z * levels.step))
+        values = np.vstack(list(_placed(overlay, grid))).clip(-1, 1)
+        palette = [
+            (*(positive if value > 0 else negative), round(255 * _OVERLAY_OPACITY * abs(value)))
+            for value in np.linspace(-1, 1, 2 * _OVERLAY_LEVELS + 1)
+        ]
+        return _indexed(np.rint((values + 1) * _OVERLAY_LEVELS), palette)
+
+    def _grey(self, sequence: str, values: np.ndarray) -> np.ndarray:
+        black, white = self.windows[sequence]
+        return ((values.astype(np.float32) - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
 
 
-def widest_height(heights: np.ndarray) -> float:
-    """The level with the most tumour."""
-    levels = np.rint(heights - heights.min()).astype(int)
-    return float(heights[levels == np.bincount(levels).argmax()].mean())
+def slice_picture(image: Image, mask: TumourMask, *, pixels: int = 360, fill: float = 0.0) -> Picture.Image:
+    """The axial slice with the most tumour, with the mask outlined and filled to opacity `fill`."""
+    return Slices.of({"scan": image}, mask).plane("scan", AXIAL, pixels, fill)
 
 
-def slice_picture(
-    image: Image,
-    mask: TumourMask | None,
-    height: float | None = None,
-    *,
-    pixels: int = 360,
-    frame: Grid | None = None,
-    fill: float = 0.0,
-    heat: Image | None = None,
-) -> Picture.Image:
-    """The slice at `height`, by default the tumour's widest, with the mask outlined and filled to opacity `fill`."""
-    frame = frame or image.grid
-    points = corners(frame.size, frame.affine)
-    centre, width = points.mean(axis=0), 1.04 * float(np.ptp(points[:, :2], axis=0).max())
-    if height is None:
-        height = widest_height(tumour_heights(mask)) if mask else float(centre[2])
-    origin = (float(centre[0] - width / 2), float(centre[1] - width / 2), height)
-    plane = Grid((pixels, pixels, 1), (width / pixels, width / pixels, 1.0), origin)
+def data_uri(picture: Picture.Image, quality: int = 88) -> str:
+    """A picture with a palette keeps its transparency."""
+    content, kind = io.BytesIO(), "png" if picture.mode == "P" else "jpeg"
+    picture.save(content, kind, quality=quality, subsampling=0, compress_level=3)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
-    sample = image.array[::3, ::4, ::4]
-    darkest = min(float(sample.min()), 0)
-    brightest = np.percentile(sample[sample > darkest], _BRIGHTEST_PERCENTILE) if (sample > darkest).any() else 1
-    grey = (_on(plane, image) - darkest) / (brightest - darkest)
-    colours = np.repeat(255 * grey.clip(0, 1)[..., None], 3, axis=2)
-    if heat:
-        warmth = _on(plane, heat)[..., None]
-        colours += _HEAT_OPACITY * warmth * (255 * (warmth * [3, 2, 4] - [0, 1, 3.5]).clip(0, 1) - colours)
-    if mask:
-        labels = _on(plane, mask.image, nearest=True)
-        inside = labels > 0
-        # Each compartment is outlined on its side of any border with one that it lies within.
-        for compartment in COMPARTMENTS.values():
-            own = labels == compartment.label
-            interior = np.logical_and.reduce([np.roll(inside, step, axis) for step in (-1, 1) for axis in (0, 1)])
-            colours[own] += fill * (compartment.colour - colours[own])
-            colours[own & ~interior] = compartment.colour
+
+def _placed(image: Image, grid: Grid, nearest: bool = False) -> np.ndarray:
+    """A small image on a large grid. Only the block that it reaches is interpolated."""
+    block = block_around(corners(image.grid.size, image.grid.affine), grid)
+    if not min(block.size):
+        return np.zeros(grid.shape, image.array.dtype)
+    return resample(resample(image, block, nearest=nearest), grid, nearest=True).array
+
+
+def _centre(labels: np.ndarray) -> tuple[int, ...]:
+    box = bounding_box(labels)
+    whole = labels[box] > 0
+    core = whole & (labels[box] != COMPARTMENTS["oedema"].label)
+    region = core if np.count_nonzero(core) >= _CORE_SHARE * np.count_nonzero(whole) else whole
+    areas = (np.count_nonzero(region, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(span.start + int(area.argmax()) for span, area in zip(box, areas, strict=True))
+
+
+def _tissue(scan: np.ndarray) -> np.ndarray:
+    sample = scan[::4, ::4, ::4]
+    tissue = sample[sample > min(sample.min(), 0)]
+    return tissue if tissue.size else np.zeros(1)
+
+
+def _window(scan: np.ndarray) -> tuple[float, float]:
+    tissue = _tissue(scan)
+    return min(float(tissue.min()), 0), float(np.percentile(tissue, 99.7))
+
+
+def _t1c_window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """Fluid is black and normal brain dark grey, which leaves the upper half of the scale to enhancement."""
+    fluid, brain, vessels = np.percentile(_tissue(scan), [1, 50, 99.7])
+    sparse = np.s_[::2, ::2, ::2]
+    enhancing = scan[sparse][labels[sparse] == COMPARTMENTS["enhancing"].label]
+    white = np.percentile(enhancing, 90) if enhancing.size else vessels
+    span = brain - fluid
+    return float(fluid), float(np.clip(white, fluid + 2 * span, fluid + 3 * span))
+
+
+def _outline(labels: np.ndarray, fill: float, inner_borders: bool = True) -> Picture.Image:
+    """Each compartment is outlined on its side of any border with one that it lies within."""
+    shades, inside = labels.copy(), labels > 0
+    palette = [(0, 0, 0, 0)] * 8
+    for compartment in COMPARTMENTS.values():
+        own, edge_shade = labels == compartment.label, 4 + compartment.label
+        interior = np.logical_and.reduce([np.roll(inside, step, axis) for step in (-1, 1) for axis in (0, 1)])
+        shades[own & ~interior] = edge_shade
+        palette[compartment.label] = (*compartment.colour, round(255 * fill))
+        palette[edge_shade] = (*compartment.colour, 255)
+        if inner_borders:
             inside &= ~own
-    return Picture.fromarray(colours.astype(np.uint8))
+    return _indexed(shades, palette)
 
 
-def _on(plane: Grid, image: Image, nearest: bool = False) -> np.ndarray:
-    """Cut down first, because ITK would copy the whole volume for each picture."""
-    points, margin = corners(plane.size, plane.affine), 2 * max(image.grid.spacing)
-    near = block_around(np.vstack([points - margin, points + margin]), image.grid)
-    return resample(resample(image, near, nearest=True) if min(near.size) else image, plane, nearest=nearest).array[0]
-
-
-def data_uri(picture: Picture.Image) -> str:
-    content = io.BytesIO()
-    picture.save(content, "JPEG", quality=88, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
+def _indexed(shades: np.ndarray, palette: Sequence[tuple[int, ...]]) -> Picture.Image:
+    picture = Picture.fromarray(shades.astype(np.uint8))
+    picture.putpalette([value for colour in palette for value in colour], "RGBA")
+    return picture

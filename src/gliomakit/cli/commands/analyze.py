@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @given.takes_preparation
 def command(
     *,
-    out: Annotated[Path, option("DIR", "The folder for the masks, result.json and report.html.")],
+    out: Annotated[Path, option("DIR", "The folder for the masks, summary.pdf, report.html and result.json.")],
     scans: given.Scans,
     mask: Annotated[Path | None, option("FILE", "Use this mask instead of segmenting.")] = None,
     labels: Annotated[str | None, option("NAME", f"The mask's convention: {', '.join(LABEL_CONVENTIONS)}.")] = None,
@@ -39,15 +39,19 @@ def command(
     model: given.Models = None,
     device: Device = "auto",
     options: "PrepareOptions",
+    study_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="What the summary and the report are headed with.")
+    ] = None,
+    note: Annotated[str | None, option("TEXT", "Your own remark, which they print.")] = None,
     show_name: given.ShowName = False,
     dicom_seg: Annotated[
         bool, typer.Option("--dicom-seg", help="Also write segmentation.dcm, which names the patient.")
     ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Print the details after the summary.")] = False,
 ) -> None:
     """Segment one patient's tumour, and predict genotype, WHO type and survival."""
     from gliomakit.cli import console
-    from gliomakit.cli.printing import print_result
-    from gliomakit.core.files import REPORT
+    from gliomakit.cli.printing import print_outputs, print_result
     from gliomakit.pipeline.case import analyze
     from gliomakit.pipeline.outputs import DICOM_SEG, dicom_source
 
@@ -71,6 +75,8 @@ def command(
             device=device,
             options=options,
             out=out,
+            study_id=study_id,
+            note=note,
             show_name=show_name,
             progress=progress,
         )
@@ -81,5 +87,5 @@ def command(
         write_dicom_seg(
             analysis.mask, dicom_source(analysis.study), out / DICOM_SEG, drawn="manual" if mask else "automatic"
         )
-    print_result(analysis.result)
-    console.out.print(f"\nReport: {out / REPORT}")
+    print_result(analysis.result, analysis.study_id, analysis.note, verbose)
+    print_outputs(out)
