@@ -50,7 +50,7 @@ def test_the_page_and_the_report_say_what_the_result_says(analysis, tmp_path):
     (page,), result = pages(tmp_path / "summary.pdf"), analysis.result
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     said = ["Board 7", "Age 58", answer(result).headline.replace(">", ""), f"{result.volumes_ml.whole:.1f} mL"]
-    for text in (*said, result.findings.partition(". ")[0], "Median survival", "For resection.", DISCLAIMER):
+    for text in (*said, result.findings, "Median survival", "For resection.", DISCLAIMER):
         assert text in page.replace(">", "") and text in report.partition("<details")[0].replace("&gt;", "")
     assert len(page.split()) <= MOST_WORDS
     assert "<details open" not in report

@@ -17,7 +17,6 @@ from gliomakit.report.summary_details import detail_sections
 
 _STEP_MM = 4.0
 _JPEG_QUALITY = 75
-_MASK_FILL = 0.15
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,6 @@ def _viewer(result: Result, slices: Slices, overlays: Mapping[str, Image]) -> _V
         first=levels.index(slices.centre[AXIAL]),
         step_mm=levels.step * slices.grid.spacing[2],
         scans=scans or [("Mask only", "")],
-        mask=data_uri(slices.mask_strip(levels, _MASK_FILL)),
+        mask=data_uri(slices.mask_strip(levels)),
         overlays=strips,
     )

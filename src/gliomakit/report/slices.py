@@ -83,9 +83,9 @@ class Slices:
         """Axial slices, each beneath the one before."""
         return Picture.fromarray(np.vstack(list(self._grey(sequence, self.scans[sequence][levels]))))
 
-    def mask_strip(self, levels: range, fill: float) -> Picture.Image:
-        """As `scan_strip`, and transparent outside the mask."""
-        return _outline(np.vstack(list(self.labels[levels])), fill)
+    def mask_strip(self, levels: range) -> Picture.Image:
+        """As `scan_strip`. The mask is only outlined, since a tint could be taken for an overlay."""
+        return _outline(np.vstack(list(self.labels[levels])), fill=0)
 
     def overlay_strip(self, overlay: Image, levels: range, negative: Colour, positive: Colour) -> Picture.Image:
         """As `scan_strip`, for values from -1 to 1. The sign gives the colour, and the size the opacity."""

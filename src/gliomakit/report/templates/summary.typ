@@ -15,7 +15,7 @@
 // Text without a space, such as a long path, would run off the page.
 #show regex("[!-~]{36,}"): long => long.text.clusters().map(box).join()
 // A number stays on one line with its unit.
-#show regex("\\d m[mL]\\b"): box
+#show regex("\\b[\\d.]+ m[mL]\\b"): box
 
 #let small(body) = text(size: 7.6pt, fill: muted, body)
 #let drawing(svg) = image(bytes(svg), format: "svg", width: 100%)
