@@ -104,9 +104,8 @@ def left_out_scores(cohort: pd.DataFrame, imaged: pd.DataFrame) -> tuple[pd.Data
 
 
 def predicted_medians(nomogram: Nomogram, patients: Table) -> list[float]:
-    each = zip(*possibilities(nomogram.terms, patients), strict=True)
-    curves = (nomogram.hazard.curve(x[shares > 0], shares[shares > 0]) for x, shares in each)
-    return [months_until(curve, 0.5) or np.inf for curve in curves]
+    found = possibilities(nomogram.terms, patients)
+    return [months_until(nomogram.curve(found, row), 0.5) or np.inf for row in range(patients.size)]
 
 
 def compare_medians(patients: pd.DataFrame) -> Json:

@@ -38,7 +38,7 @@ def test_survival_is_averaged_over_the_probability():
 
 
 def test_a_ruler_on_the_drawing_gives_the_number():
-    facts = {"kps": "80", "resection": "STR"}
+    facts = {"kps": "80", "resection": "STR", "imaging_risk": 0.2}
     chart = reading(62, {"idh": False, "grade4": True, "mgmt": False}, facts)["endpoints"]["os"]
     assert not chart["averaged"]
     assert sum(axis["points"] for axis in chart["axes"]) == pytest.approx(chart["total_points"], abs=1e-3)
@@ -114,7 +114,7 @@ def test_its_survival_agrees_with_kaplan_and_meiers_in_its_real_patients(data):
     cohort = tool("build_nomogram").training_cohort(data, pd.DataFrame(columns=["imaging_risk"], dtype=float))
     assert set(cohort["id"]) == set(BUNDLED.training_table("patients")["id"])
     cohort["alive"] = score(BUNDLED, cohort)["alive_36"]
-    for _, patients in cohort[cohort["idh"] == 0].groupby("grade4"):
+    for _, patients in cohort.groupby(["idh", "grade4"]):
         observed = kaplan_meier(patients["os_days"].to_numpy(), patients["os_event"].to_numpy() == 1)
         step = observed.step(np.array([36 * DAYS_PER_MONTH]))[0]
         assert observed.low[step] - 0.01 < patients["alive"].mean() < observed.high[step] + 0.01

@@ -58,6 +58,9 @@ def _chance(outcome: Landmark) -> str:
 def _chart(chart: Chart) -> Iterator[str]:
     most, total = chart["most_points"], chart.get("total_points")
     yield _text(6, 20, chart["title"], 14, weight="bold")
+    if "stratum" in chart:
+        below = _ROW * (len(chart["axes"]) + len(chart["outcomes"]) + 3) - 8
+        yield _text(6, below, f"The outcomes' scales are those of {chart['stratum']} tumours.", 10, _MUTED)
     y = _ROW + 4
     yield from _axis(y, "Points", [(str(points), points) for points in range(0, 101, 10)], 100)
     for axis in chart["axes"]:

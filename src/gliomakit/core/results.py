@@ -217,6 +217,8 @@ class Chart(TypedDict, total=False):
     title: str
     # As in "Alive".
     state: str
+    # The tumours that the outcomes' scales are for, as in "IDH-mutant". Absent where they are for all.
+    stratum: str
     # The end of the total's axis.
     most_points: int
     axes: list[Axis]

@@ -1,7 +1,7 @@
 """A fitted Cox model, and the survival curve of a patient whose covariates are uncertain."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -36,11 +36,15 @@ class Hazard:
         if (months >= 1).sum() < FEWEST_AT_RISK:
             raise GliomaError(f"fewer than {FEWEST_AT_RISK} patients were followed for a month: check the unit of time")
         fit = fit_cox(x, months, died, ridge=ridge)
-        steps = baseline_hazard(x - centre, months, died, fit.coefficients)
-        grid = np.arange(int(min(np.sort(months)[-FEWEST_AT_RISK], LONGEST_MONTHS)) + 1)
-        index = np.searchsorted(steps.times, grid, "right") * (grid > 0)
-        monthly = (np.insert(sums, 0, 0, axis=0)[index] for sums in (steps.hazard, steps.variance, steps.drift))
-        return cls(centre, fit.coefficients, fit.covariance, *monthly)
+        last_month = int(min(np.sort(months)[-FEWEST_AT_RISK], LONGEST_MONTHS))
+        baseline = _monthly_baseline(x - centre, months, died, fit.coefficients, last_month)
+        return cls(centre, fit.coefficients, fit.covariance, *baseline)
+
+    def of_stratum(self, x: np.ndarray, days: np.ndarray, died: np.ndarray) -> Self:
+        """The same hazard ratios, with the baseline of these patients alone."""
+        months, last_month = days / DAYS_PER_MONTH, len(self.baseline) - 1
+        baseline, variance, drift = _monthly_baseline(x - self.centre, months, died, self.coefficients, last_month)
+        return replace(self, baseline=baseline, variance=variance, drift=drift)
 
     @classmethod
     def unpack(cls, prefix: str, weights: Mapping[str, np.ndarray]) -> Self:
@@ -60,20 +64,37 @@ class Hazard:
         return (shares * np.exp(-self.baseline[month] * np.exp(self.risk(x)))).sum(axis=-1)
 
     def curve(self, x: np.ndarray, shares: np.ndarray) -> list[CurvePoint]:
-        """The mean of the curves of one patient's possible covariates, with a pointwise 95% interval.
+        """The mean of the curves of one patient's possible covariates, with a pointwise 95% interval."""
+        return mixed_curve([(self, x, shares)])
 
-        The interval is by the delta method on the log-log scale. It never rises, so a median can be read from it.
-        """
-        ratio = np.exp(self.risk(x))
-        each = shares * np.exp(-np.outer(self.baseline, ratio))
-        alive, pull = np.clip(each.sum(axis=1), 1e-12, 1 - 1e-12), (each * ratio).sum(axis=1)
-        gradient = self.baseline[:, None] * ((each * ratio) @ (x - self.centre)) - pull[:, None] * self.drift
-        variance = pull**2 * self.variance + np.einsum("ti,ij,tj->t", gradient, self.covariance, gradient)
-        spread = np.exp(np.minimum(Z_95 * np.sqrt(variance) / (alive * -np.log(alive)), 20))
-        low, high = np.minimum.accumulate(alive**spread), np.maximum.accumulate((alive ** (1 / spread))[::-1])[::-1]
-        return [
-            CurvePoint(float(month), *point) for month, point in enumerate(np.c_[alive, low, high].round(5).tolist())
-        ]
+
+def _monthly_baseline(
+    x: np.ndarray, months: np.ndarray, died: np.ndarray, coefficients: np.ndarray, last_month: int
+) -> list[np.ndarray]:
+    steps, grid = baseline_hazard(x, months, died, coefficients), np.arange(last_month + 1)
+    index = np.searchsorted(steps.times, grid, "right") * (grid > 0)
+    return [np.insert(sums, 0, 0, axis=0)[index] for sums in (steps.hazard, steps.variance, steps.drift)]
+
+
+def mixed_curve(strata: Sequence[tuple[Hazard, np.ndarray, np.ndarray]]) -> list[CurvePoint]:
+    """One patient's curve, from the hazard of each stratum, their possible covariates in it, and the share of each.
+
+    The interval is by the delta method on the log-log scale. It never rises, so a median can be read from it.
+    """
+    first = strata[0][0]
+    alive, variance, gradient = np.zeros_like(first.baseline), np.zeros_like(first.baseline), np.zeros_like(first.drift)
+    for hazard, x, shares in strata:
+        ratio = np.exp(hazard.risk(x))
+        each = shares * np.exp(-np.outer(hazard.baseline, ratio))
+        pull = (each * ratio).sum(axis=1)
+        alive += each.sum(axis=1)
+        variance += pull**2 * hazard.variance
+        gradient += hazard.baseline[:, None] * ((each * ratio) @ (x - hazard.centre)) - pull[:, None] * hazard.drift
+    alive = np.clip(alive, 1e-12, 1 - 1e-12)
+    variance += np.einsum("ti,ij,tj->t", gradient, first.covariance, gradient)
+    spread = np.exp(np.minimum(Z_95 * np.sqrt(variance) / (alive * -np.log(alive)), 20))
+    low, high = np.minimum.accumulate(alive**spread), np.maximum.accumulate((alive ** (1 / spread))[::-1])[::-1]
+    return [CurvePoint(float(month), *point) for month, point in enumerate(np.c_[alive, low, high].round(5).tolist())]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from gliomakit.core.names import MARKERS
 from gliomakit.core.results import Axis, Chart, CurvePoint, Landmark
 from gliomakit.core.summary import percent
-from gliomakit.predictors.nomogram.terms import Nomogram, positions
+from gliomakit.predictors.nomogram.terms import Nomogram, Possibilities, positions
 from gliomakit.survival.hazard import months_until
 from gliomakit.survival.time import ENDPOINTS, LANDMARK_MONTHS
 
@@ -45,8 +46,9 @@ class _Scale:
         return self.total(math.log(-math.log(min(max(share, 1e-6), 1 - 1e-6)) / baseline))
 
 
-def blank_chart(nomogram: Nomogram, endpoint: str) -> Chart:
-    scale, baseline = _Scale.of(nomogram), nomogram.hazard.baseline
+def blank_chart(nomogram: Nomogram, endpoint: str, is_mutant: bool = False) -> Chart:
+    """Where IDH-mutant tumours have outcome scales of their own, `is_mutant` chooses them."""
+    scale, baseline = _Scale.of(nomogram), nomogram.hazard_for(is_mutant).baseline
     axes: list[Axis] = []
     for index, (term, effects) in enumerate(zip(nomogram.terms, scale.effects, strict=True)):
         labels = term.levels or [f"{tick:g}" for tick in term.ticks]
@@ -61,7 +63,10 @@ def blank_chart(nomogram: Nomogram, endpoint: str) -> Chart:
         totals = {percent(share): scale.total_at(share, baseline[months]) for share in _SHARES}
         outcomes.append({"months": months, "ticks": [[text, at] for text, at in totals.items() if 0 <= at <= most]})
     names = ENDPOINTS[endpoint]
-    return {"title": names.title, "state": names.state, "most_points": most, "axes": axes, "outcomes": outcomes}
+    chart = Chart(title=names.title, state=names.state, most_points=most, axes=axes, outcomes=outcomes)
+    if nomogram.by_idh:
+        chart["stratum"] = f"IDH-{MARKERS['idh'].call(is_mutant)}"
+    return chart
 
 
 def level_shares(covariates: np.ndarray) -> np.ndarray:
@@ -70,10 +75,16 @@ def level_shares(covariates: np.ndarray) -> np.ndarray:
 
 
 def marked_chart(
-    nomogram: Nomogram, endpoint: str, mean: np.ndarray, texts: Sequence[str], curve: list[CurvePoint], averaged: bool
+    nomogram: Nomogram, endpoint: str, found: Possibilities, texts: Sequence[str], curve: list[CurvePoint]
 ) -> Chart:
-    """With a patient's `mean` covariates, the text beside each axis, and the curve that the outcomes are read from."""
-    chart, scale, hazard = blank_chart(nomogram, endpoint), _Scale.of(nomogram), nomogram.hazard
+    """With one patient's points, the text beside each axis, and the outcomes that are read from `curve`."""
+    (mean,), (shares,) = found.mean, found.shares
+    is_mutant = bool(shares @ found.is_mutant > 0.5)
+    chart, scale, hazard = (
+        blank_chart(nomogram, endpoint, is_mutant),
+        _Scale.of(nomogram),
+        nomogram.hazard_for(is_mutant),
+    )
     for index, (at, axis, text) in enumerate(zip(positions(nomogram.terms), chart["axes"], texts, strict=True)):
         axis["points"], axis["text"] = scale.points(index, mean[at] @ hazard.coefficients[at]), text
         if axis["category"]:
@@ -84,7 +95,7 @@ def marked_chart(
         outcome |= {"value": point.survival, "low": point.low, "high": point.high, "points": place}
     return chart | {
         "total_points": scale.total(float(hazard.risk(mean))),
-        "averaged": averaged,
+        "averaged": bool(shares.max() < 1 - 1e-6),
         "median_months": months_until(curve, 0.5),
         "longest_months": len(curve) - 1,
     }

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _OFF_AXIS = Caveat("off_axis", "Not to be relied on. An input lies off its axis.", Withhold.NOTHING)
 # Patients predicted at once, each of whom has a row of the joint distribution.
 _CHUNK = 1000
+_STRATA = ("wildtype", "mutant")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,8 @@ class FittedNomograms(FittedPredictor):
         weights, terms, thresholds = dict[str, np.ndarray](), {}, {}
         for endpoint, found in self.nomograms.items():
             weights |= found.hazard.pack(endpoint)
+            for stratum, hazard in zip(_STRATA, found.by_idh, strict=False):
+                weights |= hazard.pack(f"{endpoint}.{stratum}")
             for letter, name in LETTERS.items():
                 if name in found.type_risks:
                     weights[f"{endpoint}.type_{letter}"] = found.type_risks[name]
@@ -130,7 +133,9 @@ class FittedNomograms(FittedPredictor):
             keys = {name: f"{endpoint}.type_{letter}" for letter, name in LETTERS.items()}
             type_risks = {name: state.weights[key] for name, key in keys.items() if key in state.weights}
             cut = float(state.thresholds[endpoint]["high_risk_over"])
-            nomograms[endpoint] = Nomogram(terms, hazard, cut, type_risks)
+            strata = [f"{endpoint}.{name}" for name in _STRATA if f"{endpoint}.{name}.baseline" in state.weights]
+            by_idh = [Hazard.unpack(prefix, state.weights) for prefix in strata]
+            nomograms[endpoint] = Nomogram(terms, hazard, cut, type_risks, by_idh)
         return cls(nomograms, note=state.settings.get("note", ""))
 
 

@@ -133,7 +133,9 @@ class NomogramPredictor(Predictor[Settings]):
                 if name != FULL:
                     stem, title = f"{stem}_{name}", f"{title} from {metrics['inputs']}"
                 warning = f". Not to be used, because {variant.reasons[output]}" if output in variant.reasons else ""
-                drawing = nomogram_svg({"endpoints": {endpoint: blank_chart(nomogram, endpoint)}})
+                strata = (False, True) if nomogram.by_idh else (False,)
+                blank = {f"{endpoint}_{is_mutant}": blank_chart(nomogram, endpoint, is_mutant) for is_mutant in strata}
+                drawing = nomogram_svg({"endpoints": blank})
                 tables.append(wording.Table(_rows(cox), _caption(cox), f"{title}: hazard ratios"))
                 charts.append(Plot(f"nomogram_{stem}", f"{title}: the nomogram{warning}", drawing, wide=True))
                 forests.append(Plot(f"hazard_ratios_{stem}", f"{title}: hazard ratios", _forest_plot(cox), wide=True))

@@ -19,6 +19,7 @@ from gliomakit.predictors.nomogram.terms import (
     PERCENTILES,
     TYPE,
     Nomogram,
+    Possibilities,
     Term,
     markers_of,
     positions,
@@ -52,25 +53,25 @@ class Genotype:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One patient under one nomogram: each set of covariates `x` that they may have, with its probability."""
+    """One patient under one nomogram."""
 
     nomogram: Nomogram
     patient: Table
     genotype: Genotype
-    x: np.ndarray
-    shares: np.ndarray
+    found: Possibilities
 
     @classmethod
     def of(cls, nomogram: Nomogram, patient: Table, genotype: Genotype) -> "Reading | None":
         """None where an input is missing."""
         joint = genotype.graded
         columns = Table(patient | {marker: joint.probability(marker) for marker in genotype.informed})
-        (x,), (shares,) = possibilities(nomogram.terms, columns, joint)
-        return None if np.isnan(shares).any() else cls(nomogram, patient, genotype, x[shares > 0], shares[shares > 0])
+        found = possibilities(nomogram.terms, columns, joint)
+        return None if np.isnan(found.shares).any() else cls(nomogram, patient, genotype, found)
 
-    @cached_property
+    @property
     def mean(self) -> np.ndarray:
-        return self.shares @ self.x
+        """Of the covariates."""
+        return self.found.mean[0]
 
     @property
     def risk(self) -> float:
@@ -78,7 +79,7 @@ class Reading:
 
     @cached_property
     def curve(self) -> list[CurvePoint]:
-        return self.nomogram.hazard.curve(self.x, self.shares)
+        return self.nomogram.curve(self.found)
 
     @property
     def is_high_risk(self) -> bool:
@@ -93,7 +94,7 @@ class Reading:
         if risks is None or np.isnan(self.patient["age"][0]):
             return None
         within = Reading.of(self.nomogram, self.patient, self.genotype.within(who_type))
-        return within and round(float(np.interp(within.risk, risks, PERCENTILES)), 1)
+        return round(float(np.interp(within.risk, risks, PERCENTILES)), 1) if within else None
 
     def is_assumed(self, term: Term) -> bool:
         """Whether nothing is known or predicted of it."""
@@ -109,8 +110,10 @@ class Reading:
         for term, at in zip(terms, positions(terms), strict=True):
             if self.is_assumed(term):
                 continue
-            if term.name == IMAGING and (total := sum(finding.contribution for finding in findings)):
-                weight = float(self.mean[at] @ hazard.coefficients[at]) / total
+            if term.name == IMAGING and findings:
+                # Beyond the end of its axis, the imaging risk counts for less than its findings add up to.
+                given = self.patient[IMAGING][0] / term.unit
+                weight = float(hazard.coefficients[at[0]] * (self.mean[at[0]] / given if given else 1))
                 drivers += [replace(finding, contribution=weight * finding.contribution) for finding in findings]
                 continue
             if "idh" in markers_of(term.name):
@@ -164,8 +167,10 @@ class Reading:
             if limit.survival < own.survival:
                 curve[month] = CurvePoint(month, limit.survival, min(own.low, limit.low), min(own.high, limit.high))
         texts = [self._axis_text(term, at) for term, at in zip(terms, positions(terms), strict=True)]
-        averaged = bool(self.shares.max() < 1 - 1e-6) or curve != self.curve
-        return marked_chart(self.nomogram, endpoint, self.mean, texts, curve, averaged)
+        chart = marked_chart(self.nomogram, endpoint, self.found, texts, curve)
+        # A ruler under the total does not meet an outcome that was lowered, any more than one that was averaged.
+        chart["averaged"] |= curve != self.curve
+        return chart
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from gliomakit.predictors.nomogram.terms import (
     PERCENTILES,
     Nomogram,
     Term,
+    class_of,
     design,
     markers_of,
     positions,
@@ -37,6 +38,8 @@ _UNITS = {"age": 10.0, "kps": 10.0}
 _RIDGE = 0.25
 _WIDEST_SE = 10
 _FEWEST_TO_RANK = 20
+# Events, in each IDH group.
+_FEWEST_FOR_A_BASELINE = 50
 # A year adds more risk late in life than early, so the age may be squared. One unit is then from 50 to 60 years.
 _SQUARED_AGE_UNIT = 60**2 - 50**2
 
@@ -90,8 +93,7 @@ def fit_nomogram(
     x = design(terms, columns)
     if rules.assume_unknown:
         # Each patient is fitted at the mean of their possible covariates.
-        each, shares = possibilities(terms, columns)
-        x = np.einsum("pk,pkc->pc", shares, each)
+        x = possibilities(terms, columns).mean
     parts = {term.name: x[:, at] for term, at in zip(terms, positions(terms), strict=True)}
 
     def covariates(chosen: Sequence[Term]) -> np.ndarray:
@@ -137,7 +139,12 @@ def fit_nomogram(
     if not rules.assume_unknown:
         return Nomogram(final.terms, hazard, _median_cut(risk)), tables
     cut, _ = max_rank_cut(risk, final.days, final.died)
-    return Nomogram(final.terms, hazard, cut, _type_risks(columns.rows(complete(final.terms)), risk)), tables
+    patients = columns.rows(complete(final.terms))
+    strata = [patients["idh"] == state for state in (0, 1)]
+    by_idh = []
+    if all(final.died[members].sum() >= _FEWEST_FOR_A_BASELINE for members in strata):
+        by_idh = [hazard.of_stratum(final.x[members], final.days[members], final.died[members]) for members in strata]
+    return Nomogram(final.terms, hazard, cut, _type_risks(patients, risk), by_idh), tables
 
 
 def _type_risks(patients: Table, risk: np.ndarray) -> dict[str, np.ndarray]:
@@ -182,11 +189,11 @@ def _terms(
 
 
 def _assuming(term: Term, columns: Table) -> Term:
-    """With what stands in for an unknown value. Each IDH group gains one average patient, in case it has none."""
+    """With what stands in for an unknown value. Each class gains one average patient, in case it has none."""
     known = term.is_known(columns)
-    values, idh = values_of(term.name, columns)[known, None], columns["idh"][known]
+    values, classes = values_of(term.name, columns)[known, None], class_of(columns)[known]
     values = values == np.array(term.levels) if term.levels else values
-    assumed = [np.vstack([values[idh == state], values.mean(axis=0)]).mean(axis=0).tolist() for state in (0, 1)]
+    assumed = [np.vstack([values[classes == one], values.mean(axis=0)]).mean(axis=0).tolist() for one in range(4)]
     if term.name == "age":
         term = replace(term, unit=_SQUARED_AGE_UNIT, power=2)
     return replace(term, assumed=assumed)

@@ -1,16 +1,18 @@
 """The nomogram of one endpoint, and its terms: numbers, and categories with a reference level."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from gliomakit.core.names import MARKERS
+from gliomakit.core.results import CurvePoint
 from gliomakit.genotype.groups import GROUP_MARKERS, group_of
 from gliomakit.genotype.joint import Joint
 from gliomakit.genotype.margins import joint_from_margins
 from gliomakit.predictors.table import CODEL, Table
-from gliomakit.survival.hazard import Hazard
+from gliomakit.survival.hazard import Hazard, mixed_curve
 from gliomakit.survival.time import LANDMARK_MONTHS
 
 GROUP = "molecular_group"
@@ -52,8 +54,8 @@ class Term:
     ticks: Sequence[float] = ()
     # A number is raised to this power before it is counted.
     power: int = 1
-    # What stands in for an unknown value, in an IDH-wildtype and in an IDH-mutant tumour: the training patients' share
-    # at each level, or their mean. Without it, a patient who lacks the value gets no prediction.
+    # What stands in for an unknown value, in each class of `class_of`: the training patients' share at each level, or
+    # their mean. Without it, a patient who lacks the value gets no prediction.
     assumed: Sequence[Sequence[float]] = ()
 
     @property
@@ -81,6 +83,11 @@ def title_of(name: str) -> str:
 
 def markers_of(name: str) -> tuple[str, ...]:
     return {GROUP: GROUP_MARKERS, TYPE: ("idh", CODEL)}.get(name, (name,) if name in MARKERS else ())
+
+
+def class_of(markers: Mapping[str, np.ndarray]) -> np.ndarray:
+    """0 and 1 for IDH-wildtype tumours of lower grade and of grade 4, and 2 and 3 for mutant ones. NaN for unknown."""
+    return 2.0 * markers["idh"] + markers["grade4"]
 
 
 def column_of(name: str) -> str:
@@ -123,12 +130,23 @@ def _markers(terms: Sequence[Term]) -> list[str]:
     return list(dict.fromkeys([*own, *(_NEEDED if _assumes(terms) else ())]))
 
 
-def possibilities(terms: Sequence[Term], columns: Table, joint: Joint | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """The covariates of each patient (a row) under each combination of what is uncertain, and its probability.
+@dataclass(frozen=True, eq=False)
+class Possibilities:
+    """For each patient (a row) and each combination of what is uncertain: the covariates, and their probability."""
 
-    A marker's column may hold probabilities, and `joint` says how they go together. Without it, they do so as in TCGA.
-    The row of a patient who lacks an input is NaN.
-    """
+    x: np.ndarray
+    # NaN for a patient who lacks an input.
+    shares: np.ndarray
+    # Whether each combination is IDH-mutant.
+    is_mutant: np.ndarray
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return np.einsum("pk,pkc->pc", self.shares, self.x)
+
+
+def possibilities(terms: Sequence[Term], columns: Table, joint: Joint | None = None) -> Possibilities:
+    """A marker's column may hold probabilities, and `joint` says how they go together: by default, as in TCGA."""
     states, shares = _marker_combinations(terms, columns, joint)
     inputs = Table({name: values[:, None] for name, values in columns.items()} | states)
     # The combination of markers that each possibility has. An open category multiplies the possibilities.
@@ -147,13 +165,14 @@ def possibilities(terms: Sequence[Term], columns: Table, joint: Joint | None = N
             # An unusual tumour counts as the most unusual of the training patients.
             values = values.clip(term.ticks[0], term.ticks[-1])
         if term.assumed:
-            values = np.where(np.isnan(values), np.array(term.assumed)[states["idh"].astype(int), 0], values)
+            values = np.where(np.isnan(values), np.array(term.assumed)[class_of(states).astype(int), 0], values)
         parts.append(term.design(values)[:, combination])
     x = np.concatenate(parts, axis=-1)
     # A combination outside the five molecular groups has no coefficient. It is left out while it is unlikely.
     shares = shares * _has(x).all(axis=-1)
     total = shares.sum(axis=1, keepdims=True)
-    return np.nan_to_num(x), shares / np.where(total > 0.5, total, np.nan)
+    is_mutant = states["idh"][0, combination] if "idh" in states else np.zeros(len(combination), bool)
+    return Possibilities(np.nan_to_num(x), shares / np.where(total > 0.5, total, np.nan), is_mutant)
 
 
 def _marker_combinations(
@@ -181,7 +200,7 @@ def _marker_combinations(
 
 def _chances(term: Term, values: np.ndarray, states: Mapping[str, np.ndarray]) -> np.ndarray:
     """The probability of each level of a category, for each patient and each combination of markers."""
-    levels, assumed = np.array(term.levels), np.array(term.assumed)[states["idh"].astype(int)]
+    levels, assumed = np.array(term.levels), np.array(term.assumed)[class_of(states).astype(int)]
     known = values.astype(str)[..., None] == levels
     if term.name == "grade":
         # Where the combination rules out grade 4, the next grade stands in for it.
@@ -201,23 +220,36 @@ class Nomogram:
     risk_cut: float
     # The `PERCENTILES` of the training patients' risks, by WHO type.
     type_risks: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # The hazard with the baseline of IDH-wildtype tumours, and with that of mutant ones. Deaths come early with the one
+    # and late with the other, which no single ratio can describe. Without them, `hazard` holds for both.
+    by_idh: Sequence[Hazard] = ()
 
     @property
     def markers(self) -> list[str]:
         return _markers(self.terms)
 
-    @property
-    def assumes(self) -> bool:
-        """Whether it averages over every unknown input but IDH."""
-        return _assumes(self.terms)
+    def hazard_for(self, is_mutant: bool) -> Hazard:
+        return self.by_idh[is_mutant] if self.by_idh else self.hazard
+
+    def _strata(self, found: Possibilities) -> Iterator[tuple[Hazard, np.ndarray, np.ndarray]]:
+        for is_mutant in (False, True):
+            members = found.is_mutant == is_mutant
+            yield self.hazard_for(is_mutant), found.x[:, members], found.shares[:, members]
+
+    def curve(self, found: Possibilities, patient: int = 0) -> list[CurvePoint]:
+        return mixed_curve([(hazard, x[patient], shares[patient]) for hazard, x, shares in self._strata(found)])
 
     def score(self, columns: Table) -> dict[str, np.ndarray]:
         """Survival is the average of the curves of the possibilities, and not the curve of their average."""
-        x, shares = possibilities(self.terms, columns)
-        risk = (shares * self.hazard.risk(x)).sum(axis=1)
+        found = possibilities(self.terms, columns)
+        risk, strata = self.hazard.risk(found.mean), list(self._strata(found))
         high = self.is_high_risk(risk, (columns["idh"] == 0) & (columns["grade4"] == 1))
         scores = {"risk": risk, "high_risk": np.where(np.isnan(risk), np.nan, high)}
-        return scores | {f"alive_{months}": self.hazard.alive(x, shares, months) for months in LANDMARK_MONTHS}
+        for months in LANDMARK_MONTHS:
+            scores[f"alive_{months}"] = np.sum(
+                [hazard.alive(x, shares, months) for hazard, x, shares in strata], axis=0
+            )
+        return scores
 
     def is_high_risk(self, risk: np.ndarray, is_glioblastoma: np.ndarray) -> np.ndarray:
         """Among gliomas of all types, a proven glioblastoma is never of low risk, however young the patient."""
