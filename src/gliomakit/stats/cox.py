@@ -25,7 +25,7 @@ class Baseline:
     drift: np.ndarray
 
 
-class _RiskSets:
+class RiskSets:
     """From the last patient to the first, so that running sums are sums over those at risk."""
 
     def __init__(self, x: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
@@ -58,21 +58,35 @@ class _RiskSets:
     def information(self, weight: np.ndarray, at_risk: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> np.ndarray:
         """The covariance of the covariates at risk, times `factor`, summed over the deaths."""
         # Each patient's expected deaths give the second moments without a matrix for every death.
-        exposure = np.cumsum(np.bincount(self.last_at_risk, factor / at_risk, len(weight))[::-1])[::-1].copy()
-        exposure[self.died] -= np.bincount(self.tie, factor * self.gone / at_risk)[self.tie]
-        return (self.x.T * (weight * exposure)) @ self.x - (mean.T * factor) @ mean
+        return (self.x.T * (weight * self._exposure(factor / at_risk))) @ self.x - (mean.T * factor) @ mean
+
+    def log_likelihood(self, beta: np.ndarray) -> float:
+        linear = self.x @ beta
+        linear -= linear.max()
+        return float((linear[self.died] - np.log(self.total(np.exp(linear)[:, None])[:, 0])).sum())
+
+    def residuals(self, linear: np.ndarray) -> np.ndarray:
+        """Each patient's observed less expected deaths. Times a column, they give the likelihood's gradient."""
+        weight = np.exp(linear - linear.max())
+        return self.died - weight * self._exposure(1 / self.total(weight[:, None])[:, 0])
+
+    def _exposure(self, steps: np.ndarray) -> np.ndarray:
+        """For each patient, the sum of `steps` over the deaths at which they were at risk."""
+        exposure = np.cumsum(np.bincount(self.last_at_risk, steps, len(self.x))[::-1])[::-1].copy()
+        exposure[self.died] -= np.bincount(self.tie, steps * self.gone)[self.tie]
+        return exposure
 
 
 def fit_cox(x: np.ndarray, time: np.ndarray, event: np.ndarray, *, ridge: float = 0.0) -> Fit:
     if not np.any(event):
         raise GliomaError("Cox regression needs at least one event.")
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return maximise(_RiskSets(x - x.mean(axis=0), time, event).likelihood, np.full(x.shape[1], ridge))
+        return maximise(RiskSets(x - x.mean(axis=0), time, event).likelihood, np.full(x.shape[1], ridge))
 
 
 def baseline_hazard(x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np.ndarray) -> Baseline:
     """As R's `survfit` does after `coxph`."""
-    sets = _RiskSets(x, time, event)
+    sets = RiskSets(x, time, event)
     at_risk, mean = sets.moments(np.exp(sets.x @ beta))
 
     def running(steps: np.ndarray) -> np.ndarray:
@@ -91,7 +105,7 @@ def proportional_hazards(
     x: np.ndarray, time: np.ndarray, event: np.ndarray, beta: np.ndarray, terms: Sequence[Sequence[int]]
 ) -> list[ChiSquare]:
     """For the columns of each term, the score test that their effect drifts with time, as R's `cox.zph` gives it."""
-    sets = _RiskSets(x - x.mean(axis=0), time, event)
+    sets = RiskSets(x - x.mean(axis=0), time, event)
     weight = np.exp(sets.x @ beta)
     at_risk, mean = sets.moments(weight)
     clock = 1 - kaplan_meier(time, event).before(sets.times)
