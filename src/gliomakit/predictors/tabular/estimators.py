@@ -9,7 +9,7 @@ import numpy as np
 import sklearn
 from imblearn.over_sampling import SMOTE
 from scipy.special import expit
-from sklearn.ensemble import AdaBoostClassifier
+from sklearn.ensemble import AdaBoostClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neural_network import MLPClassifier
@@ -28,6 +28,8 @@ _SETTLED = 1e-4
 _TINY = 1e-9
 _CLASSES = 2
 NEIGHBOURS = 5
+# Patients times the columns tried at a split. Up to here, growing the trees directly is at least twice as fast.
+_SMALL_TREE = 1500
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -149,23 +151,33 @@ def grow_forest(
 ) -> tuple[ArrayModel, np.ndarray]:
     """A random forest regressor, and each column's share of the decrease in impurity.
 
-    On a few hundred patients, `RandomForestRegressor` spends longer on copying and checking a tree than on growing it.
+    It is scikit-learn's, except where that would spend longer on copying and checking each tree than on growing it.
     """
-    values, random = np.asfortranarray(x[:, columns], np.float32), np.random.RandomState(seed)
-    grower = DecisionTreeRegressor(
-        max_depth=shape.depth,
-        min_samples_split=shape.split,
-        min_samples_leaf=shape.leaf,
-        max_features=None if shape.features == "all" else shape.features,
-        random_state=random,
-    )
-    trees = []
+    values = np.asfortranarray(x[:, columns], np.float32)
+    rules = {
+        "max_depth": shape.depth,
+        "min_samples_split": shape.split,
+        "min_samples_leaf": shape.leaf,
+        "max_features": None if shape.features == "all" else shape.features,
+    }
+    tried = {"all": len(columns), "sqrt": np.sqrt(len(columns)), "log2": np.log2(len(columns))}[shape.features]
+    if len(y) * tried <= _SMALL_TREE:
+        trees = _small_trees(values, y, shape, rules, seed)
+    else:
+        forest = RandomForestRegressor(shape.trees, bootstrap=shape.bootstrap, n_jobs=-1, random_state=seed, **rules)
+        trees = [one.tree_ for one in forest.fit(values, y).estimators_]
+    importance = np.mean([tree.compute_feature_importances() for tree in trees], axis=0)
+    return _as_arrays(trees, [tree.value[:, 0, 0] for tree in trees], np.ones(len(trees)), columns), importance
+
+
+def _small_trees(x: np.ndarray, y: np.ndarray, shape: ForestShape, rules: Mapping[str, Any], seed: int) -> list[Any]:
+    random, trees = np.random.RandomState(seed), []
+    grower = DecisionTreeRegressor(random_state=random, **rules)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         for _ in range(shape.trees):
             drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y)) if shape.bootstrap else None
-            trees.append(grower.fit(values, y, drawn, check_input=False).tree_)
-    importance = np.mean([tree.compute_feature_importances() for tree in trees], axis=0)
-    return _as_arrays(trees, [tree.value[:, 0, 0] for tree in trees], np.ones(len(trees)), columns), importance
+            trees.append(grower.fit(x, y, drawn, check_input=False).tree_)
+    return trees
 
 
 def boost_trees(x: np.ndarray, y: np.ndarray, columns: np.ndarray, rounds: int, seed: int) -> ArrayModel:
