@@ -40,7 +40,10 @@ def registered():
 def trained(request, tmp_path_factory):
     """A model of each recipe, fitted to two sites, one child and one treated tumour; and its cohort."""
     recipe, folder = request.param, tmp_path_factory.mktemp(request.param)
-    cohort, options = made_up_training("volumetric" if recipe == "share" else recipe, folder, patients=72)
+    cohort, options = made_up_training("volumetric" if recipe in ("share", "cox") else recipe, folder, patients=72)
+    if recipe == "cox":
+        cohort = feature_cohort(140, width=4).assign(os_event=1.0)
+        cohort["os_days"] = np.random.default_rng(0).exponential(500 * np.exp((10 - cohort["t1c_f0"]) / 3))
     if recipe in TABULAR:
         cohort = feature_cohort(140, width=4)
     cohort = cohort.assign(site=np.resize(list("AABB"), len(cohort)), treated=cohort.index == 1)

@@ -20,6 +20,13 @@ def option(metavar: str, text: str) -> Any:
 
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
 FeatureTables = Annotated[list[Path] | None, option("TABLE", "Learners: a feature table.")]
+Covariates = Annotated[
+    str | None, option("A,B", "The columns of the clinical baseline to judge against. By default age, KPS and sex.")
+]
+
+
+def names_in(given: str | None) -> tuple[str, ...]:
+    return tuple(filter(None, (name.strip() for name in (given or "").split(","))))
 
 
 def pairs(name: str, given: Many) -> dict[str, str]:

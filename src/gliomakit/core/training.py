@@ -9,6 +9,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.settings import Settings, changed
 
 NETWORK_OPTIONS = ("steps", "batch_size", "patch_size", "start_from")
+LEARNER_OPTIONS = ("features", "target", "time")
 _FLAGS = {"start_from": "from", "settings": "set"}
 
 
@@ -27,6 +28,14 @@ class TrainOptions:
     start_from: Path | str | None = None
     # Learners only: ready feature tables, joined to the cohort by id.
     features: tuple[Path, ...] = ()
+    # Learners only: a column of two values to predict in place of the markers, and which of them is positive.
+    target: str | None = None
+    positive: str | None = None
+    # With these, `target` is the event of a time to an event.
+    time: str | None = None
+    time_unit: str | None = None
+    # The columns of the clinical baseline that the model is judged against.
+    covariates: tuple[str, ...] = ()
     # The recipe's own settings by name, as values or as the text of `--set`.
     settings: Mapping[str, Any] = field(default_factory=dict)
     # How feature tables are read: a `cohort.options.ReadOptions`.

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.names import MARKERS, REGIONS
+from gliomakit.core.names import REGIONS
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation import markers, survival
 from gliomakit.evaluation.masks import MEASURES, mean_with_interval
 from gliomakit.evaluation.records import Comparison
@@ -15,7 +16,7 @@ from gliomakit.evaluation.scores import column, known
 def compare(scored: pd.DataFrame, other: pd.DataFrame) -> dict[str, Comparison]:
     """For each output that both have. `other` holds the comparator's scores, row for row."""
     found: dict[str, Comparison | None] = {}
-    for marker in MARKERS:
+    for marker in BINARY:
         tested = known(scored, marker)
         own, theirs = (column(table, f"pred_{marker}")[tested] for table in (scored, other))
         found[marker] = markers.ranking(scored[tested], marker).paired(own, theirs)
@@ -33,7 +34,7 @@ def compare_within(scored: pd.DataFrame) -> dict[str, dict[str, Comparison]]:
     """With each comparator whose scores the table holds as `rival_<name>_<marker>` or `rival_<name>_risk`."""
     comparators: dict[str, dict[str, pd.Series]] = {}
     for heading in scored:
-        if match := re.fullmatch(rf"rival_(\w+?)_({'|'.join(MARKERS)}|risk)", heading):
+        if match := re.fullmatch(rf"rival_(\w+?)_({'|'.join(BINARY)}|risk)", heading):
             name, output = match.groups()
             comparators.setdefault(name, {})["risk" if output == "risk" else f"pred_{output}"] = scored[heading]
     return {name: found for name, scores in comparators.items() if (found := compare(scored, pd.DataFrame(scores)))}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.names import MARKERS
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation.records import Characteristic, Description, Provenance, rounded
 from gliomakit.evaluation.scores import NO_SITE, column, known
 from gliomakit.stats.kaplan_meier import kaplan_meier
@@ -22,7 +22,7 @@ def provenance(used: pd.DataFrame) -> Provenance:
 def describe_patients(table: pd.DataFrame) -> Description:
     """Only what some of these patients have."""
     found: Description = {"patients": len(table)}
-    for name in (*NUMBERS, *MARKERS):
+    for name in (*NUMBERS, *BINARY):
         values = column(table, name)
         values = values[np.isfinite(values)]
         if len(values) and name in NUMBERS:

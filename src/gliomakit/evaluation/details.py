@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.names import MARKERS
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation.comparison import compare_within
 from gliomakit.evaluation.description import describe_patients
 from gliomakit.evaluation.markers import marker_details
 from gliomakit.evaluation.masks import MEASURES, mask_metrics
 from gliomakit.evaluation.metrics import in_order
-from gliomakit.evaluation.records import Details, Summary, coordinate
+from gliomakit.evaluation.records import Details, Metrics, coordinate
 from gliomakit.evaluation.scores import FEWEST_AT_SITE, by_subgroup, pooled_and_by_site
 from gliomakit.evaluation.subtypes import group_metrics, type_metrics
 from gliomakit.evaluation.survival import SUMMARY_KEYS, as_endpoint, survival_details
+from gliomakit.evaluation.wording import marker_of
 
 
 def details(scored: pd.DataFrame) -> Details:
@@ -36,7 +37,7 @@ def details(scored: pd.DataFrame) -> Details:
     return Details(
         cohort=pooled_and_by_site(scored, describe_patients),
         mask_subgroups={measure: mask_metrics(scored, measure, by_subgroup) for measure in MEASURES},
-        classification={marker: found for marker in MARKERS if (found := marker_details(scored, marker))},
+        classification={marker: found for marker in BINARY if (found := marker_details(scored, marker))},
         types=type_metrics(scored),
         molecular_groups=group_metrics(scored),
         prognosis={name: curves for name in SUMMARY_KEYS if (curves := survival_details(as_endpoint(scored, name)))},
@@ -53,11 +54,11 @@ def coarse(metrics: Any, points: int = 50) -> Any:
     return [coarse(part, points) for part in metrics] if isinstance(metrics, list) else metrics
 
 
-def not_evaluated(summary: Summary) -> dict[str, str]:
+def not_evaluated(summary: Metrics) -> dict[str, str]:
     """Why each output that has predictions and results still has no AUC or C-index."""
     reasons = {}
     for name, metrics in summary["markers"].items():
-        pooled, marker = metrics["pooled"], MARKERS[name]
+        pooled, marker = metrics["pooled"], marker_of(summary, name)
         if pooled["auc"] is None:
             altered, unaltered = pooled["altered"], pooled["patients"] - pooled["altered"]
             cause = "too few patients of one class" if altered and unaltered else "only one class"

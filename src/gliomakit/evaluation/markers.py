@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.names import MARKERS
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation import records
 from gliomakit.evaluation.records import Calls, MarkerGroup, coordinate, proportion, rounded, with_interval
 from gliomakit.evaluation.scores import (
@@ -49,7 +49,7 @@ def ranking(table: pd.DataFrame, marker: str) -> Ranking:
 
 def comparator_scores(table: pd.DataFrame, marker: str) -> Comparators:
     return {
-        "age_alone": column(table, "age") * (-1 if MARKERS[marker].commoner_in_the_young else 1),
+        "age_alone": column(table, "age") * (-1 if BINARY[marker].commoner_in_the_young else 1),
         "baseline": column(table, f"baseline_{marker}"),
     }
 
@@ -64,7 +64,7 @@ def marker_verdict(scored: pd.DataFrame, marker: str) -> records.Verdict:
     """Whether the marker beats chance among patients of one site and, where it follows IDH, one IDH group."""
     table = labelled(scored, marker)
     truth, score, site = column(table, marker) == 1, column(table, f"pred_{marker}"), sites(table)
-    idh = column(table, "idh") if MARKERS[marker].follows_idh else np.zeros(len(table))
+    idh = column(table, "idh") if BINARY[marker].follows_idh else np.zeros(len(table))
     strata = [(site == name) & (idh == group) for name in np.unique(site) for group in (0, 1)]
     strata = [members for members in strata if smaller_class(truth[members]) >= FEWEST_AT_SITE]
     counts = np.reshape([(truth[members].sum(), (~truth[members]).sum()) for members in strata], (-1, 2))
@@ -90,7 +90,7 @@ def marker_summary(scored: pd.DataFrame, marker: str) -> records.Outcome[MarkerG
     table = labelled(scored, marker)
     if table.empty:
         return None
-    within_idh = MARKERS[marker].follows_idh
+    within_idh = BINARY[marker].follows_idh
     return {**marker_verdict(table, marker), "within_idh": within_idh, **pooled_and_by_site(table, describe)}
 
 

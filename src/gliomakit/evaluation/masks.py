@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.core.names import REGIONS
-from gliomakit.evaluation.records import Group, Interval, MaskGroup, rounded, with_interval
+from gliomakit.evaluation.records import Group, Interval, MaskGroup, WorstMask, rounded, with_interval
 from gliomakit.evaluation.scores import column, known
 from gliomakit.stats.bootstrap import mean_interval
 
 MEASURES = ("dice", "hd95")
+_WORST = 3
 
 
 def mask_metrics(scored: pd.DataFrame, measure: str, grouping: Callable[..., Group]) -> dict[str, Group]:
@@ -22,6 +23,16 @@ def mask_metrics(scored: pd.DataFrame, measure: str, grouping: Callable[..., Gro
         measured = known(scored, f"{measure}_{region}") | (column(scored, f"dice_{region}") == 0)
         if f"{measure}_{region}" in scored and measured.any():
             found[region] = grouping(scored[measured], partial(_describe, measure, region))
+    return found
+
+
+def worst_masks(scored: pd.DataFrame) -> dict[str, list[WorstMask]]:
+    """For each region, the patients with the lowest Dice. They are named, so this never goes in a model's card."""
+    found = {}
+    for region in REGIONS:
+        if (measured := known(scored, name := f"dice_{region}")).any():
+            worst = scored[measured].sort_values([name, "id"])[:_WORST]
+            found[region] = [WorstMask(id=str(one), dice=rounded(dice)) for one, dice in worst[["id", name]].to_numpy()]
     return found
 
 

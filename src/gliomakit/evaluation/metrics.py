@@ -1,8 +1,10 @@
 """The summary of a scored cohort, as plain JSON: a card's `validation`, and the body of `metrics.json`."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
-from gliomakit.core.names import MARKERS
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation.description import NUMBERS
 from gliomakit.evaluation.markers import marker_summary, non_enhancing_summary
 from gliomakit.evaluation.masks import mask_metrics
@@ -38,7 +40,7 @@ def summarise(scored: pd.DataFrame, method: str = "") -> Summary:
         method=method,
         patients=len(scored),
         dice=mask_metrics(scored, "dice", pooled_and_by_site),
-        markers={marker: found for marker in MARKERS if (found := marker_summary(scored, marker))},
+        markers={marker: found for marker in BINARY if (found := marker_summary(scored, marker))},
         non_enhancing=non_enhancing_summary(scored),
         survival=survival_summary(scored),
     )
@@ -54,7 +56,9 @@ def in_order(scored: pd.DataFrame) -> pd.DataFrame:
     return scored.sort_values("id") if "id" in scored else scored
 
 
-def with_truth(scores: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
+def with_truth(scores: pd.DataFrame, cohort: pd.DataFrame, covariates: Sequence[str] = ()) -> pd.DataFrame:
     """A model's scores, joined to what the cohort knows. None of the cohort's other columns can pass for a score."""
-    truth = ("site", "sex", *NUMBERS, *MARKERS, "os_days", "os_event", "pfs_days", "pfs_event")
+    truth = dict.fromkeys(
+        ["site", "sex", *NUMBERS, *BINARY, "os_days", "os_event", "pfs_days", "pfs_event", *covariates]
+    )
     return cohort[["id", *(name for name in truth if name in cohort and name not in scores)]].merge(scores, on="id")

@@ -1,4 +1,4 @@
-"""The report's plots."""
+"""The report's plots. None is drawn from fewer than `FEWEST_CASES` events, masks, or patients of a class."""
 
 import re
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gliomakit.core.names import MARKERS, REGION_TITLES
+from gliomakit.core.names import REGION_TITLES
 from gliomakit.evaluation import records
-from gliomakit.evaluation.scores import column
-from gliomakit.evaluation.wording import Plot, baseline_name, number, p_text
+from gliomakit.evaluation.scores import FEWEST_CASES, column
+from gliomakit.evaluation.wording import Plot, baseline_name, endpoint_of, marker_of, number, p_text
 from gliomakit.genotype.groups import GROUPS
 from gliomakit.report.charts import COLOURS, MUTED, RISK_COLOURS, RULE
 from gliomakit.report.plots import Line, line_chart, matrix_chart, spread_chart, survival_chart
@@ -26,7 +26,10 @@ _LOSS_POINTS = 100
 
 
 def marker_plots(summary: records.Metrics, name: str) -> list[Plot]:
-    marker, detail, pooled = MARKERS[name], summary["classification"][name], summary["markers"][name]["pooled"]
+    marker, detail = marker_of(summary, name), summary["classification"][name]
+    pooled = summary["markers"][name]["pooled"]
+    if min(pooled["altered"], pooled["patients"] - pooled["altered"]) < FEWEST_CASES:
+        return []
     curves = [_roc(f"Model: {number(pooled['auc'])}", detail["roc"]["model"], COLOURS[0])]
     if "baseline" in pooled:
         label = f"{baseline_name(summary)}: {pooled['baseline']['auc']['value']:.3f}"
@@ -51,14 +54,21 @@ def marker_plots(summary: records.Metrics, name: str) -> list[Plot]:
     return [Plot(f"{name}_{kind}", f"{marker.title}: {title}", svg) for kind, (title, svg) in charts.items()]
 
 
-def confusion_plot(stem: str, title: str, confusion: records.Confusion) -> Plot:
+def confusion_plots(stem: str, title: str, confusion: records.Confusion) -> list[Plot]:
+    if confusion["patients"] < 2 * FEWEST_CASES:
+        return []
     chart = matrix_chart(confusion["counts"], confusion["labels"], confusion["labels"])
-    return Plot(f"{stem}_confusion", f"{title}: confusion matrix", chart)
+    return [Plot(f"{stem}_confusion", f"{title}: confusion matrix", chart)]
 
 
-def survival_plots(endpoint: str, detail: records.SurvivalDetails) -> list[Plot]:
-    names, points = ENDPOINTS[endpoint], detail["landmarks"]
-    charts = {"kaplan_meier": ("Kaplan-Meier curves, with 95% bands", _kaplan_meier(endpoint, detail["kaplan_meier"]))}
+def survival_plots(metrics: records.Metrics, endpoint: str) -> list[Plot]:
+    names, detail = endpoint_of(metrics, endpoint), metrics["prognosis"][endpoint]
+    if not _has_events(detail["kaplan_meier"]):
+        return []
+    points = [one for one in detail["landmarks"] if min(one["events"], one["followed_longer"]) >= FEWEST_CASES]
+    charts = {
+        "kaplan_meier": ("Kaplan-Meier curves, with 95% bands", _kaplan_meier(names.title, detail["kaplan_meier"]))
+    }
     curves, bands = [], []
     for point in points:
         label, colour = f"{point['months']} months", _LANDMARK_COLOURS[point["months"]]
@@ -70,17 +80,18 @@ def survival_plots(endpoint: str, detail: records.SurvivalDetails) -> list[Plot]
         shares = f"Predicted share {names.state.lower()}", "Kaplan-Meier estimate"
         charts["calibration"] = "calibration", line_chart([*bands, _DIAGONAL], *shares, **_SQUARE)
     for title, group in (item for groups in detail["subgroups"].values() for item in groups.items()):
-        if group["hazard_ratio"] and endpoint == "os":
+        if group["hazard_ratio"] and endpoint == "os" and _has_events(group["kaplan_meier"]):
             stem = "kaplan_meier_" + re.sub(r"\W", "_", title.lower())
-            charts[stem] = title, _kaplan_meier(endpoint, group["kaplan_meier"])
+            charts[stem] = title, _kaplan_meier(names.title, group["kaplan_meier"])
     return [Plot(f"{endpoint}_{kind}", f"{names.title}: {title}", svg) for kind, (title, svg) in charts.items()]
 
 
 def group_plots(endpoint: str, survival: records.GroupSurvival) -> list[Plot]:
     title = ENDPOINTS[endpoint].title
     return [
-        Plot(f"{endpoint}_{side}_groups", f"{title} of the {side} groups", _kaplan_meier(endpoint, curves))
+        Plot(f"{endpoint}_{side}_groups", f"{title} of the {side} groups", _kaplan_meier(title, curves))
         for side, curves in survival["kaplan_meier"].items()
+        if _has_events(curves)
     ]
 
 
@@ -88,7 +99,8 @@ def mask_plots(scored: pd.DataFrame) -> list[Plot]:
     drawn = []
     for measure, title in MASK_TITLES.items():
         samples = {name: column(scored, f"{measure}_{region}") for region, name in REGION_TITLES.items()}
-        samples = {name: values[np.isfinite(values)] for name, values in samples.items() if np.isfinite(values).any()}
+        samples = {name: values[np.isfinite(values)] for name, values in samples.items()}
+        samples = {name: values for name, values in samples.items() if len(values) >= FEWEST_CASES}
         if samples:
             chart = spread_chart(samples, title, ylim=(-0.02, 1.02 if measure == "dice" else None))
             drawn.append(Plot(measure, f"{title}: median, quartiles and outlying patients", chart))
@@ -136,10 +148,14 @@ def _decision(benefit: records.Curve, baseline: str) -> str:
     return line_chart(lines, "Threshold probability", "Net benefit", "upper right", **limits)
 
 
-def _kaplan_meier(endpoint: str, curves: records.SurvivalCurves) -> str:
+def _has_events(curves: records.SurvivalCurves) -> bool:
+    return sum(group["events"] for group in curves["groups"].values()) >= FEWEST_CASES
+
+
+def _kaplan_meier(title: str, curves: records.SurvivalCurves) -> str:
     groups = curves["groups"]
     colours = [(RISK_COLOURS | _GROUP_COLOURS).get(name, COLOURS[0]) for name in groups]
     titles = {"low": "Low risk", "high": "High risk", "all": "All"}
     remark = f"Log-rank {p_text(curves['log_rank'], named=True)}" if curves["log_rank"] else ""
     named = {titles.get(name, name): group for name, group in groups.items()}
-    return survival_chart(named, curves["at_risk_months"], colours, ENDPOINTS[endpoint].title, remark)
+    return survival_chart(named, curves["at_risk_months"], colours, title, remark)

@@ -1,9 +1,11 @@
 """The metrics, typed as `metrics.json` stores them. Its keys say `rival` for a comparator, `lead` for a difference."""
 
-from typing import Generic, Literal, NotRequired, TypedDict, TypeVar
+from collections.abc import Mapping
+from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
 import numpy as np
 
+from gliomakit.core.targets import Target
 from gliomakit.stats.inference import ChiSquare, Estimate, wilson_interval
 from gliomakit.stats.newton import Fit
 
@@ -270,6 +272,48 @@ class Against(ModelIdentity):
     outputs: dict[str, Comparison]
 
 
+class RegressionTerm(TypedDict):
+    """The hazard or odds ratios of one covariate, by the words for each: "per 10 years", "F against M"."""
+
+    name: str
+    univariable: dict[str, Interval]
+    multivariable: dict[str, Interval]
+    p_value: float
+    proportional_hazards: NotRequired[ChiSquareTest]
+
+
+class ClinicalComparison(TypedDict):
+    """The clinical baseline is the `rival` of the model's score `alone`, and of the score `added` to the covariates.
+
+    `cases` counts the events, or the patients of the smaller class. The first of `terms` is the score.
+    """
+
+    covariates: list[str]
+    patients: int
+    lacking_covariates: int
+    cases: int
+    too_few_cases: bool
+    penalised: bool
+    terms: list[RegressionTerm]
+    alone: Comparison
+    added: Comparison
+    likelihood_ratio: ChiSquareTest
+    proportional_hazards: NotRequired[ChiSquareTest]
+
+
+class Flow(TypedDict):
+    """`excluded` counts the studies by reason, in the order of the steps."""
+
+    given: int
+    excluded: dict[str, int]
+    analysed: int
+
+
+class WorstMask(TypedDict):
+    id: str
+    dice: float | None
+
+
 class Metrics(Summary, Details, total=False):
     """All of `metrics.json`."""
 
@@ -286,7 +330,25 @@ class Metrics(Summary, Details, total=False):
     not_predictable: dict[str, str]
     variants: dict[str, "Metrics"]
     inputs: str
+    target: Target
+    flow: Flow
+    clinical: dict[str, ClinicalComparison]
+    verdicts: dict[str, str]
+    worst_masks: dict[str, list[WorstMask]]
+    # By marker, and then by the title of each model that a learner fitted beside the one that it kept.
+    comparison: dict[str, dict[str, dict[str, Any]]]
     figures: list[str]
+    tables: list[str]
+    files: list[str]
+
+
+def beats_age(group: Mapping[str, Any], statistic: Statistic) -> bool:
+    """Of a `Discrimination` that has the age alone: by the paired interval of the difference."""
+    comparison = group["age_alone"]
+    age = comparison[statistic]["value"]
+    # The age is scored in its usual direction. Where a cohort shows the opposite, a model can fit that too.
+    beats_reversed_age = age >= 0.5 or group[statistic]["low"] > 1 - age
+    return bool(comparison["lead"]["low"] > 0 and beats_reversed_age)
 
 
 def rounded(value: float | None) -> float | None:

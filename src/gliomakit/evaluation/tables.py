@@ -4,18 +4,36 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from gliomakit.core.names import MARKERS, REGION_TITLES
-from gliomakit.evaluation import plots, records
+from gliomakit.core.names import REGION_TITLES
+from gliomakit.core.targets import BINARY
+from gliomakit.evaluation import plots, records, verdicts
 from gliomakit.evaluation.description import NUMBERS
+from gliomakit.evaluation.flow import flow_section
 from gliomakit.evaluation.markers import Measure
 from gliomakit.evaluation.records import BySite, Group, Metrics, Outcome, Subgroups
+from gliomakit.evaluation.scores import FEWEST_CASES
 from gliomakit.evaluation.survival import SUMMARY_KEYS
-from gliomakit.evaluation.wording import NONE, Plot, Row, Section, Table, baseline_name, number, p_text, plain, title_of
+from gliomakit.evaluation.wording import (
+    NONE,
+    Plot,
+    Row,
+    Section,
+    Table,
+    baseline_name,
+    endpoint_of,
+    marker_of,
+    number,
+    output_title,
+    p_text,
+    plain,
+    statistic_of,
+)
 from gliomakit.genotype.who import SURE
 from gliomakit.survival.time import ENDPOINTS
 
 # Sites side by side in the table of patients. More go into further tables.
 _MOST_COLUMNS = 5
+_NO_PLOTS = f"No plots are drawn from fewer than {FEWEST_CASES} {{}}."
 _MEASURES: dict[Measure, str] = {
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
@@ -35,32 +53,46 @@ def outcomes(metrics: records.Summary) -> dict[str, Outcome[Any]]:
 
 def overview(metrics: Metrics) -> Table:
     """One line for each thing that was scored."""
-    lines = []
+    rows: list[Row] = []
     for regions, title, style in (
         (metrics["dice"], "mean Dice", ".3f"),
         (metrics.get("hd95", {}), "mean HD95, mm", ".1f"),
     ):
         for region, masks in regions.items():
             group = masks["pooled"]
-            lines.append([REGION_TITLES[region], str(group["patients"]), title, number(group["mean"], style)])
+            row = {"": REGION_TITLES[region], "Patients": str(group["patients"]), "Metric": title}
+            row["Model"] = number(group["mean"], style)
+            if regions is metrics["dice"] and (worst := metrics.get("worst_masks", {}).get(region)):
+                row["Worst"] = f"{plain(worst[0]['dice'])} in {worst[0]['id']}"
+            rows.append(row)
     for name, outcome in outcomes(metrics).items():
-        (key, title), pooled = _statistic(name), outcome["pooled"]
-        judged = "not predictable" if name in metrics.get("not_predictable", {}) else _verdict(outcome)
-        age = number(pooled.get("age_alone", {}).get(key))
-        lines.append([title_of(name), str(pooled["patients"]), title, number(pooled[key]), age, judged])
-    headings = ("", "Patients", "Metric", "Model", "Age alone", "Verdict")
-    remark = " A verdict compares only patients of one site." if outcomes(metrics) else ""
-    return Table([dict(zip(headings, line, strict=False)) for line in lines], f"Metrics pool all sites.{remark}")
+        (key, title), pooled = statistic_of(name), outcome["pooled"]
+        clinical = metrics.get("clinical", {}).get(name)
+        row = {"": output_title(metrics, name), "Patients": str(pooled["patients"]), "Metric": title}
+        row |= {"Model": number(pooled[key]), "Age alone": number(pooled.get("age_alone", {}).get(key))}
+        row["Clinical baseline"] = number(clinical["alone"]["rival"]) if clinical else NONE
+        rows.append(row | {"Verdict": verdict_on(metrics, name)})
+    remark = " To beat a baseline, a model must also beat chance among the patients of one site."
+    return Table(rows, "Metrics pool all sites." + (remark if outcomes(metrics) else ""))
+
+
+def verdict_on(metrics: Metrics, output: str) -> str:
+    if output in metrics.get("not_predictable", {}):
+        return "not predictable"
+    return verdicts.verdict(metrics, output, outcomes(metrics)[output])
 
 
 def sections(metrics: Metrics, mask_plots: Sequence[Plot] = ()) -> Iterator[Section]:
+    if "flow" in metrics:
+        yield flow_section(metrics["flow"])
     if "cohort" in metrics:
-        yield Section("Patients", "", _patient_tables(metrics["cohort"]))
+        yield Section("Patients", "", _patient_tables(metrics), stem="characteristics")
     if other := metrics.get("against"):
-        table = comparison_table({other["name"]: other["outputs"]})
+        table = comparison_table({other["name"]: other["outputs"]}, metrics)
         yield Section(f"Against {other['name']}", f"{other['patients']} patients that neither was fitted on.", [table])
     if metrics["dice"]:
-        yield Section("Masks", "", [_mask_table(metrics, region) for region in metrics["dice"]], mask_plots)
+        tables = [*(_mask_table(metrics, region) for region in metrics["dice"]), *_worst_table(metrics)]
+        yield Section("Masks", "", tables, mask_plots)
     reasons = metrics.get("not_predictable", {})
     for name in metrics["markers"]:
         yield _marker_section(metrics, name)
@@ -75,14 +107,18 @@ def sections(metrics: Metrics, mask_plots: Sequence[Plot] = ()) -> Iterator[Sect
             yield _survival_section(metrics, endpoint, outcome)
     if metrics.get("rivals"):
         titles = metrics.get("rival_names", {})
-        table = comparison_table({str(titles.get(name, name)): found for name, found in metrics["rivals"].items()})
-        yield Section("Other models of this training", "", [table])
-    untested = [{"": title_of(name), "Reason": why} for name, why in reasons.items() if name not in outcomes(metrics)]
+        rivals = {str(titles.get(name, name)): found for name, found in metrics["rivals"].items()}
+        yield Section("Other models of this training", "", [comparison_table(rivals, metrics)], stem="comparators")
+    untested = [
+        {"": output_title(metrics, name), "Reason": why}
+        for name, why in reasons.items()
+        if name not in outcomes(metrics)
+    ]
     if untested:
         yield Section("Not predictable", "", [Table(untested)])
 
 
-def comparison_table(comparisons: dict[str, dict[str, records.Comparison]]) -> Table:
+def comparison_table(comparisons: dict[str, dict[str, records.Comparison]], metrics: Metrics | None = None) -> Table:
     """`comparisons` holds what `evaluation.comparison.compare` gave, by the comparator's name."""
 
     def describe(output: str, comparator: str, found: records.Comparison) -> Row:
@@ -91,7 +127,7 @@ def comparison_table(comparisons: dict[str, dict[str, records.Comparison]]) -> T
         if measure in plots.MASK_TITLES:
             title = f"{REGION_TITLES[region]}: {plots.MASK_TITLES[measure]}"
         else:
-            title = f"{title_of(output)}: {_statistic(output)[1]}"
+            title = f"{output_title(metrics or {}, output)}: {statistic_of(output)[1]}"
         return {
             "": title,
             "Against": comparator,
@@ -117,7 +153,7 @@ def prognosis_rows(metrics: Metrics, endpoint: str = "os") -> list[tuple[str, st
         return []
     pooled = outcome["pooled"]
     rows = {
-        "Patients": f"{pooled['patients']}, with {pooled['deaths']} {ENDPOINTS[endpoint].events}",
+        "Patients": f"{pooled['patients']}, with {pooled['deaths']} {endpoint_of(metrics, endpoint).events}",
         "Not evaluated": metrics.get("not_evaluated", {}).get(key, NONE),
         "C-index": number(pooled["c_index"]),
         "Age alone": number(pooled.get("age_alone", {}).get("c_index")),
@@ -127,10 +163,6 @@ def prognosis_rows(metrics: Metrics, endpoint: str = "os") -> list[tuple[str, st
         rows["Log-rank test"] = p_text(detail["kaplan_meier"]["log_rank"], named=True)
         rows |= {f"AUC at {point['months']} months": number(point["auc"]) for point in detail["landmarks"]}
     return [(label, text) for label, text in rows.items() if text != NONE]
-
-
-def _statistic(output: str) -> tuple[records.Statistic, str]:
-    return ("auc", "AUC") if output in MARKERS else ("c_index", "C-index")
 
 
 def _rows(groups: BySite[Group], describe: Callable[..., Row], subgroups: Subgroups[Any] | None = None) -> list[Row]:
@@ -147,27 +179,34 @@ def _months(median: float | None) -> str:
     return "not reached" if median is None else f"{median:.1f}"
 
 
-def _verdict(outcome: records.Verdict) -> str:
-    if outcome["within_sites"] is None:
-        return "too few patients to judge"
-    return "beats chance" if outcome["beats_chance"] else "does not beat chance"
-
-
 def _judgement(metrics: Metrics, output: str) -> str:
     """The opening of an output's section."""
     if output in metrics.get("not_evaluated", {}):
         return f"Not evaluated: {metrics['not_evaluated'][output]}."
     outcome = outcomes(metrics)[output]
     group = "one site and one IDH group" if outcome.get("within_idh") else "one site"
-    value = f"{number(outcome['within_sites'])}, which " if outcome["within_sites"] else ""
     reason = metrics.get("not_predictable", {}).get(output)
-    refusal = f" Not predictable: {reason}." if reason else ""
-    return f"Comparing only patients of {group}: {value}{_verdict(outcome)}.{refusal}"
+    text = f"Not predictable: {reason}." if reason else f"Verdict: {verdict_on(metrics, output)}."
+    if within := outcome["within_sites"]:
+        chance = "beats" if outcome["beats_chance"] else "does not beat"
+        text += f" Comparing only patients of {group}: {number(within)}, which {chance} chance."
+    return text
+
+
+def _output_section(metrics: Metrics, output: str, stem: str, tables: list[Table], drawn: list[Plot]) -> Section:
+    """With its comparison with the clinical baseline after the first table."""
+    title, text = output_title(metrics, output), _judgement(metrics, output)
+    if clinical := metrics.get("clinical", {}).get(output):
+        tables = [tables[0], *verdicts.clinical_tables(output, clinical), *tables[1:]]
+        drawn = [*drawn, verdicts.ratio_plot(output, stem, title, clinical)]
+    if "cohort" in metrics and not drawn:
+        text += " " + _NO_PLOTS.format("patients of each class" if output in BINARY else "events")
+    return Section(title, text, [table for table in tables if len(table.headings) > 1], drawn, stem)
 
 
 def _ranking_table(metrics: Metrics, output: str, cases: str, subgroups: Subgroups[Any] | None) -> Table:
     """The AUC or the C-index beside each comparator's. `cases` heads the count of altered patients, or of events."""
-    key, statistic = _statistic(output)
+    key, statistic = statistic_of(output)
 
     def describe(group: records.Discrimination) -> Row:
         row = {"Patients": str(group["patients"]), cases.capitalize(): str(group.get("altered", group.get("deaths")))}
@@ -181,12 +220,15 @@ def _ranking_table(metrics: Metrics, output: str, cases: str, subgroups: Subgrou
         return row
 
     test = "DeLong's test" if key == "auc" else "the paired jackknife"
-    return Table(_rows(outcomes(metrics)[output], describe, subgroups), f"P is from {test}.")
+    return Table(_rows(outcomes(metrics)[output], describe, subgroups), f"P is from {test}.", stem=key)
 
 
-def _patient_tables(cohort: BySite[records.Description]) -> list[Table]:
-    titles = {"female": "Female"} | {name: f"{m.title} {m.altered}" for name, m in MARKERS.items()}
-    titles |= {"grade4": "Grade 4"} | {name: f"{name.upper()}: {names.events}" for name, names in ENDPOINTS.items()}
+def _patient_tables(metrics: Metrics) -> list[Table]:
+    cohort, markers = metrics["cohort"], {name: marker_of(metrics, name) for name in BINARY}
+    endpoints = {name: endpoint_of(metrics, name) for name in ENDPOINTS}
+    short = {name: name.upper() if names is ENDPOINTS[name] else names.title for name, names in endpoints.items()}
+    titles = {"female": "Female"} | {name: f"{m.title} {m.altered}" for name, m in markers.items()}
+    titles |= {"grade4": "Grade 4"} | {name: f"{short[name]}: {names.events}" for name, names in endpoints.items()}
 
     def describe(group: records.Description) -> Row:
         cells = {"Patients": str(group["patients"])}
@@ -200,8 +242,8 @@ def _patient_tables(cohort: BySite[records.Description]) -> list[Table]:
             else:
                 cells[titles[name]] = f"{found['count']} of {found['known']} ({found['count'] / found['known']:.0%})"
             if name in ENDPOINTS:
-                cells[f"{name.upper()}: median, months"] = _months(found["median_months"])
-                cells[f"{name.upper()}: median follow-up"] = _months(found["follow_up_months"])
+                cells[f"{short[name]}: median, months"] = _months(found["median_months"])
+                cells[f"{short[name]}: median follow-up"] = _months(found["follow_up_months"])
         return cells
 
     # The table is turned, so that each group is a column.
@@ -231,7 +273,16 @@ def _mask_table(metrics: Metrics, region: str) -> Table:
     distances = {row[""]: row for row in rows("hd95", distance)} if region in metrics.get("hd95", {}) else {}
     joined = [row | distances.get(row[""], {}) for row in rows("dice", dice)]
     caption = "Where only one of the two masks is empty, Dice is 0 and there is no distance." if distances else ""
-    return Table([{REGION_TITLES[region]: row.pop(""), **row} for row in joined], caption)
+    return Table([{REGION_TITLES[region]: row.pop(""), **row} for row in joined], caption, stem=region)
+
+
+def _worst_table(metrics: Metrics) -> list[Table]:
+    rows = [
+        {"Region": REGION_TITLES[region], "Patient": one["id"], "Dice": plain(one["dice"])}
+        for region, worst in metrics.get("worst_masks", {}).items()
+        for one in worst
+    ]
+    return [Table(rows, "patients.csv has every patient's Dice.", "The lowest Dice")] if rows else []
 
 
 def _marker_section(metrics: Metrics, name: str) -> Section:
@@ -252,7 +303,7 @@ def _marker_section(metrics: Metrics, name: str) -> Section:
             "Brier score": plain(found["brier"]),
         }
 
-    outcome, altered = metrics["markers"][name], MARKERS[name].altered
+    outcome, altered = metrics["markers"][name], marker_of(metrics, name).altered
     detail = metrics.get("classification", {}).get(name)
     tables, tested = [_ranking_table(metrics, name, altered, detail["subgroups"] if detail else None)], ""
     if detail:
@@ -261,11 +312,9 @@ def _marker_section(metrics: Metrics, name: str) -> Section:
             tested = f"Hosmer-Lemeshow in {test['df']} groups: χ² = {test['chi_square']:.1f}, {p_text(test, True)}."
     elif outcome["pooled"]["calls"]:
         caption = f"Sensitivity is for '{altered}'. It and specificity are among the patients who got a call."
-        tables.append(Table(_rows(outcome, calls), caption))
-    tables.append(Table(_rows(outcome, calibration), tested))
-    return Section(
-        title_of(name), _judgement(metrics, name), tables, plots.marker_plots(metrics, name) if detail else []
-    )
+        tables.append(Table(_rows(outcome, calls), caption, stem="calls"))
+    tables.append(Table(_rows(outcome, calibration), tested, stem="calibration"))
+    return _output_section(metrics, name, name, tables, plots.marker_plots(metrics, name) if detail else [])
 
 
 def _measure_table(detail: records.MarkerDetails, altered: str) -> Table:
@@ -277,9 +326,9 @@ def _measure_table(detail: records.MarkerDetails, altered: str) -> Table:
 
     rows = _rows(detail, describe, detail["subgroups"])
     if not detail["own_calls"]:
-        return Table(rows, f"Positive is '{altered}', called from a probability of 50% up.")
+        return Table(rows, f"Positive is '{altered}', called from a probability of 50% up.", stem="calls")
     caption = f"Positive is '{altered}'. By the model's own thresholds, among the patients who got a call."
-    return Table([*rows, {"": "All, called at 50%", **describe(detail["at_half"])}], caption)
+    return Table([*rows, {"": "All, called at 50%", **describe(detail["at_half"])}], caption, stem="calls")
 
 
 def _non_enhancing_section(found: records.NonEnhancing) -> Section:
@@ -316,8 +365,8 @@ def _type_section(types: records.Types) -> Section:
     if types["left_out"]:
         sentences.append(f"Left out, because their results leave the type open: {types['left_out']}.")
     titles = [f"{letter}: {title}" for letter, title in zip(types["labels"], types["titles"], strict=True)]
-    plot = plots.confusion_plot("types", "The five types", types)
-    return Section("WHO 2021 types", " ".join(sentences), [_class_table(types, titles)], [plot])
+    drawn = plots.confusion_plots("types", "The five types", types)
+    return Section("WHO 2021 types", " ".join(sentences), [_class_table(types, titles)], drawn)
 
 
 def _group_section(groups: records.MolecularGroups) -> Section:
@@ -336,9 +385,9 @@ def _group_section(groups: records.MolecularGroups) -> Section:
         if survival:
             rows = _rows(BySite(pooled=survival["pooled"], sites={}), describe, survival["subgroups"])
             caption = f"{ENDPOINTS[endpoint].title}, with the groups in a fixed order of outlook. 'Other' is left out."
-            tables.append(Table(rows, caption))
+            tables.append(Table(rows, caption, stem=endpoint))
             drawn += plots.group_plots(endpoint, survival)
-    drawn.append(plots.confusion_plot("groups", "Molecular groups", groups))
+    drawn += plots.confusion_plots("groups", "Molecular groups", groups)
     text = (
         f"From the calls on IDH, 1p/19q and TERT, or the likelier state where there is no call. {_share_right(groups)}"
     )
@@ -380,7 +429,8 @@ def _survival_section(metrics: Metrics, endpoint: str, outcome: Outcome[records.
             for at in group["calibration"]
         }
 
-    key, names, detail = SUMMARY_KEYS[endpoint], ENDPOINTS[endpoint], metrics.get("prognosis", {}).get(endpoint)
+    key, names = SUMMARY_KEYS[endpoint], endpoint_of(metrics, endpoint)
+    detail = metrics.get("prognosis", {}).get(endpoint)
     subgroups = detail["subgroups"] if detail else None
     with_curves: BySite[records.SurvivalGroup] = outcome
     if detail:
@@ -390,15 +440,16 @@ def _survival_section(metrics: Metrics, endpoint: str, outcome: Outcome[records.
         }
     tables = [
         _ranking_table(metrics, key, names.events, subgroups),
-        Table(_rows(with_curves, risk_groups, subgroups), "High risk means a score above the model's own cut-off."),
-        Table(_rows(outcome, calibration), "The mean predicted share / the Kaplan-Meier estimate."),
+        Table(
+            _rows(with_curves, risk_groups, subgroups),
+            "High risk means a score above the model's own cut-off.",
+            stem="risk groups",
+        ),
+        Table(_rows(outcome, calibration), "The mean predicted share / the Kaplan-Meier estimate.", stem="calibration"),
     ]
     if detail:
         tables.append(_landmark_table(detail))
-    drawn = plots.survival_plots(endpoint, detail) if detail else []
-    return Section(
-        title_of(key), _judgement(metrics, key), [table for table in tables if len(table.headings) > 1], drawn
-    )
+    return _output_section(metrics, key, endpoint, tables, plots.survival_plots(metrics, endpoint) if detail else [])
 
 
 def _landmark_table(detail: records.SurvivalDetails) -> Table:
@@ -414,4 +465,5 @@ def _landmark_table(detail: records.SurvivalDetails) -> Table:
         for point in detail["landmarks"]
     ]
     rows += [{"Months": months, "Not evaluated": why} for months, why in detail["landmarks_left_out"].items()]
-    return Table(rows, "Both allow for censoring. A small Hosmer-Lemeshow P means that the predicted shares are off.")
+    caption = "Both allow for censoring. A small Hosmer-Lemeshow P means that the predicted shares are off."
+    return Table(rows, caption, stem="time-dependent auc")

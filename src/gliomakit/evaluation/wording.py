@@ -1,10 +1,12 @@
 """The pieces of a report, and how its numbers are written."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gliomakit.core.names import MARKERS, SURVIVAL
-from gliomakit.evaluation.records import Interval, Metrics
+from gliomakit.core.names import SURVIVAL, Marker
+from gliomakit.core.targets import BINARY, OWN_TARGET
+from gliomakit.evaluation.records import Interval, Metrics, Statistic
+from gliomakit.survival.time import ENDPOINTS, Endpoint
 
 NONE = "\N{EN DASH}"
 _OUTCOMES = {SURVIVAL: "Survival", "pfs": "Progression-free survival"}
@@ -14,9 +16,12 @@ Row = dict[str, str]
 
 @dataclass(frozen=True)
 class Table:
+    """`stem` names its CSV file within its section. Without one, the title does."""
+
     rows: list[Row]
     caption: str = ""
     title: str = ""
+    stem: str = ""
 
     @property
     def headings(self) -> list[str]:
@@ -46,10 +51,41 @@ class Section:
     text: str
     tables: Sequence[Table]
     plots: Sequence[Plot] = ()
+    # What the names of its CSV files begin with, in place of the title.
+    stem: str = ""
 
 
 def title_of(output: str) -> str:
-    return MARKERS[output].title if output in MARKERS else _OUTCOMES.get(output, output)
+    return BINARY[output].title if output in BINARY else _OUTCOMES.get(output, output)
+
+
+def marker_of(metrics: Metrics, output: str) -> Marker:
+    """The words for an output of two classes. A researcher's own target has those of its column."""
+    if output == OWN_TARGET and (target := metrics.get("target")):
+        return replace(BINARY[output], title=target["column"], altered=target["positive"], unaltered=target["negative"])
+    return BINARY[output]
+
+
+def endpoint_of(metrics: Metrics, endpoint: str) -> Endpoint:
+    """The words for an endpoint. A researcher's own time to an event stands in the place of overall survival."""
+    if (target := metrics.get("target")) and target["time"]:
+        return replace(ENDPOINTS[endpoint], title=f"Time to {target['column']}", state="Event-free", events="events")
+    return ENDPOINTS[endpoint]
+
+
+def output_title(metrics: Metrics, output: str) -> str:
+    if output == SURVIVAL and metrics.get("target"):
+        return endpoint_of(metrics, "os").title
+    return marker_of(metrics, output).title if output in BINARY else title_of(output)
+
+
+def statistic_of(output: str) -> tuple[Statistic, str]:
+    """Its key and its title."""
+    return ("auc", "AUC") if output in BINARY else ("c_index", "C-index")
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def baseline_name(metrics: Metrics) -> str:

@@ -1,40 +1,66 @@
-"""A model's metrics, on its stored validation or on a cohort, as `metrics.json`, `report.html` and SVG files."""
+"""A model's metrics, on its stored validation or on a cohort, with the report, tables and plots of a paper."""
 
-import json
-import re
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
+import numpy as np
 import pandas as pd
 from jinja2 import UndefinedError
 
 from gliomakit.cohort.options import ReadOptions
-from gliomakit.cohort.patients import among, first_studies, patient_keys
+from gliomakit.cohort.patients import among, first_studies, is_treated, patient_keys
+from gliomakit.cohort.targets import find_covariates, with_target
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import METRICS, REPORT, RESULT, require_ours, write_json, write_text
+from gliomakit.core.names import MARKERS, REGIONS
 from gliomakit.core.progress import Progress, portion, silent
+from gliomakit.core.targets import BINARY, Target
+from gliomakit.evaluation import flow
+from gliomakit.evaluation.clinical import USUAL_COVARIATES, against_baseline
 from gliomakit.evaluation.comparison import compare
 from gliomakit.evaluation.details import details, not_evaluated
+from gliomakit.evaluation.masks import worst_masks
+from gliomakit.evaluation.methods import methods_of
 from gliomakit.evaluation.metrics import in_order, summarise, with_truth
 from gliomakit.evaluation.plots import loss_plots, mask_plots
 from gliomakit.evaluation.records import Against, Metrics, ModelIdentity, Summary
-from gliomakit.evaluation.tables import outcomes, overview, sections
-from gliomakit.evaluation.wording import Section, title_of
-from gliomakit.models.folder import CARD, Model, lists_patients
+from gliomakit.evaluation.scores import column, known
+from gliomakit.evaluation.tables import outcomes, overview, sections, verdict_on
+from gliomakit.evaluation.wording import Section, output_title
+from gliomakit.models.folder import Model, lists_patients
+from gliomakit.pipeline.evaluation_folder import check_folder, write_folder
 from gliomakit.pipeline.recipes import ANATOMY, require_features_taken, score, takes_features, untreated_patients
+from gliomakit.predictors.inputs import ADULT_AGE
 from gliomakit.predictors.registry import PREDICTORS, predictor_class
+from gliomakit.predictors.tabular import reports
 from gliomakit.report.page import render
 
 METRICS_FORMAT = 1
-FIGURES = "figures"
 
 _SCORES = r"^(pred_|type_|dice_|(pfs_)?risk$)"
 _NAMES = ("baseline_name", "rival_names")
 # What reading a card that was edited by hand can raise.
 _UNREADABLE = (KeyError, TypeError, ValueError, AttributeError, UndefinedError)
+
+
+@dataclass(frozen=True, eq=False)
+class _Request:
+    model: Model
+    cohort: pd.DataFrame | None
+    device: str
+    features: Sequence[Path]
+    reading: ReadOptions | None
+    against: Model | None
+    covariates: Sequence[str]
+
+
+class _Measured(NamedTuple):
+    """The metrics and, where the model has them, the scores behind those and the `id` and `reason` of who is not."""
+
+    metrics: Metrics
+    scored: pd.DataFrame | None
+    excluded: pd.DataFrame | None
 
 
 def evaluate(
@@ -47,6 +73,7 @@ def evaluate(
     features: Sequence[Path] = (),
     reading: ReadOptions | None = None,
     against: Model | None = None,
+    covariates: Sequence[str] = (),
 ) -> Metrics:
     """Write the files into `out`, and return the content of `metrics.json`.
 
@@ -59,41 +86,30 @@ def evaluate(
         features: A learner's feature tables, joined to the cohort by id.
         reading: How those tables are read.
         against: A second model, for a paired comparison.
+        covariates: The columns of the clinical baseline. By default those that the model was trained with, or else
+            age, KPS and sex.
     """
-    if out.exists() and not out.is_dir():
-        raise GliomaError(f"{out} is a file. --out names a folder for metrics.json and report.html.")
-    if (out / RESULT).exists():
-        raise GliomaError(f"{out} holds a patient's results, whose report would be replaced. Choose another folder.")
-    if (out / CARD).exists():
-        raise GliomaError(f"{out} is a model's folder, which holds nothing else. Choose another.")
-    if (out / FIGURES).exists() and not (out / FIGURES).is_dir():
-        raise GliomaError(f"{out / FIGURES} is a file, where the folder of plots belongs. Choose another folder.")
-    require_ours(out / REPORT, "<title>Evaluation of ")
-    require_ours(out / METRICS, '"not_evaluated"')
-    metrics, scored = _measure(model, cohort, device, portion(progress, 0, 0.9), features, reading, against)
+    check_folder(out)
+    request = _Request(model, cohort, device, features, reading, against, covariates)
+    metrics, scored, excluded = _measure(request, portion(progress, 0, 0.9))
     progress("Drawing", 0.9)
     try:
-        parts = [*sections(metrics, [] if scored is None else mask_plots(scored)), *_of_training(model)]
+        parts = [*sections(metrics, [] if scored is None else mask_plots(scored)), *_of_recipe(model, metrics)]
         variants = [(variant, list(sections(variant))) for variant in metrics.get("variants", {}).values()]
-        page = render(
-            "evaluation.html", metrics=metrics, card=model.card, overview=overview, sections=parts, variants=variants
-        )
+        methods = methods_of(model.card, metrics)
+        content = {"overview": overview, "sections": parts, "variants": variants, "methods": methods}
+        page = render("evaluation.html", metrics=metrics, card=model.card, **content)
+        of_variants = [
+            Section(f"Variant {name} {part.stem or part.title}", "", part.tables)
+            for name, (_, own) in zip(metrics.get("variants", {}), variants, strict=True)
+            for part in own
+        ]
+        written = [Section("Overview", "", [overview(metrics)]), *parts, *of_variants]
     except _UNREADABLE as error:
         if cohort is not None:
             raise
         raise _damaged(model) from error
-
-    drawn = {f"{FIGURES}/{plot.stem}.svg": plot.svg for part in parts for plot in part.plots}
-    earlier = _listed_figures(out)
-    if foreign := [file for file in drawn if file not in earlier and (out / file).exists()]:
-        raise GliomaError(f"{out / foreign[0]} was not written by this command, and is not overwritten.")
-    for file, drawing in drawn.items():
-        write_text(out / file, drawing)
-    metrics["figures"] = list(drawn)
-    write_json(out / METRICS, metrics)
-    write_text(out / REPORT, page)
-    for file in earlier - drawn.keys():
-        (out / file).unlink(missing_ok=True)
+    write_folder(out, metrics, page, written, None if scored is None else flow.patient_table(scored, excluded), methods)
     return metrics
 
 
@@ -106,64 +122,34 @@ def metrics_of(
     features: Sequence[Path] = (),
     reading: ReadOptions | None = None,
     against: Model | None = None,
+    covariates: Sequence[str] = (),
 ) -> Metrics:
     """The content of `metrics.json`, with nothing drawn or written."""
-    return _measure(model, cohort, device, progress, features, reading, against)[0]
+    return _measure(_Request(model, cohort, device, features, reading, against, covariates), progress).metrics
 
 
-def _measure(
-    model: Model,
-    cohort: pd.DataFrame | None,
-    device: str,
-    progress: Progress,
-    features: Sequence[Path],
-    reading: ReadOptions | None,
-    against: Model | None,
-) -> tuple[Metrics, pd.DataFrame | None]:
-    """The metrics, and the scores behind them where the model has those."""
-    models = [model, against] if against else [model]
-    if features and cohort is None:
+def _measure(request: _Request, progress: Progress) -> _Measured:
+    model, against = request.model, request.against
+    if request.features and request.cohort is None:
         raise GliomaError("--features needs a cohort, which holds the results to check against.")
-    if features:
-        require_features_taken(models)
-
-    def scores(of: Model, patients: pd.DataFrame, bar: Progress) -> pd.DataFrame:
-        tables = features if takes_features(of) else ()
-        try:
-            scored = with_truth(score(of, patients, device, bar, tables, reading), patients)
-        except GliomaError as error:
-            if tables and cohort is not None and (gone := len(cohort) - len(patients)):
-                raise GliomaError(
-                    f"{error} Training patients and later studies, {gone} rows, were left out."
-                ) from error
-            raise
-        return scored[scored.filter(regex=_SCORES).notna().any(axis=1)]
-
-    if cohort is None:
-        scored, comparator = model.training_table("predictions"), against and against.training_table("predictions")
-        if against and (scored is None or comparator is None):
-            lacking = model if scored is None else against
-            raise GliomaError(
-                f"{lacking.card.name} came without its patients' predictions. Give a cohort to compare on."
-            )
-        found = _stored(model, scored)
-        if not model.card.training.get("started_from", {}).get("listed", True):
-            found["warnings"] = [*found.get("warnings", []), _unlisted("The model that this one started from")]
-    else:
-        new, found = _new_patients(model, cohort)
-        scored, comparator = scores(model, new, portion(progress, 0, 1 / len(models))), None
-        if against:
-            unseen = _new_patients(against, cohort)[0]
-            comparator = scores(against, unseen, portion(progress, 0.5, 1))
-            if not lists_patients(against):
-                found["warnings"].append(_unlisted(against.card.name))
-        found = _on_cohort(model, len(cohort), len(new), scored, found)
+    if request.features:
+        require_features_taken([model, against] if against else [model])
+    if against and _target(model) != _target(against):
+        raise GliomaError(f"{model.card.name} and {against.card.name} were trained on different targets.")
+    measure = _on_validation if request.cohort is None else _on_cohort
+    (found, scored, excluded), comparator, covariates = measure(request, progress)
 
     metrics: Metrics = {"format": METRICS_FORMAT, "model": _identity(model), "warnings": [], **found}
+    if target := _target(model):
+        metrics["target"] = target
     try:
         reasons = metrics["not_evaluated"] = not_evaluated(metrics)
-        stated = [f"{title_of(name)} is not evaluated: {why}." for name, why in reasons.items()]
+        stated = [f"{output_title(metrics, name)} is not evaluated: {why}." for name, why in reasons.items()]
         nothing = not metrics["dice"] and reasons.keys() >= outcomes(metrics).keys()
+        if scored is not None and not nothing:
+            scored = in_order(scored)
+            metrics["clinical"] = against_baseline(scored, covariates)
+        metrics["verdicts"] = {output: verdict_on(metrics, output) for output in outcomes(metrics)}
     except _UNREADABLE as error:
         raise _damaged(model) from error
     if nothing:
@@ -172,8 +158,107 @@ def _measure(
     if scored is not None:
         if against and comparator is not None:
             metrics["against"] = _against(model, scored, against, comparator)
-        metrics = {**metrics, **details(scored)}
-    return metrics, scored
+        metrics = {**metrics, **details(scored), "worst_masks": worst_masks(scored)}
+    return _Measured(metrics, scored, excluded)
+
+
+def _on_validation(request: _Request, progress: Progress) -> tuple[_Measured, pd.DataFrame | None, Sequence[str]]:
+    """What the model stored, the second model's scores, and the covariates."""
+    model, against = request.model, request.against
+    scored, comparator = model.training_table("predictions"), against and against.training_table("predictions")
+    if (against or request.covariates) and (scored is None or (against and comparator is None)):
+        lacking = against if against and scored is not None else model
+        raise GliomaError(f"{lacking.card.name} came without its patients' predictions. Give a cohort to compare on.")
+    found = _stored(model, scored)
+    if not model.card.training.get("started_from", {}).get("listed", True):
+        found["warnings"] = [*found.get("warnings", []), _unlisted("The model that this one started from")]
+    if "flow" in model.card.training:
+        found["flow"] = model.card.training["flow"]
+    covariates = model.card.settings.get("covariates", ())
+    if scored is not None and request.covariates:
+        try:
+            covariates = find_covariates(scored, request.covariates)
+        except GliomaError as error:
+            kept = ", ".join(scored.filter([*USUAL_COVARIATES, *MARKERS, *covariates])) or "none"
+            raise GliomaError(
+                f"The model's own validation kept only these covariates: {kept}. Name others when you train it, or "
+                "evaluate it on a cohort."
+            ) from error
+    return _Measured(found, scored, model.training_table("excluded")), comparator, covariates
+
+
+def _on_cohort(request: _Request, progress: Progress) -> tuple[_Measured, pd.DataFrame | None, Sequence[str]]:
+    """The metrics of the cohort's new patients, the second model's scores, and the covariates."""
+    model, against, cohort = request.model, request.against, request.cohort
+    assert cohort is not None
+    if target := _target(model):
+        cohort = with_target(cohort, target)
+    trained_with = model.card.settings.get("covariates", ())
+    covariates = find_covariates(cohort, request.covariates or [name for name in trained_with if name in cohort])
+
+    def scores(of: Model, patients: pd.DataFrame, bar: Progress) -> pd.DataFrame:
+        tables = request.features if takes_features(of) else ()
+        try:
+            return with_truth(score(of, patients, request.device, bar, tables, request.reading), patients, covariates)
+        except GliomaError as error:
+            if tables and (gone := len(cohort) - len(patients)):
+                raise GliomaError(
+                    f"{error} Training patients and later studies, {gone} rows, were left out."
+                ) from error
+            raise
+
+    new, excluded, found = _new_patients(model, cohort)
+    if not request.covariates and (absent := [name for name in trained_with if name not in cohort]):
+        found["warnings"].append(f"The clinical baseline lacks {', '.join(absent)}: the cohort has no such column.")
+    everyone, comparator = scores(model, new, portion(progress, 0, 0.5 if against else 1)), None
+    if against:
+        comparator = scores(against, _new_patients(against, cohort)[0], portion(progress, 0.5, 1))
+        comparator = comparator[_has_prediction(comparator)]
+        if not lists_patients(against):
+            found["warnings"].append(_unlisted(against.card.name))
+
+    unscored = ~_has_prediction(everyone)
+    steps = {
+        flow.CHILD: unscored & (column(everyone, "age") < ADULT_AGE),
+        flow.FAILED: unscored & everyone["id"].isin(new["id"][flow.failed_in_batch(new)]).to_numpy(),
+        flow.NO_INPUT: unscored,
+        flow.NO_RESULT: ~_can_be_checked(everyone),
+    }
+    # A segmenter gives no row to a patient without a mask to compare with.
+    unanswered = flow.exclusions(new, {flow.NO_RESULT: ~new["id"].isin(everyone["id"]).to_numpy()})
+    lost = flow.exclusions(everyone, steps).merge(everyone.filter(["id", "note"]), on="id")
+    excluded, scored = pd.concat([excluded, lost, unanswered]), everyone[~everyone["id"].isin(lost["id"])]
+    summary = summarise(scored, "a cohort given for evaluation")
+    if not _has_metrics(summary):
+        raise GliomaError(
+            f"None of the {len(new)} patients that {model.card.name} was not trained on has both a prediction and "
+            f"a result to check it against. It predicts: {', '.join(model.card.outputs) or 'nothing'}."
+        )
+    if without := int(unscored.sum()) + len(unanswered):
+        found["warnings"].append(f"Left out, for want of a prediction: {without} of {len(cohort)} patients.")
+    found |= cast(Metrics, {key: value for key, value in model.card.validation.items() if key in _NAMES})
+    found = {"source": "cohort", **found, "without_prediction": without, **summary}
+    found["flow"] = flow.flow_of(excluded, len(scored))
+    if "comparison" in model.card.validation and len(scored.filter(regex="^rival_").columns):
+        found["comparison"] = reports.compare(scored, found["rival_names"])
+    return _Measured(found, scored, excluded), comparator, covariates
+
+
+def _has_prediction(scored: pd.DataFrame) -> np.ndarray:
+    return scored.filter(regex=_SCORES).notna().any(axis=1).to_numpy()
+
+
+def _can_be_checked(scored: pd.DataFrame) -> np.ndarray:
+    """Which patients have a result for something that was predicted of them."""
+    pairs = [(marker, f"pred_{marker}") for marker in BINARY] + [(f"dice_{region}",) for region in REGIONS]
+    pairs += [
+        (risk, f"{end}_days", f"{end}_event") for risk, end in (("risk", "os"), ("risk", "pfs"), ("pfs_risk", "pfs"))
+    ]
+    return np.any([known(scored, *columns) for columns in pairs], axis=0)
+
+
+def _target(model: Model) -> Target | None:
+    return model.card.settings.get("target")
 
 
 def _stored(model: Model, predictions: pd.DataFrame | None) -> Metrics:
@@ -189,9 +274,10 @@ def _stored(model: Model, predictions: pd.DataFrame | None) -> Metrics:
     return {"source": "card" if predictions is None else "stored predictions", **stored}
 
 
-def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, Metrics]:
+def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Metrics]:
     """The first study of each patient that the model was not trained on, and who was left out."""
     trained = model.training_table("patients")
+    treated = flow.exclusions(cohort, {flow.TREATED: is_treated(cohort)})
     cohort, notes = untreated_patients(cohort, trained)
     met = among(cohort, cohort[:0] if trained is None else trained)
     if met.all():
@@ -207,20 +293,8 @@ def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, Met
         warnings.append(
             f"Left out, as later studies of a patient who counts once: {later.sum()} of {len(cohort)} rows."
         )
-    return cohort[~met & ~later], {"training_patients_left_out": int(met.sum()), "warnings": warnings}
-
-
-def _on_cohort(model: Model, given: int, new: int, scored: pd.DataFrame, left_out: Metrics) -> Metrics:
-    summary = summarise(scored, "a cohort given for evaluation")
-    if not _has_metrics(summary):
-        raise GliomaError(
-            f"None of the {new} patients that {model.card.name} was not trained on has both a prediction and "
-            f"a result to check it against. It predicts: {', '.join(model.card.outputs) or 'nothing'}."
-        )
-    if unscored := new - len(scored):
-        left_out["warnings"].append(f"Left out, for want of a prediction: {unscored} of {given} patients.")
-    names = cast(Metrics, {key: value for key, value in model.card.validation.items() if key in _NAMES})
-    return {"source": "cohort", **left_out, "without_prediction": unscored, **names, **summary}
+    excluded = pd.concat([treated, flow.exclusions(cohort, {flow.TRAINED_ON: met, flow.LATER_STUDY: later})])
+    return cohort[~met & ~later], excluded, {"training_patients_left_out": int(met.sum()), "warnings": warnings}
 
 
 def _against(model: Model, scored: pd.DataFrame, against: Model, comparator: pd.DataFrame) -> Against:
@@ -237,22 +311,17 @@ def _against(model: Model, scored: pd.DataFrame, against: Model, comparator: pd.
     return {**_identity(against), "patients": len(own), "outputs": outputs}
 
 
-def _of_training(model: Model) -> list[Section]:
+def _of_recipe(model: Model, metrics: Metrics) -> list[Section]:
     """The recipe's own tables and plots, and the losses. A model from a later release may have an unknown recipe."""
     own = predictor_class(model.card.recipe).report(model) if model.card.recipe in PREDICTORS else None
     tables, plots = (own.tables, own.plots) if own else ((), ())
     plots = [replace(plot, stem=f"model_{plot.stem}") for plot in plots]
     if (losses := model.training_table("losses")) is not None:
         plots += loss_plots(losses)
-    return [Section("From its training", "", tables, plots)] if tables or plots else []
-
-
-def _listed_figures(out: Path) -> set[str]:
-    """Those of an earlier evaluation in this folder, which must not pass for this one's."""
-    with suppress(OSError, *_UNREADABLE):
-        listed = json.loads((out / METRICS).read_bytes())["figures"]
-        return {file for file in listed if re.fullmatch(rf"{FIGURES}/\w+\.svg", file)}
-    return set()
+    found = (
+        [reports.on_test_cohort(model, metrics)] if metrics["source"] == "cohort" and "comparison" in metrics else []
+    )
+    return [*found, Section("From its training", "", tables, plots, "model")] if tables or plots else found
 
 
 def _has_metrics(summary: Summary) -> bool:

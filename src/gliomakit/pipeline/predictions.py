@@ -9,6 +9,7 @@ from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, silent
+from gliomakit.core.targets import OWN_TARGET
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.loaded import NOMOGRAM
 from gliomakit.pipeline.recipes import is_segmenter, require_features_taken, score
@@ -26,6 +27,8 @@ def predict_table(
     reading: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """`id`, a probability for each marker, `risk` and `note`; then a network's DPS, features and types.
+
+    The probability of a researcher's own binary target is the column `target`.
 
     Args:
         model: Any but a segmenter.
@@ -47,7 +50,9 @@ def predict_table(
         require_features_taken([model])
     scores = score(model, cohort, device, progress, features, reading)
     columns = ["id", *(f"pred_{marker}" for marker in MARKERS), "risk", "note"]
+    own = {f"pred_{OWN_TARGET}": "target"} if OWN_TARGET in model.card.outputs else {}
+    columns += list(own)
     columns += [name for pattern in _FURTHER for name in scores.filter(regex=f"^({pattern})$")]
-    if model.card.recipe == NOMOGRAM:
+    if model.card.recipe in (NOMOGRAM, "cox"):
         columns += list(scores.filter(regex=r"alive_\d+$"))
-    return scores.reindex(columns=columns).rename(columns=lambda column: column.removeprefix("pred_"))
+    return scores.reindex(columns=columns).rename(columns=lambda column: own.get(column, column.removeprefix("pred_")))

@@ -53,10 +53,11 @@ def train(
     """
     require_choice("recipe", recipe, (*PREDICTORS, *SEGMENTERS, ANATOMY))
     options, progress = options or TrainOptions(), silent if distributed.rank() else progress
-    cohort, notes = untreated_patients(cohort, progress=portion(progress, 0, 0.05))
+    given, (cohort, notes) = cohort, untreated_patients(cohort, progress=portion(progress, 0, 0.05))
     progress = portion(progress, 0.05, 1)
     with distributed.destination(Path(out)) as folder:
         if recipe not in PREDICTORS:
+            options.refuse(recipe, "target", "positive", "time", "time_unit", "covariates")
             if recipe == ANATOMY:
                 from gliomakit.segmentation.anatomy.recipe import train as train_anatomy
 
@@ -65,10 +66,13 @@ def train(
             else:
                 model = train_segmenter(recipe, cohort, folder, options, progress)
             return save_model(folder, _noted(model, *notes), model.weights(), _tables(model)) if notes else model
+        from gliomakit.cohort.patients import is_treated
+        from gliomakit.evaluation import flow
         from gliomakit.predictors import train as driver
 
-        given = sources(options.features, options.reading)
-        return driver.train(recipe, cohort, folder, options, given, notes, progress)
+        features = sources(options.features, options.reading)
+        treated = flow.exclusions(given, {flow.TREATED: is_treated(given)})
+        return driver.train(recipe, cohort, folder, options, features, notes, progress, treated)
 
 
 def untreated_patients(

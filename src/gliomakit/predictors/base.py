@@ -17,6 +17,7 @@ import numpy as np
 
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import Driver, Score, Volumes
+from gliomakit.core.targets import Target
 from gliomakit.core.training import TrainOptions
 from gliomakit.genotype.joint import Joint
 from gliomakit.models.folder import Card, Model
@@ -208,7 +209,7 @@ class Predictor(ABC, Generic[Config]):
     """One training run of a recipe. `Config` is a frozen dataclass, whose fields are what `--set` takes."""
 
     description: ClassVar[str] = ""
-    # Those of `--steps`, `--batch-size`, `--patch-size`, `--from` and `--features` that it takes.
+    # Those of `--steps`, `--batch-size`, `--patch-size`, `--from`, `--features`, `--target` and `--time` that it takes.
     takes: ClassVar[tuple[str, ...]] = ()
     fewest_patients: ClassVar[int] = FEWEST_PATIENTS
     # Whether its outputs are fitted on each other, so that it is fitted again when one fails validation.
@@ -223,6 +224,10 @@ class Predictor(ABC, Generic[Config]):
         self.config: Config = self.configure()
         # What the user should know about the run, such as who was left out. They go in the card, so they name nobody.
         self.notes: list[str] = []
+        # By id, why `read` left a patient out, where it was not for want of an input or a result.
+        self.left_out: dict[str, str] = {}
+        # The researcher's own target, which the driver has put in the cohort.
+        self.target: Target | None = None
 
     @abstractmethod
     def configure(self) -> Config:

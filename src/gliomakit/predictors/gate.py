@@ -7,9 +7,10 @@ add to the age. The rules on age read stored metrics alone, because they also ju
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from gliomakit.core.names import MARKERS
 from gliomakit.core.results import Performance
-from gliomakit.evaluation.records import Comparison, Outcome, Summary, Verdict
+from gliomakit.core.targets import BINARY
+from gliomakit.evaluation.records import Comparison, Outcome, Summary, Verdict, beats_age
+from gliomakit.evaluation.wording import statistic_of
 from gliomakit.predictors.base import FittedPredictor
 from gliomakit.predictors.table import ENDPOINT_OF, PFS
 
@@ -34,7 +35,7 @@ def chance_failure(scored: "DataFrame", output: str, method: str, by_site: bool 
         verdict, truth, statistic = survival_verdict(as_endpoint(scored, endpoint)), f"{endpoint}_event", "C-index"
     else:
         verdict, truth, statistic = marker_verdict(scored, output), output, "AUC"
-    where = f"within IDH groups in {method}" if not endpoint and MARKERS[output].follows_idh else f"in {method}"
+    where = f"within IDH groups in {method}" if not endpoint and BINARY[output].follows_idh else f"in {method}"
     if verdict["within_sites"] is None:
         if by_site and len(set(sites(scored)[known(scored, truth)])) == 1:
             return "only one site has results, so it cannot be tested on another"
@@ -69,7 +70,7 @@ def age_failures(
     reasons = {output: why for output in judged if (why := _no_better_than_age(summaries[judge], output))}
     if "idh" in reasons:
         # Through IDH, the age can rank such a marker better than it does directly.
-        following = [output for output in model.outputs if output in MARKERS and MARKERS[output].follows_idh]
+        following = [output for output in model.outputs if output in BINARY and BINARY[output].follows_idh]
         reasons = dict.fromkeys(following, THROUGH_IDH) | reasons
     return reasons
 
@@ -79,14 +80,10 @@ def _no_better_than_age(summary: Summary, output: str) -> str | None:
     outcome = outcome_of(summary, output)
     if not outcome or "age_alone" not in outcome["pooled"]:
         return "it could not be compared with the age alone"
-    statistic, title = ("c_index", "C-index") if output in ENDPOINT_OF else ("auc", "AUC")
-    own, comparison = outcome["pooled"][statistic], outcome["pooled"]["age_alone"]
-    age = comparison[statistic]["value"]
-    beats_age = comparison["lead"]["low"] > 0
-    # The age is scored in its usual direction. Where a cohort shows the opposite, a model can fit that too.
-    beats_reversed_age = age >= 0.5 or own["low"] > 1 - age
-    if beats_age and beats_reversed_age:
+    statistic, title = statistic_of(output)
+    if beats_age(outcome["pooled"], statistic):
         return None
+    own, age = outcome["pooled"][statistic], outcome["pooled"]["age_alone"][statistic]["value"]
     values = f"{title} {own['value']:.2f}, and {max(age, 1 - age):.2f} from the age alone"
     return f"these inputs were not shown to add to the age ({values})"
 
@@ -116,6 +113,6 @@ def performance_of(summary: Summary, marker: str) -> Performance:
     sensitivity, specificity, indeterminate = (
         calls[name]["value"] if calls[name] else 0.0 for name in ("sensitivity", "specificity", "indeterminate")
     )
-    method = summary["method"] + (", within IDH groups" if MARKERS[marker].follows_idh else "")
+    method = summary["method"] + (", within IDH groups" if BINARY[marker].follows_idh else "")
     patients = outcome["pooled"]["patients"]
     return Performance(*within_sites(outcome), sensitivity, specificity, patients, method, indeterminate)

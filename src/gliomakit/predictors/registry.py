@@ -28,6 +28,7 @@ PREDICTORS = {
     "fusion": Recipe("tabular.fusion:FusionPredictor", "tabular.model:FittedFusion", True),
     "forest": Recipe("tabular.forest:ForestPredictor", "tabular.model:FittedTabular", True),
     "physio": Recipe("tabular.physio:PhysioPredictor", "tabular.model:FittedTabular", True),
+    "cox": Recipe("tabular.signature:SignaturePredictor", "tabular.model:FittedSignature", True),
     "multitask": Recipe("deep.predictor:NetworkPredictor", "deep.model:Ensemble"),
     "pdnet": Recipe("deep.predictor:NetworkPredictor", "deep.model:Ensemble"),
 }

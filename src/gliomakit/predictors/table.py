@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gliomakit.core.names import MARKERS, SURVIVAL
+from gliomakit.core.names import SURVIVAL
+from gliomakit.core.targets import BINARY
 from gliomakit.survival.hazard import FEWEST_AT_RISK
 from gliomakit.survival.time import DAYS_PER_MONTH
 
@@ -19,7 +20,7 @@ CODEL = "codel_1p19q"
 PFS = "pfs"
 # The outputs that are times to an event, and the endpoint of each.
 ENDPOINT_OF = {SURVIVAL: "os", PFS: "pfs"}
-RESULT_COLUMNS = (*MARKERS, "os_days", "os_event", "pfs_days", "pfs_event")
+RESULT_COLUMNS = (*BINARY, "os_days", "os_event", "pfs_days", "pfs_event")
 # Of each class of a marker, or of deaths.
 FEWEST_TO_FIT = 8
 
@@ -99,7 +100,7 @@ def too_few_results(patients: Table, output: str, among_mutant: bool = True) -> 
             return f"fewer than {FEWEST_AT_RISK} patients were followed for a month: check the unit of time"
         return None
 
-    labels, marker = patients[output][training_rows(patients, output, among_mutant)], MARKERS[output]
+    labels, marker = patients[output][training_rows(patients, output, among_mutant)], BINARY[output]
     among = " among IDH-mutant tumours" if output == CODEL and among_mutant else ""
     if not len(labels):
         return f"no training patient has a result{among}"

@@ -10,10 +10,13 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from gliomakit.cohort.patients import first_studies
+from gliomakit.cohort.targets import define_target, find_covariates, with_target
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, portion, silent
-from gliomakit.core.training import NETWORK_OPTIONS, TrainOptions
+from gliomakit.core.targets import BINARY
+from gliomakit.core.training import LEARNER_OPTIONS, NETWORK_OPTIONS, TrainOptions
+from gliomakit.core.version import __version__
+from gliomakit.evaluation import flow
 from gliomakit.evaluation.comparison import compare_within
 from gliomakit.evaluation.description import provenance
 from gliomakit.evaluation.metrics import summarise, with_truth
@@ -42,12 +45,25 @@ def train(
     sources: Sources,
     notes: Sequence[str],
     progress: Progress,
+    excluded: pd.DataFrame | None = None,
 ) -> Model:
-    """Fit a recipe to a cohort, validate it, and write the model folder `out`. The `notes` go in its card."""
+    """Fit a recipe to a cohort, validate it, and write the model folder `out`. The `notes` go in its card.
+
+    `excluded` has the `id` and `reason` of the rows that the caller has already left out of the cohort.
+    """
     kind = predictor_class(recipe)
-    options.refuse(recipe, *(name for name in (*NETWORK_OPTIONS, "features") if name not in kind.takes))
-    predictor = kind(recipe, options, sources)
+    _check_target(recipe, kind.takes, options)
+    options.refuse(recipe, *(name for name in (*NETWORK_OPTIONS, *LEARNER_OPTIONS) if name not in kind.takes))
+    target = None
+    if options.target:
+        described = (options.positive or "", options.time or "", options.time_unit or "")
+        target = define_target(cohort, options.target, *described)
+        cohort = with_target(cohort, target)
+    predictor = kind(recipe, replace(options, covariates=find_covariates(cohort, options.covariates)), sources)
+    predictor.target = target
     check_destination(out)
+    unusable = {flow.LATER_STUDY: ~first_studies(cohort), flow.CHILD: column(cohort, "age") < ADULT_AGE}
+    excluded = pd.concat([excluded, flow.exclusions(cohort, unusable)])
     # A patient counts once, and the order of the rows changes nothing.
     cohort = cohort[first_studies(cohort)].sort_values("id")
     children = column(cohort, "age") < ADULT_AGE
@@ -63,9 +79,22 @@ def train(
         patients = _with_results(predictor.read(usable, portion(progress, 0, _READING)), usable)
         held = in_holdout(patients["fold"], options.holdout_fold)
         _require_results(predictor, patients.rows(~held))
-        run = _Run(predictor, usable, patients.rows(~held), patients.rows(held))
+        run = _Run(predictor, usable, patients.rows(~held), patients.rows(held), excluded)
         contents = run.contents(out.resolve().name, portion(progress, _READING, 1))
         return save_model(out, contents.card, contents.weights, contents.tables)
+
+
+def _check_target(recipe: str, takes: Sequence[str], options: TrainOptions) -> None:
+    if not options.target and (options.positive or options.time or options.time_unit):
+        raise GliomaError("--positive, --time and --time-unit describe a target. Name its column with --target.")
+    if options.time_unit and not options.time:
+        raise GliomaError("--time-unit is the unit of a time. Name its column with --time.")
+    if options.time and "time" not in takes:
+        raise GliomaError(f"The {recipe} recipe does not take a time to an event as its target. Use the cox recipe.")
+    if options.target and "target" not in takes:
+        raise GliomaError(f"The {recipe} recipe takes no --target. Use radiomics, fusion, forest, physio or cox.")
+    if options.target and "time" in takes and not options.time:
+        raise GliomaError(f"The {recipe} recipe fits a time to an event. Name the time's column with --time.")
 
 
 def _with_results(inputs: Table, cohort: pd.DataFrame) -> Table:
@@ -102,6 +131,7 @@ class _Run:
     cohort: pd.DataFrame
     training: Table
     holdout: Table
+    excluded: pd.DataFrame
 
     def contents(self, name: str, progress: Progress) -> Contents:
         predictor, wanted = self.predictor, self.predictor.variants(self.training)
@@ -129,9 +159,9 @@ class _Run:
             recipe=predictor.recipe,
             description=predictor.description,
             inputs=list(trained.best.inputs),
-            outputs=[output for output in (*MARKERS, *ENDPOINT_OF) if output in outputs],
+            outputs=[output for output in (*BINARY, *ENDPOINT_OF) if output in outputs],
             thresholds=state.thresholds,
-            settings=state.settings | {"seed": predictor.options.seed},
+            settings=state.settings | {"seed": predictor.options.seed} | self._question(),
             training={**provenance(used), "left_out": len(self.cohort) - len(used), "notes": predictor.notes},
             terms=predictor.options.terms,
             validation=validation,
@@ -139,7 +169,30 @@ class _Run:
         tables = {"patients": used.filter(["id", "patient", "fingerprint"])}
         if predictions is not None:
             tables["predictions"] = predictions
+            excluded = self._exclusions(predictions)
+            card.training["flow"] = flow.flow_of(excluded, len(predictions))
+            if len(excluded):
+                tables["excluded"] = excluded
+        card.training["version"] = __version__
         return predictor.describe(Contents(card, state.weights, tables))
+
+    def _question(self) -> Json:
+        """The researcher's own target and covariates, which an evaluation reads from its cohort in turn."""
+        stated = {"target": self.predictor.target, "covariates": list(self.predictor.options.covariates)}
+        return {name: value for name, value in stated.items() if value}
+
+    def _exclusions(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """Every row of the cohort that the validation's metrics do not rest on, with the reason."""
+        cohort, ids = self.cohort, self.cohort["id"]
+        unread = ~ids.isin([*self.training["id"], *self.holdout["id"]]).to_numpy()
+        steps = {
+            flow.NO_RESULT: unread & ~has_result(Table.of(cohort, RESULT_COLUMNS), *self.predictor.outputs),
+            flow.FAILED: unread & flow.failed_in_batch(cohort),
+            **{why: (ids.map(self.predictor.left_out) == why).to_numpy() for why in self.predictor.left_out.values()},
+            flow.NO_INPUT: unread,
+            flow.NOT_VALIDATED: ~ids.isin(predictions["id"]).to_numpy(),
+        }
+        return pd.concat([self.excluded, flow.exclusions(cohort, steps)], ignore_index=True)
 
     def _validate(self, name: str, patients: Table, progress: Progress) -> _Validated:
         predictor, reasons = self.predictor, self.predictor.skipped_targets(patients)
@@ -188,7 +241,7 @@ class _Run:
         table = table[patients["seen_before"] != 1]
         # Each fold's network has deep features of its own, which cannot be pooled.
         kept = [name for name in table if name != "note" and not name.startswith("deep_")]
-        return with_truth(table[kept], self.cohort) if len(table) else None
+        return with_truth(table[kept], self.cohort, self.predictor.options.covariates) if len(table) else None
 
     def _failures(
         self, predictions: pd.DataFrame | None, outputs: Sequence[str], method: str, by_site: bool = False
@@ -234,7 +287,7 @@ def _with_metrics(variant: Variant, predictions: pd.DataFrame, summary: Summary)
 
 def _unscored(predictions: pd.DataFrame) -> list[str]:
     warnings = []
-    for marker in MARKERS:
+    for marker in BINARY:
         scored = known(predictions, f"pred_{marker}")[known(predictions, marker)]
         if scored.any() and (count := (~scored).sum()):
             warnings.append(
@@ -278,7 +331,7 @@ def _fit_and_score(
 
 def _bands(predictor: Predictor[Any], fit: FitResult, patients: Table, task: Task) -> dict[str, Band]:
     """Each marker's thresholds, from scores of the training `patients` that did not see their own result."""
-    markers, held_out = [output for output in fit.model.outputs if output in MARKERS], fit.held_out
+    markers, held_out = [output for output in fit.model.outputs if output in BINARY], fit.held_out
     if not markers:
         return {}
     if held_out is None:

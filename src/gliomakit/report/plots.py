@@ -50,6 +50,18 @@ def line_chart(lines: Sequence[Line], x_title: str, y_title: str, legend: Any = 
     return _titled(figure, axes, x_title, y_title)
 
 
+def roc_band_chart(line: Line) -> str:
+    """A ROC curve within a shaded band, from `low` to `high`."""
+    assert line.low is not None and line.high is not None
+    figure, axes = _frame(0.68, 0.52)
+    axes.plot((0, 1), (0, 1), "--", color=RULE, linewidth=1)
+    axes.fill_between(line.x, line.low, line.high, color=line.colour, alpha=0.18, linewidth=0)
+    axes.plot(line.x, line.y, color=line.colour, linewidth=1.5, label=line.label)
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    axes.legend(loc="lower right", fontsize=_SMALL, frameon=False)
+    return _titled(figure, axes, "1 \N{MINUS SIGN} specificity", "Sensitivity")
+
+
 def matrix_chart(counts: Sequence[Sequence[int]], rows: Sequence[str], columns: Sequence[str]) -> str:
     """A confusion matrix, whose rows are the actual classes. Each cell is shaded by its share of its row."""
     crowded = sum(map(len, columns)) > 44
@@ -126,6 +138,23 @@ def spread_chart(samples: Mapping[str, np.ndarray], y_title: str, **settings: An
     axes.boxplot(list(samples.values()), tick_labels=list(samples), widths=0.5, flierprops=outliers, medianprops=median)
     axes.set(**settings)
     return _titled(figure, axes, "", y_title)
+
+
+def flow_chart(given: int, excluded: Mapping[str, int], analysed: int) -> str:
+    """A patient flow diagram: those given above, those evaluated below, and the exclusions to the side."""
+    lines = [f"Excluded (n = {given - analysed:,})", *(f"{_short(why)}: {n:,}" for why, n in excluded.items())]
+    height = 1.6 + _ROW * len(lines)
+    figure = new_figure(_WIDTH, height, layout=None)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _WIDTH), ylim=(0, height))
+    axes.set_axis_off()
+    box = {"boxstyle": "square,pad=0.6", "facecolor": "white", "edgecolor": MUTED}
+    style: dict[str, Any] = {"va": "center", "fontsize": _SMALL, "color": INK, "bbox": box}
+    axes.text(0.8, height - 0.35, f"Studies given\n(n = {given:,})", ha="center", **style)
+    axes.text(0.8, 0.35, f"Patients evaluated\n(n = {analysed:,})", ha="center", **style)
+    axes.text(1.4, height / 2, "\n".join(lines), ha="left", linespacing=1.4, **style)
+    for start, end in (((0.8, height - 0.55), (0.8, 0.55)), ((0.78, height / 2), (1.34, height / 2))):
+        axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": MUTED})
+    return svg(figure)
 
 
 def _frame(left: float, bottom: float, height: float = _HEIGHT) -> tuple["Figure", "Axes"]:

@@ -43,9 +43,12 @@ def command(
         predictions = predict_table(loaded, cohort, progress, device=device, features=features or (), reading=reading)
     write_table(predictions, out)
 
-    predicted = predictions[[*MARKERS, "risk"]].notna()
+    predicted = predictions.filter([*MARKERS, "risk", "target"]).notna()
     console.out.print(f"Predicted {predicted.any(axis=1).sum()} of {len(predictions)} patients: {out}")
-    if empty := [marker.title for name, marker in MARKERS.items() if name not in loaded.card.outputs]:
+    if target := loaded.card.settings.get("target"):
+        scores = "The column risk is the risk" if target["time"] else "The column target is the probability"
+        console.out.print(f"{scores} that {target['column']} is {target['positive']}.")
+    elif empty := [marker.title for name, marker in MARKERS.items() if name not in loaded.card.outputs]:
         console.out.print(f"This model does not predict these, so their columns are empty: {', '.join(empty)}.")
     if noted := (predictions["note"] != "").sum():
         console.out.print(f"Rows with a note: {noted}.")

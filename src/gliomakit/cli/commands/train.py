@@ -4,16 +4,25 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
-from gliomakit.cli.options import Device, FeatureTables, option, pairs
+from gliomakit.cli.options import Covariates, Device, FeatureTables, names_in, option, pairs
 from gliomakit.cohort.options import ReadOptions
+from gliomakit.core.names import SURVIVAL
+from gliomakit.core.targets import OWN_TARGET
 from gliomakit.core.training import TrainOptions
 
 
 @takes_cohort_options
 def command(
-    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="Such as volumetric, segmenter or multitask.")],
-    cohort: Annotated[Path, typer.Argument(metavar="COHORT", help="A cohort table or folder.")],
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="Such as fusion, cox, segmenter or multitask.")],
+    cohort: Annotated[Path, typer.Argument(metavar="COHORT", help="A cohort table or folder, or a batch folder.")],
     out: Annotated[Path, option("MODEL", "The model folder to write.")],
+    target: Annotated[
+        str | None, option("COLUMN", "Learners: predict this column of two values. With --time, it is the event.")
+    ] = None,
+    positive: Annotated[str | None, option("VALUE", "The target's value to predict, or that means an event.")] = None,
+    time: Annotated[str | None, option("COLUMN", "cox: the time to the event, or to the last follow-up.")] = None,
+    time_unit: Annotated[str | None, option("UNIT", "days, weeks, months or years, unless the heading says.")] = None,
+    covariates: Covariates = None,
     holdout_fold: Annotated[int | None, typer.Option(help="Keep this fold out, and validate on it.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
     terms: Annotated[str, typer.Option(help="The data's terms of use and credit, for the model's card.")] = "",
@@ -46,6 +55,11 @@ def command(
         device=device,
         start_from=start_from,
         features=tuple(features or ()),
+        target=target,
+        positive=positive,
+        time=time,
+        time_unit=time_unit,
+        covariates=names_in(covariates),
         settings=pairs("set", settings),
         reading=reading,
     )
@@ -63,9 +77,16 @@ def command(
     reasons = best_variant.get("not_predictable", {})
     # A network can give a number that failed validation. With variants, another one may have passed.
     unvalidated = [] if "variants" in model.card.settings else [name for name in model.card.outputs if name in reasons]
-    console.out.print(f"It predicts: {', '.join(o for o in model.card.outputs if o not in unvalidated) or 'nothing'}.")
+    own = model.card.settings.get("target")
+    named = {OWN_TARGET: own["column"], SURVIVAL: f"the time to {own['column']}"} if own else {}
+    predicted = [named.get(output, output) for output in model.card.outputs if output not in unvalidated]
+    console.out.print(f"It predicts: {', '.join(predicted) or 'nothing'}.")
     for output, reason in reasons.items():
-        start = f"It gives {output} a number and no call" if output in unvalidated else f"Not {output}"
+        start = (
+            f"It gives {output} a number and no call" if output in unvalidated else f"Not {named.get(output, output)}"
+        )
         console.out.print(f"{start}: {reason}.")
     if model.card.validation:
-        console.out.print(f"For its metrics, run: glioma evaluate {out} --out DIR")
+        console.out.print(
+            f"For its metrics, and whether it beats the clinical baseline, run: glioma evaluate {out} --out DIR"
+        )

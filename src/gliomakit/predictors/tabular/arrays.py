@@ -28,19 +28,35 @@ class ArrayModel:
         """Every column that it or a part reads."""
         return np.unique(np.concatenate([self.columns, *(part.used() for part in self.parts)]))
 
-    def pack(self, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Its outline as JSON, and its arrays by name."""
+    def pack(
+        self, prefix: str, stored: dict["ArrayModel", str] | None = None
+    ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Its outline as JSON, and its arrays by name.
+
+        `stored` gains each model's prefix, so that one which is part of several is stored once.
+        """
+        stored = {} if stored is None else stored
+        if self in stored:
+            return {"same_as": stored[self]}, {}
+        stored[self] = prefix
         arrays = {f"{prefix}.{name}": array for name, array in {"columns": self.columns, **self.arrays}.items()}
-        packed = [part.pack(f"{prefix}.{n}") for n, part in enumerate(self.parts)]
+        packed = [part.pack(f"{prefix}.{n}", stored) for n, part in enumerate(self.parts)]
         for _, more in packed:
             arrays |= more
         return {"kind": self.kind, "arrays": list(self.arrays), "parts": [outline for outline, _ in packed]}, arrays
 
     @classmethod
-    def unpack(cls, prefix: str, outline: Mapping[str, Any], arrays: Arrays) -> Self:
+    def unpack(
+        cls, prefix: str, outline: Mapping[str, Any], arrays: Arrays, stored: dict[str, Self] | None = None
+    ) -> Self:
+        """In the order in which the models were packed, with one `stored` for all."""
+        stored = {} if stored is None else stored
+        if "same_as" in outline:
+            return stored[outline["same_as"]]
         own = {name: arrays[f"{prefix}.{name}"] for name in outline["arrays"]}
-        parts = tuple(cls.unpack(f"{prefix}.{n}", part, arrays) for n, part in enumerate(outline["parts"]))
-        return cls(outline["kind"], arrays[f"{prefix}.columns"], own, parts)
+        parts = tuple(cls.unpack(f"{prefix}.{n}", part, arrays, stored) for n, part in enumerate(outline["parts"]))
+        stored[prefix] = cls(outline["kind"], arrays[f"{prefix}.columns"], own, parts)
+        return stored[prefix]
 
 
 def regression(

@@ -29,6 +29,7 @@ from gliomakit.stats.roc import auc
 
 TESTED = 0.4
 LISTED = 20
+_ROC_POINTS = 51
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Forest(Learner):
             return fit
         importance = _importance(sample, splits, self._on_splits(sample, splits, [chosen] * len(splits), shape))
         notes = {"features": len(chosen), "shape": asdict(shape), "splits": _by_split(scores, y)}
+        notes |= {"roc": _mean_roc(scores, y)}
         return replace(fit, notes=notes | {"importance": importance})
 
     def _eliminate(self, sample: Sample, rows: np.ndarray, seed: int) -> Iterator[tuple[np.ndarray, ArrayModel]]:
@@ -159,6 +161,16 @@ def _by_split(scores: np.ndarray, y: np.ndarray) -> dict[str, list[float]]:
             }
         )
     return {name: _mean_and_sd(np.array([row[name] for row in rows])) for name in rows[0]}
+
+
+def _mean_roc(scores: np.ndarray, y: np.ndarray) -> dict[str, list[float]]:
+    """At evenly spaced false-positive rates, the mean and the SD of the splits' sensitivities."""
+    rates, curves = np.linspace(0, 1, _ROC_POINTS), []
+    for row in scores:
+        false, true, _ = roc_curve(y[~np.isnan(row)], row[~np.isnan(row)])
+        curves.append(np.interp(rates, false, true))
+    found = {"false_positive": rates, "mean": np.mean(curves, axis=0), "sd": np.std(curves, axis=0)}
+    return {name: values.round(4).tolist() for name, values in found.items()}
 
 
 def _mean_and_sd(values: np.ndarray) -> list[float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, ClassVar
 
@@ -26,7 +27,12 @@ STEPS = ("extracted", "kruskal_wallis", "variance", "mann_whitney", "correlation
 @dataclass(frozen=True)
 class Fusion(Learner):
     EXTRACTION = "fusion"
-    PAPER: ClassVar[dict[str, Any]] = {"neurons": (1, 2, 3, 4, 5), "epochs": (10, 50, 1000), "mu": (0.005, 0.05, 0.5)}
+    PAPER: ClassVar[dict[str, Any]] = {
+        "neurons": (1, 2, 3, 4, 5),
+        "epochs": (10, 50, 1000),
+        "mu": (0.005, 0.05, 0.5),
+        "negative_coefficients": True,
+    }
 
     markers: tuple[str, ...] = ("idh", "codel_1p19q", "tert")
     clinical: tuple[str, ...] = tuple(VARIABLES)
@@ -41,6 +47,8 @@ class Fusion(Learner):
     neurons: tuple[int, ...] = (1, 2, 3)
     epochs: tuple[int, ...] = (5, 20)
     mu: tuple[float, ...] = (0.005,)
+    # Whether a signature may count against the marker that it was fitted to. That is seldom more than noise.
+    negative_coefficients: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,9 +59,10 @@ class Fusion(Learner):
     def fit(self, sample: Sample) -> Fit:
         signatures = {image: self.signature(sample, image) for image in sample.images}
         clinical = sample.columns(CLINICAL)
-        fits = {"image": _fused(sample, signatures, clinical[:0])}
+        fused = partial(_fused, sample, self.negative_coefficients)
+        fits = {"image": fused(signatures, clinical[:0])}
         if len(clinical) or self.model != "image":
-            fits |= {"clinical": _fused(sample, {}, clinical), "combined": _fused(sample, signatures, clinical)}
+            fits |= {"clinical": fused({}, clinical), "combined": fused(signatures, clinical)}
         comparators = {f"{title(image)} signature": fit.model for image, fit in signatures.items()}
         comparators |= {MODELS[name]: fit.model for name, fit in fits.items()}
         notes = {
@@ -120,10 +129,10 @@ def _networks(
     return [net for n, m in product(neurons, mu) for net in fit_brnn(x, y, columns, n, m, epochs, sample.seed)]
 
 
-def _fused(sample: Sample, signatures: dict[str, Fit], clinical: np.ndarray) -> Fit:
+def _fused(sample: Sample, may_be_negative: bool, signatures: dict[str, Fit], clinical: np.ndarray) -> Fit:
     fits, names = list(signatures.values()), [*signatures, *sample.names[clinical].tolist()]
     design = np.column_stack([*(fit.held_out for fit in fits), sample.x[:, clinical]])
-    chosen, beta = stepwise(design, sample.y, rising=range(len(fits)))
+    chosen, beta = stepwise(design, sample.y, rising=() if may_be_negative else range(len(fits)))
     parts = [fits[c].model for c in chosen if c < len(fits)]
     model = regression("logistic", beta, (clinical[c - len(fits)] for c in chosen if c >= len(fits)), parts)
     terms = dict(zip(["intercept", *(names[c] for c in chosen)], beta.round(4).tolist(), strict=True))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS
+from gliomakit.core.targets import BINARY
 from gliomakit.evaluation.scores import column
 
 _OUTCOMES = ("grade", "os_days", "os_event", "pfs_days", "pfs_event")
@@ -22,7 +22,7 @@ _FEWEST_FRACTIONS = 3
 
 def false_features(cohort: pd.DataFrame, values: pd.DataFrame) -> dict[str, list[str]]:
     """The columns that must not be fitted on, under a phrase that says what they do."""
-    markers = [column(cohort, marker) for marker in MARKERS]
+    markers = [column(cohort, marker) for marker in BINARY]
     coded = values.loc[:, values.nunique().between(2, _MOST_CODES)]
     serial = values.loc[:, _whole_and_distinct(values)]
     id_number = cohort["id"].str.extract(r"(\d{1,15})\D*$")[0].to_numpy(float, na_value=np.nan)
@@ -55,7 +55,7 @@ def repeated_patients(cohort: pd.DataFrame, values: pd.DataFrame) -> np.ndarray:
         row = x[rows[0]]
         if len(set(row[(row % 1 > 0) & ~(x[keys != key] == row).any(axis=0)])) < _FEWEST_FRACTIONS:
             continue
-        for name, marker in MARKERS.items():
+        for name, marker in BINARY.items():
             if {0, 1} <= set(column(cohort, name)[rows]):
                 raise GliomaError(
                     f"{' and '.join(cohort['id'].iloc[rows[:3]])} have the same features, and different results for "

@@ -1,15 +1,18 @@
 """A fitted recipe on features: from raw features to probabilities."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS
+from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress
 from gliomakit.core.radiomics import FeatureRow
+from gliomakit.core.summary import percent
+from gliomakit.core.targets import OWN_TARGET, Target
 from gliomakit.genotype.groups import GROUP_MARKERS, GROUPS, group_of
 from gliomakit.genotype.margins import joint_from_margins
 from gliomakit.predictors.base import Caveat, Evidence, Explanation, FittedPredictor, Sources, State, Withhold
@@ -17,6 +20,8 @@ from gliomakit.predictors.table import CODEL, Table, objects
 from gliomakit.predictors.tabular.arrays import ArrayModel
 from gliomakit.predictors.tabular.preparation import ARRAYS, LIMIT_SD, Preparation
 from gliomakit.preprocess.prepare import DEFAULTS
+from gliomakit.survival.hazard import Hazard
+from gliomakit.survival.time import LANDMARK_MONTHS
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -25,6 +30,8 @@ if TYPE_CHECKING:
 
 # The source of age, sex and the like, as against an image's name.
 CLINICAL = "clinical"
+# The source of a network's features.
+DEEP = "deep"
 BATCHES = ("scanner", "site")
 # What is known before surgery. Grade and collection are never among it: they give the labels away.
 # Beside each column stand the words that each get an input of their own.
@@ -67,6 +74,9 @@ class FittedTabular(FittedPredictor):
     combat: str
     mutant_share: float
     models: Mapping[str, ArrayModel]
+    # The models that were fitted beside it, by the prefix of their scores and then by marker.
+    comparators: Mapping[str, Mapping[str, ArrayModel]] = field(default_factory=dict)
+    target: Target | None = None
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -108,6 +118,9 @@ class FittedTabular(FittedPredictor):
         from gliomakit.cohort.features import cohort_features, listed
 
         found = cohort_features(cohort, sources.tables, sources.reading, self.names.tolist())
+        if self.extraction and not sources.tables and batch_preset(cohort) not in ("", self.extraction["preset"]):
+            # Another preset gives other values under the same names.
+            found = replace(found, sources={})
         if absent := [name for name in self.names[self._used(clinical=False)].tolist() if name not in found.sources]:
             if sources.tables or (found.sources and not self.extraction):
                 raise GliomaError(
@@ -152,31 +165,57 @@ class FittedTabular(FittedPredictor):
         return self.preparation.apply(patients["features"], batches(patients, self.combat))
 
     def predict(self, patients: Table) -> Table:
-        x = self.prepared(patients)
-        scores = Table({f"pred_{marker}": model.predict(x).clip(0, 1) for marker, model in self.models.items()})
-        if CODEL in self.models:
-            scores[f"pred_{CODEL}"] *= scores.get("pred_idh", self.mutant_share)
+        """With its comparators' scores, for the patients who have at least half of a comparator's inputs."""
+        x, unknown = self.prepared(patients), np.isnan(patients["features"])
+        scores = self._probabilities("pred", self.models, x)
+        for prefix, models in self.comparators.items():
+            scores |= self._probabilities(prefix, models, x)
+            for marker, model in models.items():
+                lacking = unknown[:, model.used()]
+                scores[f"{prefix}_{marker}"][lacking.sum(axis=1) > lacking.shape[1] / 2] = np.nan
+        return scores
+
+    def _probabilities(self, prefix: str, models: Mapping[str, ArrayModel], x: np.ndarray) -> Table:
+        scores = Table({f"{prefix}_{marker}": model.predict(x).clip(0, 1) for marker, model in models.items()})
+        if CODEL in models:
+            scores[f"{prefix}_{CODEL}"] *= scores.get(f"{prefix}_idh", self.mutant_share)
         return scores
 
     def explain(self, patient: Table, evidence: Evidence) -> Explanation:
         notes = list(patient["warnings"][0])
         if CODEL in self.models and "idh" not in self.models:
             notes.append(f"1p/19q assumes that {self.mutant_share:.0%} of tumours are IDH-mutant, as in training.")
-        return Explanation(self.predict(patient), notes=notes)
+        scores = replace(self, comparators={}).predict(patient)
+        if self.target and OWN_TARGET in self.models:
+            probability = percent(float(scores[f"pred_{OWN_TARGET}"][0]))
+            notes.append(f"The probability that {self.target['column']} is {self.target['positive']}: {probability}.")
+        return Explanation(scores, notes=notes)
 
     def keeping(self, validated: Collection[str]) -> Self:
-        return replace(self, models={marker: model for marker, model in self.models.items() if marker in validated})
+        def kept(models: Mapping[str, ArrayModel]) -> dict[str, ArrayModel]:
+            return {marker: model for marker, model in models.items() if marker in validated}
+
+        comparators = {prefix: kept(models) for prefix, models in self.comparators.items() if kept(models)}
+        return replace(self, models=kept(self.models), comparators=comparators)
 
     def state(self) -> State:
-        weights, outlines = {f"preparation.{name}": getattr(self.preparation, name) for name in ARRAYS}, {}
-        for marker, model in self.models.items():
-            outlines[marker], arrays = model.pack(marker)
-            weights |= arrays
+        weights = {f"preparation.{name}": getattr(self.preparation, name) for name in ARRAYS}
+        stored: dict[ArrayModel, str] = {}
+
+        def pack(prefix: str, models: Mapping[str, ArrayModel]) -> dict[str, Any]:
+            outlines = {}
+            for marker, model in models.items():
+                outlines[marker], arrays = model.pack(prefix + marker, stored)
+                weights.update(arrays)
+            return outlines
+
         settings = {
             "extraction": self.extraction,
             "combat": {"by": self.combat, "batches": list(self.preparation.batches)},
             "mutant_share": self.mutant_share,
-            "models": outlines,
+            "models": pack("", self.models),
+            "comparators": {prefix: pack(f"{prefix}.", models) for prefix, models in self.comparators.items()},
+            "target": self.target,
             # In the order of the weights' columns.
             "features": [f"{source}:{name}" for source, name in zip(self.sources, self.names, strict=True)],
         }
@@ -187,6 +226,11 @@ class FittedTabular(FittedPredictor):
         weights, settings = state.weights, state.settings
         sources, names = np.array([feature.split(":", 1) for feature in settings["features"]]).T
         arrays = {name: weights[f"preparation.{name}"] for name in ARRAYS}
+        stored: dict[str, ArrayModel] = {}
+
+        def unpack(prefix: str, outlines: Mapping[str, Any]) -> dict[str, ArrayModel]:
+            return {name: ArrayModel.unpack(prefix + name, one, weights, stored) for name, one in outlines.items()}
+
         model = cls(
             names,
             sources,
@@ -194,10 +238,52 @@ class FittedTabular(FittedPredictor):
             Preparation(**arrays, batches=settings["combat"]["batches"]),
             settings["combat"]["by"],
             float(settings["mutant_share"]),
-            {marker: ArrayModel.unpack(marker, outline, weights) for marker, outline in settings["models"].items()},
-        )
+            unpack("", settings["models"]),
+            {prefix: unpack(f"{prefix}.", outlines) for prefix, outlines in settings.get("comparators", {}).items()},
+            settings.get("target"),
+        )._with_rest(state)
         model.predict(Table(features=feature_matrix(names, {}, 1)))
         return model
+
+    def _with_rest(self, state: State) -> Self:
+        """With what a subclass has added to its state."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSignature(FittedTabular):
+    """Its one model gives the log hazard, against the average training patient. `hazard` makes curves of that."""
+
+    hazard: Hazard | None = None
+    high_risk_over: float = 0.0
+
+    def predict(self, patients: Table) -> Table:
+        if SURVIVAL not in self.models or not self.hazard:
+            return Table()
+        risk, certain = self.models[SURVIVAL].predict(self.prepared(patients)), np.ones((patients.size, 1))
+        alive = {
+            f"alive_{months}": self.hazard.alive(risk[:, None, None], certain, months) for months in LANDMARK_MONTHS
+        }
+        return Table(risk=risk, high_risk=(risk > self.high_risk_over) * 1.0, **alive)
+
+    def explain(self, patient: Table, evidence: Evidence) -> Explanation:
+        found = super().explain(patient, evidence)
+        if not found.scores:
+            return found
+        event = f"{self.target['column']} being {self.target['positive']}" if self.target else "death"
+        note = (
+            f"The signature's score for {event} is {found.scores['risk'][0]:+.2f}. "
+            f"High risk means a score above the training median, {self.high_risk_over:+.2f}."
+        )
+        return replace(found, notes=[*found.notes, note])
+
+    def state(self) -> State:
+        state, curves = super().state(), self.hazard.pack("hazard") if self.hazard else {}
+        return State({**state.weights, **curves}, state.settings, {"high_risk_over": self.high_risk_over})
+
+    def _with_rest(self, state: State) -> Self:
+        hazard = Hazard.unpack("hazard", state.weights) if self.models else None
+        return replace(self, hazard=hazard, high_risk_over=float(state.thresholds["high_risk_over"]))
 
 
 class FittedFusion(FittedTabular):
@@ -212,6 +298,16 @@ class FittedFusion(FittedTabular):
             notes.append(f"The molecular groups take {unknown} from the rates in TCGA, given the rest.")
         shares = {name: float(joint.probability(group == name)[0]) for name in GROUPS}
         return replace(found, molecular_groups=shares, notes=notes)
+
+
+def is_deep(heading: str) -> bool:
+    return re.fullmatch(r"deep_\d+", heading) is not None
+
+
+def batch_preset(cohort: "DataFrame") -> str:
+    """The radiomics preset that gave the cohort's feature columns, if it is a batch that says so."""
+    presets = cohort["radiomics_preset"].dropna().unique() if "radiomics_preset" in cohort else ()
+    return str(presets[0]) if len(presets) == 1 else ""
 
 
 def batches(patients: Table, kind: str) -> np.ndarray:
