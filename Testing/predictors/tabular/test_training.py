@@ -47,7 +47,7 @@ def test_a_recipe_validates_predicts_and_draws(models, recipe):
     assert ((recipes.score(model, NEW)["pred_idh"] > 0.5) == NEW["idh"]).mean() > 0.7
     report = predictor_class(recipe).report(model)
     assert report.tables and all(table.rows[0]["Marker"] == "IDH" for table in report.tables)
-    assert len(report.plots) == {"fusion": 2, "radiomics": 0}.get(recipe, 1)
+    assert len(report.plots) == {"fusion": 2, "forest": 2, "physio": 1, "radiomics": 0}[recipe]
     assert all(ElementTree.fromstring(plot.svg).tag.endswith("svg") for plot in report.plots)
 
 
