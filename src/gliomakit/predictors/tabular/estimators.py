@@ -165,7 +165,9 @@ def grow_forest(
         trees = _small_trees(values, y, shape, rules, seed)
     else:
         forest = RandomForestRegressor(shape.trees, bootstrap=shape.bootstrap, n_jobs=-1, random_state=seed, **rules)
-        trees = [one.tree_ for one in forest.fit(values, y).estimators_]
+        # Its threads each replace the warning filters, and can leave them empty.
+        with warnings.catch_warnings():
+            trees = [one.tree_ for one in forest.fit(values, y).estimators_]
     importance = np.mean([tree.compute_feature_importances() for tree in trees], axis=0)
     return _as_arrays(trees, [tree.value[:, 0, 0] for tree in trees], np.ones(len(trees)), columns), importance
 
