@@ -11,10 +11,11 @@ from gliomakit import analyze
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import ALL_REGIONS, WHOLE_ONLY
 from gliomakit.core.results import Result
+from gliomakit.imaging.corrections import MASK_FILES, corrected_mask
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.study import Study, TumourMask
-from gliomakit.pipeline.outputs import MASK_FILES, corrected_mask, save_mask, write_mask, write_outputs
+from gliomakit.pipeline.outputs import save_mask, write_mask, write_outputs
 
 GRID = Grid((30, 32, 12), (2.0, 2.0, 5.0), (-30.0, 4.0, 7.5), (-1.0, 0, 0, 0, -1.0, 0, 0, 0, 1.0))
 NAME = "<b>Müller</b>^Jo"

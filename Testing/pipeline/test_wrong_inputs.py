@@ -16,6 +16,7 @@ from gliomakit import analyze
 from gliomakit.core.errors import MISMATCH, GliomaError
 from gliomakit.core.segments import SEGMENT_KINDS
 from gliomakit.core.summary import FOOTER
+from gliomakit.imaging.corrections import MASK_FILES
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import mask_from_image, mask_from_segments, read_mask
@@ -26,7 +27,7 @@ from gliomakit.measures import measure
 from gliomakit.pipeline.batch import run_batch
 from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.features import study_features
-from gliomakit.pipeline.outputs import MASK_FILES, write_mask
+from gliomakit.pipeline.outputs import write_mask
 from gliomakit.preprocess.prepare import PrepareOptions
 
 NECROSIS, CORE, WHOLE = ball(1.5), ball(3), ball(4.5)

@@ -16,13 +16,14 @@ from support.batches import GRID, ball, make_cohort, write_tumour
 from gliomakit import analyze
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
+from gliomakit.imaging.corrections import MASK_FILES
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model, save_model
 from gliomakit.pipeline.batch import run_batch, work
 from gliomakit.pipeline.batch.quality import qc_flags
-from gliomakit.pipeline.outputs import MASK_FILES, write_mask
+from gliomakit.pipeline.outputs import write_mask
 from gliomakit.preprocess.prepare import PrepareOptions
 
 pytestmark = pytest.mark.usefixtures("in_process")

@@ -11,12 +11,16 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.write import unguard
 from gliomakit.core.errors import GliomaError, require_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 200_000
@@ -45,6 +49,8 @@ class Cells:
     rows: list[int]
     delimiter: str = ""
     remarks: list[str] = field(default_factory=list)
+    # A file may write an empty cell as a dash or as NaN. A DataFrame has a value of its own for that.
+    spells_out_gaps: bool = True
 
     def keep(self, wanted: Sequence[bool]) -> None:
         self.rows = [row for row, kept in zip(self.rows, wanted, strict=True) if kept]
@@ -64,6 +70,17 @@ def read_cells(path: Path, options: ReadOptions, score: Score) -> Cells:
         _limit(len(text), MAX_BYTES, "characters")
     delimiter = max(",;\t|", key=lambda mark: _header(csv_rows(text, mark), score)[0])
     return _columns(csv_rows(text, delimiter, strict=True), score, delimiter)
+
+
+def frame_cells(frame: "pd.DataFrame") -> Cells:
+    """A DataFrame as if it were a workbook, whose numbers are never in doubt. A named index is a column."""
+    if any(name is not None and name not in frame for name in frame.index.names):
+        frame = frame.reset_index()
+    if not frame.columns.is_unique:
+        raise GliomaError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
+    values = frame.astype(object).where(frame.notna(), None)
+    columns = {str(heading): [_value_text(value) for value in column] for heading, column in values.items()}
+    return Cells(columns, list(range(1, len(frame) + 1)), spells_out_gaps=False)
 
 
 def _limit(count: int, limit: int, what: str) -> None:
@@ -195,11 +212,16 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
 
 
 def _cell_text(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        text = repr(value).removesuffix(".0")
-        # The id 007 is stored as 7 with the format 000.
-        return StoredNumber(text.zfill(len(cell.number_format)) if set(cell.number_format) == {"0"} else text)
+    text = _value_text(cell.value)
+    # The id 007 is stored as 7 with the format 000.
+    if isinstance(text, StoredNumber) and set(cell.number_format) == {"0"}:
+        return StoredNumber(text.zfill(len(cell.number_format)))
+    return text
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return StoredNumber(str(value).removesuffix(".0"))
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
     return "" if value is None else _tidy(str(value))

@@ -1,7 +1,7 @@
 """Feature tables from any tool: which columns are features, of which image, and joining them to a cohort by id."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,9 +13,10 @@ from gliomakit.cohort import headings
 from gliomakit.cohort.cells import Cells, read_cells
 from gliomakit.cohort.fields import FieldReader
 from gliomakit.cohort.ids import id_key
+from gliomakit.cohort.join import listed as listed
+from gliomakit.cohort.join import match_ids, require_a_match
 from gliomakit.cohort.numbers import readings
 from gliomakit.cohort.options import ReadOptions
-from gliomakit.cohort.patients import first_studies, patient_key
 from gliomakit.cohort.spellings import is_missing, is_unknown, words
 from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.names import MARKERS
@@ -87,10 +88,6 @@ def image_and_path(given: str | Path) -> tuple[str, Path]:
     return (image_named(named[1]), Path(named[2]).expanduser()) if named else ("", Path(given))
 
 
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def read_features(path: Path, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
     """Numbers indexed by id, and the headings that hold something else. Errors and infinities are unknown."""
     # The sheet and the columns that were named are the cohort's.
@@ -144,36 +141,12 @@ def _finite(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def aligned(table: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
-    """The table's rows for the cohort's patients, under the cohort's index.
-
-    An id also matches itself with a visit or sample added, as a TCGA barcode does. It never matches another visit.
-    """
-    exact = {id_key(name): row for row, name in enumerate(table.index)}
-    by_patient = defaultdict(list)
-    for row, name in enumerate(table.index):
-        by_patient[patient_key(name)].append(row)
-    found = {}
-    for index, name, first in zip(cohort.index, cohort["id"], first_studies(cohort), strict=True):
-        ours = _tokens(name)
-        theirs = {row: _tokens(table.index[row]) for row in by_patient[patient_key(name)]}
-        same = [row for row, tokens in theirs.items() if tokens == ours]
-        longer = [row for row, tokens in theirs.items() if tokens[: len(ours)] == ours]
-        shorter = [row for row, tokens in theirs.items() if first and ours[: len(tokens)] == tokens]
-        rows = [exact[id_key(name)]] if id_key(name) in exact else same or longer + shorter
-        if len(rows) > 1:
-            rows = [rows[first_studies(pd.DataFrame({"id": table.index[rows]})).argmax()]]
-        if rows:
-            found[index] = rows[0]
-    if not found:
-        raise GliomaError(
-            f"None of its ids is in the cohort. Its ids begin {listed(list(table.index[:3]))}, and the cohort's "
-            f"{listed(list(cohort['id'][:3]))}. The ids are read from a column named id, or else from the first."
-        )
+    """The table's rows for the cohort's patients, under the cohort's index. The table's own index holds its ids."""
+    ids = pd.DataFrame({"id": table.index})
+    rows = match_ids(cohort, ids)
+    require_a_match(rows, cohort, ids, "The ids are read from a column named id, or else from the first.")
+    found = {index: row for index, row in zip(cohort.index, rows, strict=True) if row is not None}
     return table.iloc[list(found.values())].set_axis(list(found))
-
-
-def _tokens(name: str) -> list[str]:
-    return [token.lstrip("0") for token in words(name).split()]
 
 
 def _merged(parts: list[tuple[Path, str, pd.DataFrame]], index: pd.Index, notes: list[str]) -> Features:

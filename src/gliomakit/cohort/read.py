@@ -4,14 +4,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gliomakit.cohort import headings
-from gliomakit.cohort.cells import Cells, read_cells
+from gliomakit.cohort import batch_folder, headings
+from gliomakit.cohort.cells import Cells, frame_cells, read_cells
 from gliomakit.cohort.fields import OWN_UNITS, TYPES, FieldReader
 from gliomakit.cohort.ids import MAX_ID_LENGTH, id_key
 from gliomakit.cohort.numbers import MARKS
@@ -27,14 +27,20 @@ _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "me
 # These could be a patient's initials, so they count only beside one of those above.
 _STATISTICS = ("sd", "std", "stdev", "min", "max", "count", "range", "iqr")
 
+CohortSource = str | Path | pd.DataFrame
+
 
 @dataclass(frozen=True)
 class Understood:
-    """`sources` gives the heading behind each of our columns. `notes` tell of anything assumed or left out."""
+    """`sources` gives the heading behind each of our columns. `notes` tell of anything assumed or left out.
+
+    `derived` names the columns that a batch computed, which hold only as long as the masks stay the same.
+    """
 
     frame: pd.DataFrame
     sources: dict[str, str]
     notes: list[str]
+    derived: list[str] = field(default_factory=list)
 
     def remarks(self) -> list[str]:
         renamed = [f"Read {heading!r} as {name}." for name, heading in self.sources.items() if heading != name]
@@ -42,7 +48,7 @@ class Understood:
 
 
 def read_cohort(
-    path: str | Path, *, columns: Mapping[str, str] | None = None, options: ReadOptions | None = None
+    path: CohortSource, *, columns: Mapping[str, str] | None = None, options: ReadOptions | None = None
 ) -> pd.DataFrame:
     """Read a table or a folder of studies as one row a study, under GliomaKit's column names.
 
@@ -52,7 +58,7 @@ def read_cohort(
     Parameters
     ----------
     path
-        A CSV, TSV or XLSX file, or a folder of BraTS, BIDS, Decathlon or DICOM studies.
+        A CSV, TSV or XLSX file, a DataFrame, a batch's folder, or a folder of BraTS, BIDS, Decathlon or DICOM studies.
     columns
         The table's heading for any of our columns, such as `{"os_event": "Outcome"}`. It adds to `options.columns`.
     options
@@ -70,20 +76,30 @@ def read_cohort(
     return understand(path, replace(options, columns={**options.columns, **(columns or {})})).frame
 
 
-def understand(path: str | Path, options: ReadOptions) -> Understood:
-    path = Path(path).absolute()
+def understand(source: CohortSource, options: ReadOptions) -> Understood:
     _check(options)
-    with about(path.name):
-        understood = _read_folder(path, options) if path.is_dir() else _read_table(path, options)
-        understood = _with_treatment_named(understood, path, options)
+    path = None if isinstance(source, pd.DataFrame) else Path(source).absolute()
+    with about(path.name if path else "The table"):
+        if path is None:
+            assert isinstance(source, pd.DataFrame)
+            understood = _with_treatment_named(_interpret(frame_cells(source), Path.cwd(), options), None, options)
+        elif batch_folder.is_batch(path):
+            understood = _read_batch(path, options)
+        elif path.is_dir():
+            understood = _with_treatment_named(_read_folder(path, options), path, options)
+        else:
+            understood = _with_treatment_named(_read_table(path, options), None, options)
         later = understood.frame["id"][~first_studies(understood.frame)]
     if len(later):
         understood.notes.append(f"Later studies of a patient: {len(later)} of the rows, such as {later.iloc[0]!r}.")
     return understood
 
 
-def _with_treatment_named(understood: Understood, source: Path, options: ReadOptions) -> Understood:
-    """Fill the empty cells of `treated` where an id, a folder or a file is named as made after treatment."""
+def _with_treatment_named(understood: Understood, root: Path | None, options: ReadOptions) -> Understood:
+    """Fill the empty cells of `treated` where an id, a folder or a file is named as made after treatment.
+
+    `root` is the folder of studies that was read, if it was one.
+    """
     frame = understood.frame
     scans = [
         (row, name, Path(cell))
@@ -92,7 +108,7 @@ def _with_treatment_named(understood: Understood, source: Path, options: ReadOpt
     ]
     # The folders above all of a cohort's studies say nothing of one study.
     homes = [(path if name == "study" else path.parent).parent.parts for _, name, path in scans]
-    above = len(source.parts if source.is_dir() else os.path.commonprefix(homes))  # noqa: RUF071 (these are tuples)
+    above = len(root.parts if root else os.path.commonprefix(homes))  # noqa: RUF071 (these are tuples)
     # The innermost name comes first, because the first mention counts.
     named = {row for row, _, path in scans if says_treated(" within ".join(reversed(path.parts[above:])))}
     for _, cells in frame.filter(["id", "mask"]).items():
@@ -103,7 +119,7 @@ def _with_treatment_named(understood: Understood, source: Path, options: ReadOpt
         return understood
     note = f"Named as treated: {found.sum()} of the studies, such as {frame['id'][found].iloc[0]!r}."
     frame = _ours_first(frame.assign(treated=treated.mask(found, True)))
-    return Understood(frame, understood.sources, [*understood.notes, note])
+    return replace(understood, frame=frame, notes=[*understood.notes, note])
 
 
 def _ours_first(frame: pd.DataFrame) -> pd.DataFrame:
@@ -148,14 +164,27 @@ def _read_folder(path: Path, options: ReadOptions) -> Understood:
     return Understood(frame.assign(**texts), sources, notes)
 
 
-def _read_table(path: Path, options: ReadOptions) -> Understood:
-    notes: list[str] = []
+def _read_batch(batch: Path, options: ReadOptions) -> Understood:
+    file = batch_folder.cohort_file(batch)
+    table = _read_table(file, options, hints=False) if file else None
+    notes = table.notes if table else []
+    frame, derived = batch_folder.with_results(batch, table.frame if table else None, notes)
+    return Understood(_ours_first(frame), table.sources if table else {}, notes, derived)
+
+
+def _read_table(path: Path, options: ReadOptions, *, hints: bool = True) -> Understood:
     cells = read_cells(path, options, headings.header_score(options.columns))
     _join_second_row(cells, options.columns)
+    return _interpret(cells, path.parent, options, hints=hints)
+
+
+def _interpret(cells: Cells, folder: Path, options: ReadOptions, *, hints: bool = True) -> Understood:
+    """Relative paths start at `folder`. With `hints`, the notes name headings that may hold one of our columns."""
+    notes: list[str] = []
     options = apply_conventions(cells, options, notes)
-    sources, declined = headings.assign(cells.columns, options.columns, path.parent)
+    sources, declined = headings.assign(cells.columns, options.columns, folder)
     _drop_footer(cells, sources["id"], notes)
-    reader = FieldReader(cells, options, path.parent)
+    reader = FieldReader(cells, options, folder)
     _settle_ids(cells, reader.read("id", sources["id"]), options.duplicates, notes)
     if not cells.rows:
         raise GliomaError("The table has headings but no patients.")
@@ -175,7 +204,9 @@ def _read_table(path: Path, options: ReadOptions) -> Understood:
     for time, event in (("os_days", "os_event"), ("pfs_days", "pfs_event")):
         if time in values and event not in values:
             notes.append(f"There is {time} but no {event}. Name its column with --column {event}=NAME.")
-    notes += headings.near_misses([h for h in cells.columns if h not in sources.values()], {*values, *options.columns})
+    if hints:
+        unread = [heading for heading in cells.columns if heading not in sources.values()]
+        notes += headings.near_misses(unread, {*values, *options.columns})
 
     table = {
         name: pd.Series(values[name], dtype=TYPES.get(name, object)) for name in headings.COLUMNS if name in values
@@ -242,7 +273,7 @@ def _drop_footer(cells: Cells, id_heading: str, notes: list[str]) -> None:
 def _settle_ids(cells: Cells, ids: list[str], rule: str | None, notes: list[str]) -> None:
     kept: dict[str, int] = {}
     for index, (row, patient) in enumerate(zip(cells.rows, ids, strict=True)):
-        if not patient or (is_missing(patient) and patient.upper() != "NA"):
+        if not patient or (cells.spells_out_gaps and is_missing(patient) and patient.upper() != "NA"):
             raise GliomaError(f"Row {row} has no id. Fill it in, or name another column with --column id=NAME.")
         if len(patient) > MAX_ID_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f]", patient):
             raise GliomaError(f"Row {row}: an id is one line of at most {MAX_ID_LENGTH} printable characters.")

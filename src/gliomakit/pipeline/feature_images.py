@@ -37,12 +37,12 @@ def masks_by_grid(images: Images, mask: TumourMask) -> dict[Grid, TumourMask]:
 
 
 def on_one_grid(
-    scans: Scans, mask: TumourMask, zero_is_missing: Collection[str]
+    scans: Scans, mask: TumourMask, zero_is_missing: Collection[str], *, check: bool = True
 ) -> tuple[Images, TumourMask, list[str]]:
     """The images, the mask, and warnings. The zeros of gapped maps, and of those in `zero_is_missing`, become NaN."""
     study, prepared = scans.study, scans.prepared
     images, gapped = study.images, {*study.gapped, *zero_is_missing}
-    mask, mask_flags = scans.register(mask)
+    mask, mask_flags = scans.register(mask, check=check)
     warnings = texts([*scans.flags, *mask_flags])
     if prepared:
         if not prepared.untouched:

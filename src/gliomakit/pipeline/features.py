@@ -1,6 +1,7 @@
 """One patient's radiomics, the same from the panel, Python and the command line."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from gliomakit.core.errors import GliomaError, require_choice
@@ -19,6 +20,7 @@ from gliomakit.radiomics import Parameters, patient_features
 from gliomakit.radiomics.presets import PRESETS, REGION_LABELS, WEIGHTED
 
 PREPARING_SHARE = 0.5
+_SHAPE = re.compile(r".+_([a-z]+_original_shape_\w+)")
 
 
 def study_features(
@@ -47,19 +49,36 @@ def study_features(
         threads: By default, one for each core. The values do not depend on it.
         only: The images to measure, by default all. The others just help to align them.
     """
-    chosen = PRESETS[require_choice("preset", preset, PRESETS)]
+    require_choice("preset", preset, PRESETS)
     if not study.images:
         raise GliomaError("Radiomics needs at least one image.")
     scans = Scans.of(study, options, progress=portion(progress, 0, PREPARING_SHARE))
-    study, progress = scans.study, portion(progress, PREPARING_SHARE, 1)
+    progress = portion(progress, PREPARING_SHARE, 1)
+    return scans_features(scans, mask, preset, params, progress=progress, engine=engine, threads=threads, only=only)
+
+
+def scans_features(
+    scans: Scans,
+    mask: TumourMask,
+    preset: str,
+    params: Path | None = None,
+    *,
+    check: bool = True,
+    progress: Progress = silent,
+    engine: str = ENGINES[0],
+    threads: int | None = None,
+    only: Collection[str] = (),
+) -> FeatureRow:
+    """As `study_features`, for scans that are prepared. Leave out the `check` only for the mask of their own case."""
+    study, chosen = scans.study, PRESETS[preset]
     order = column_order([name for name in study.images if name in only or not only])
     parameters = chosen.parameters(order) if params is None else dict.fromkeys(order, Parameters.read(params))
     if params is None:
         maps = [name for name in order if chosen.zero_is_missing and name not in WEIGHTED]
-        images, mask, warnings = on_one_grid(scans, mask, maps)
+        images, mask, warnings = on_one_grid(scans, mask, maps, check=check)
     else:
         # The mask is checked where it would be placed, and measured where it lies.
-        _, flags = scans.register(mask)
+        _, flags = scans.register(mask, check=check)
         warnings = texts([*study.flags, *(flag for flag in flags if flag.code != MASK_REGISTERED)])
         if scans.prepared:
             warnings += texts(scans.prepared.flags)
@@ -83,6 +102,20 @@ def study_features(
         columns = [column for column, reason in reasons.items() if reason.startswith(f"{region}:")]
         reasons |= dict.fromkeys(columns, f"{region}: the mask does not tell the tumour's parts apart")
     return FeatureRow(values, reasons, warnings)
+
+
+def shape_once(values: Mapping[str, float | None]) -> dict[str, float | None]:
+    """A row in which each region's shape, which is the same in every image, stands once and names no image.
+
+    >>> shape_once({"t1_core_original_shape_Flatness": 0.5, "t2_core_original_shape_Flatness": 0.5})
+    {'core_original_shape_Flatness': 0.5}
+    """
+    row: dict[str, float | None] = {}
+    for column, value in values.items():
+        name = shape[1] if (shape := _SHAPE.fullmatch(column)) else column
+        if row.get(name) is None:
+            row[name] = value
+    return row
 
 
 def column_order(images: Collection[str]) -> list[str]:

@@ -11,30 +11,30 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.anatomy.record import STANDARD_GRID, Anatomy
+from gliomakit.cohort.batch_folder import COHORT, RESULTS, cohort_file, read_results
 from gliomakit.cohort.features import aligned, listed
 from gliomakit.cohort.ids import folder_name
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import first_studies
 from gliomakit.cohort.read import understand
-from gliomakit.cohort.write import in_words, unguard
+from gliomakit.cohort.write import in_words
 from gliomakit.core.errors import GliomaError, about, naming
 from gliomakit.core.files import RESULT, atomic, checksum, require_ours, write_json
 from gliomakit.core.measures import LEFT_OUT
 from gliomakit.core.names import MARKERS, WHOLE
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.results import Result
+from gliomakit.imaging.corrections import MASK_FILES, corrected_mask
 from gliomakit.imaging.image import Image, bounding_box
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.read import read_image
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.batch.cases import given_mask_file
-from gliomakit.pipeline.batch.table import TABLE
 from gliomakit.pipeline.case import TREATED
-from gliomakit.pipeline.outputs import MASK_FILES, corrected_mask
 from gliomakit.report.heatmap import MapRow, heatmap_figure
 from gliomakit.stats.permutation import PERMUTATIONS, corrected_p
 
-SUMMARY, FIGURE, COHORT = "heatmap.json", "heatmap.png", "cohort.csv"
+SUMMARY, FIGURE = "heatmap.json", "heatmap.png"
 ALPHA = 0.05
 # A few whole numbers, such as grades, are groups. Other numbers are split at their median.
 MOST_LEVELS, MOST_GROUPS = 5, 12
@@ -99,7 +99,7 @@ def heatmap(
     cases = _finished_cases(batch, notes)
     sheets = _sheets(batch, cases, Path(clinical) if clinical else None, reading or ReadOptions(), notes)
     # A marker's name always means its pathology result, which results.csv does not hold.
-    results = _Sheet(TABLE, cases.rename(columns={marker: f"predicted_{marker}" for marker in MARKERS}), {})
+    results = _Sheet(RESULTS, cases.rename(columns={marker: f"predicted_{marker}" for marker in MARKERS}), {})
     values = _column(by, [*sheets, results], notes) if by else None
 
     tumours, treated = _tumours(batch, cases, notes, portion(progress, 0, 0.7))
@@ -133,16 +133,7 @@ class _Sheet:
 
 def _finished_cases(batch: Path, notes: list[str]) -> pd.DataFrame:
     """In the order of their ids, so that the order of the cohort's rows changes nothing."""
-    refusal = GliomaError(f"{batch} has no {TABLE} from `glioma batch`. Give the folder that a batch wrote.")
-    if not (batch / TABLE).is_file():
-        raise refusal
-    try:
-        table = pd.read_csv(batch / TABLE, dtype=str, keep_default_na=False, na_values=[""], encoding="utf-8-sig")
-    except ValueError as error:
-        raise refusal from error
-    if not {"id", "status", "folder"} <= set(table):
-        raise refusal
-    table = table.astype(object).map(unguard, na_action="ignore")
+    table = read_results(batch)
     finished = table["status"] == "ok"
     _note_left_out(notes, "failed or not finished", table["id"][~finished].tolist())
     if not finished.any():
@@ -155,8 +146,8 @@ def _sheets(
 ) -> list[_Sheet]:
     """The tables that say more about the patients, the more trusted first."""
     sources = [(clinical, reading)] if clinical else []
-    if (batch / COHORT).is_file():
-        sources.append((batch / COHORT, ReadOptions()))
+    if (cohort := cohort_file(batch) or batch / COHORT).is_file():
+        sources.append((cohort, ReadOptions()))
     sheets = []
     for path, options in sources:
         understood = understand(path, options)

@@ -21,11 +21,12 @@ from gliomakit.core.files import (
     write_text,
 )
 from gliomakit.core.names import MARKERS, WHOLE
+from gliomakit.imaging.corrections import MASK_FILES, corrected_files, edited_files, same_mask
 from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.ledger import Entry, read_ledger, write_ledger
 from gliomakit.imaging.masks import read_mask
-from gliomakit.imaging.resample import resample, resample_mask
+from gliomakit.imaging.resample import resample
 from gliomakit.imaging.segments import write_seg_nrrd
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
@@ -34,7 +35,6 @@ from gliomakit.pipeline.recipes import RECIPES
 from gliomakit.report.case import case_report
 from gliomakit.report.summary_pdf import MARK, summary_pdf
 
-MASK_FILES = ("segmentation.nii.gz", "segmentation.seg.nrrd")
 OVERLAYS = "overlays"
 DICOM_SEG = "segmentation.dcm"
 
@@ -73,12 +73,12 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Non
     pdf = summary_pdf([summary])
     report = case_report(result, summary, slices, analysis.overlays, registered=analysis.prepared is not None)
 
-    edited = _edited(out)
+    edited = edited_files(out)
     # An editor may save over what it saved before for the same scans. Nothing else may replace a correction.
     same_editor = analysis.mask_is_only_copy and not holds_other_scans(out, analysis)
-    kept = edited if same_editor else _corrected(out)
+    kept = edited if same_editor else corrected_files(out)
     for path in kept:
-        if not _same(read_mask(path).as_shown_by(study), mask.as_shown_by(study)):
+        if not same_mask(read_mask(path).as_shown_by(study), mask.as_shown_by(study)):
             raise _refusal(path)
     _remove_stale_dicom_seg(out, analysis)
     # The result goes first and comes last, so that it never stands beside another run's mask.
@@ -167,14 +167,6 @@ def dicom_source(study: Study) -> Path:
     return study.files[study.reference]
 
 
-def corrected_mask(folder: Path) -> TumourMask | None:
-    """The mask that someone corrected in an output folder, if there is one."""
-    masks = [read_mask(path) for path in _corrected(Path(folder))]
-    if len(masks) > 1 and not _same(*masks):
-        raise GliomaError(f"Both {' and '.join(MASK_FILES)} in {folder} were edited, and differ. Remove one.")
-    return masks[0] if masks else None
-
-
 def require_folder(out: Path, *, automatic: bool) -> None:
     """Refuse, before any long work, a place that cannot take the results of an `automatic` or a given mask."""
     if out.exists() and not out.is_dir():
@@ -186,7 +178,7 @@ def require_folder(out: Path, *, automatic: bool) -> None:
     require_ours(out / RESULT, '"volumes_ml"')
     if not automatic:
         return
-    if corrected := _corrected(out):
+    if corrected := corrected_files(out):
         raise _refusal(corrected[0])
     if (out / DICOM_SEG).exists() and not _is_our_dicom_seg(out / DICOM_SEG):
         raise _refusal(out / DICOM_SEG)
@@ -214,32 +206,9 @@ def _write_masks(mask: TumourMask, out: Path, paths: list[Path], entry: Entry) -
     write_ledger(out, left | written)
 
 
-def _present(folder: Path) -> list[Path]:
-    return [folder / name for name in MASK_FILES if (folder / name).is_file()]
-
-
-def _edited(folder: Path) -> list[Path]:
-    ledger = read_ledger(folder)
-    return [path for path in _present(folder) if checksum(path) not in ledger]
-
-
-def _corrected(folder: Path) -> list[Path]:
-    """Files changed since we wrote them, or else those that we wrote for an editor."""
-    ledger = read_ledger(folder)
-    return _edited(folder) or [path for path in _present(folder) if ledger[checksum(path)].only_copy]
-
-
 def _holds(path: Path, mask: TumourMask, labels: str | None = None, study: Study | None = None) -> bool:
     try:
         stored = read_mask(path, labels)
-        return _same(stored, mask) or (study is not None and _same(stored.as_shown_by(study), mask))
+        return same_mask(stored, mask) or (study is not None and same_mask(stored.as_shown_by(study), mask))
     except GliomaError:
         return False
-
-
-def _same(mask: TumourMask, other: TumourMask) -> bool:
-    try:
-        moved = resample_mask(mask, other.image.grid)
-    except GliomaError:
-        return False
-    return mask.regions == other.regions and np.array_equal(moved.image.array, other.image.array)

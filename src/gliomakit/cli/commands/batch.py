@@ -9,6 +9,7 @@ from gliomakit.cli import study_options as given
 from gliomakit.cli.cohort_options import takes_cohort_options
 from gliomakit.cli.options import Device, option
 from gliomakit.cohort.options import ReadOptions
+from gliomakit.core.radiomics import PRESETS
 
 if TYPE_CHECKING:
     from gliomakit.preprocess.prepare import PrepareOptions
@@ -22,6 +23,11 @@ def command(
     *,
     cohort: Annotated[Path, typer.Argument(help="A CSV, TSV or XLSX table, or a folder of studies.")],
     out: Annotated[Path, option("DIR", "The folder for results.csv and each case's results.")],
+    clinical: Annotated[Path | None, option("SHEET", "A table of ages, results and more, joined by id.")] = None,
+    radiomics: Annotated[str | None, option("PRESET", f"Also write features.csv: {', '.join(PRESETS)}.")] = None,
+    save_prepared: Annotated[
+        bool, typer.Option("--save-prepared", help="Also write the registered, skull-stripped images and transforms.")
+    ] = False,
     jobs: Annotated[int | None, option("N", "Cases at a time. By default, one a core.")] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "A Dask scheduler's address, or its scheduler file.")] = None,
     masks: Annotated[
@@ -50,6 +56,9 @@ def command(
         batch = run_batch(
             cohort,
             out,
+            clinical=clinical,
+            radiomics=radiomics,
+            save_prepared=save_prepared,
             jobs=jobs,
             scheduler=scheduler,
             models=model or (),
@@ -65,5 +74,6 @@ def command(
         )
     console.out.print(f"{len(batch.computed)} computed, {len(batch.reused)} up to date, {len(batch.failed)} failed.")
     console.out.print(f"Results: {batch.results}\nContact sheet: {batch.contact_sheet}")
+    console.out.print(f"Other commands take {out} as their cohort.")
     if batch.failed:
         raise typer.Exit(SOME_FAILED)

@@ -12,7 +12,7 @@ from gliomakit.cohort.options import ReadOptions
 
 @takes_cohort_options
 def command(
-    table: Annotated[Path, typer.Argument(help="A CSV, TSV or XLSX table, or a folder of studies.")],
+    table: Annotated[Path, typer.Argument(help="A CSV, TSV or XLSX table, a folder of studies, or a batch.")],
     reading: ReadOptions,
 ) -> None:
     """Print a cohort as it was understood, as CSV."""

@@ -33,6 +33,9 @@ class BatchCase:
     trusted: bool = False
     models: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    # These two add files to a case, and change no result.
+    radiomics: str | None = None
+    save_prepared: bool = False
 
     @property
     def folder(self) -> Path:
@@ -40,6 +43,10 @@ class BatchCase:
 
     def state_file(self, ending: str) -> Path:
         return Path(self.out, BATCH_STATE, "cases", self.folder.name + ending)
+
+    @property
+    def has_scans(self) -> bool:
+        return bool(self.study or self.images)
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -58,6 +65,15 @@ class Outcome:
     picture: str | None = None
     reused: bool = False
     fatal: bool = False
+    # As the analysis took them, which may be from the scans' headers and names.
+    age: float | None = None
+    treated: bool = False
+    # What the default predictor read from the scans and the mask.
+    inputs: dict[str, float | None] | None = None
+    # The preset of the case's stored features.
+    radiomics: str | None = None
+    # Scans that show only a part of a brain are not prepared.
+    can_save_prepared: bool = False
 
 
 def given_mask_file(out: Path, folder: str) -> Path:

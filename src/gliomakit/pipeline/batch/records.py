@@ -5,18 +5,23 @@ leaves behind fails to match it. Sizes and times only spare us from reading file
 """
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from gliomakit.cohort.batch_folder import features_file
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import REPORT, RESULT, write_json
+from gliomakit.core.files import REPORT, RESULT, SUMMARY, write_json
+from gliomakit.core.radiomics import FeatureRow
+from gliomakit.imaging.corrections import MASK_FILES
 from gliomakit.imaging.fingerprints import content_digest, stamp
 from gliomakit.imaging.formats import split_frame
 from gliomakit.pipeline.batch.cases import BatchCase, Outcome
-from gliomakit.pipeline.outputs import MASK_FILES, OVERLAYS
+from gliomakit.pipeline.outputs import OVERLAYS
+from gliomakit.pipeline.prepared_files import INDEX, PREPARED
 
-OUTPUTS = (*MASK_FILES, RESULT, REPORT, OVERLAYS)
+OUTPUTS = (*MASK_FILES, RESULT, REPORT, SUMMARY, OVERLAYS)
 
 # For each file or folder of a case: a digest of its sizes and times, and one of its content.
 Fingerprints = dict[str, tuple[str, str]]
@@ -43,9 +48,37 @@ def untouched(case: BatchCase) -> Outcome | None:
     """The stored outcome, if no file has been touched. This reads no image, so a finished batch checks in moments."""
     paths = {role: Path(path) for role, path in case.inputs.items()} | {name: case.folder / name for name in OUTPUTS}
     try:
-        return _stored(case, {role: stamp(path) for role, path in paths.items()}, 0)
+        outcome = _stored(case, {role: stamp(path) for role, path in paths.items()}, 0)
     except (OSError, GliomaError):
         return None
+    return None if outcome is None or lacks_features(case, outcome) or lacks_prepared(case, outcome) else outcome
+
+
+def lacks_features(case: BatchCase, outcome: Outcome) -> bool:
+    stored = outcome.radiomics == case.radiomics and features_file(case.folder).is_file()
+    return bool(case.radiomics) and case.has_scans and not stored
+
+
+def lacks_prepared(case: BatchCase, outcome: Outcome) -> bool:
+    return case.save_prepared and outcome.can_save_prepared and not (case.folder / PREPARED / INDEX).is_file()
+
+
+def features_key(case: BatchCase, fingerprints: Fingerprints) -> str:
+    """Equal as long as a case's features are, whatever its age, its known results and the predictors."""
+    contents = {role: fingerprints[role][1] for role in (*case.inputs, *MASK_FILES)}
+    frames = {role: split_frame(Path(path))[1] for role, path in case.inputs.items()}
+    settings = [case.radiomics, case.settings["version"], case.settings["options"]]
+    return json.dumps([contents, frames, *settings], sort_keys=True)
+
+
+def has_features(case: BatchCase, key: str) -> bool:
+    with suppress(OSError, ValueError, TypeError, LookupError):
+        return bool(json.loads(features_file(case.folder).read_bytes())["key"] == key)
+    return False
+
+
+def save_features(case: BatchCase, key: str, row: FeatureRow) -> None:
+    write_json(features_file(case.folder), {"key": key, "row": vars(row)})
 
 
 def unchanged(case: BatchCase, fingerprints: Fingerprints) -> Outcome | None:

@@ -4,42 +4,52 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
+from gliomakit.cohort import batch_folder
+from gliomakit.cohort.batch_folder import FEATURES, JOIN, RESULTS
 from gliomakit.cohort.folders import BATCH_STATE
+from gliomakit.cohort.join import join_sheet
 from gliomakit.cohort.options import ReadOptions
-from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.cohort.patients import link_copies
+from gliomakit.cohort.read import CohortSource, understand
+from gliomakit.core.errors import GliomaError, about, require_choice
 from gliomakit.core.extras import optional
-from gliomakit.core.files import REPORT, require_ours
+from gliomakit.core.files import REPORT, require_ours, write_json
 from gliomakit.core.names import LABEL_CONVENTIONS
 from gliomakit.core.progress import Progress, silent
+from gliomakit.core.radiomics import PRESETS
 from gliomakit.core.version import __version__
 from gliomakit.models.folder import BUNDLED
 from gliomakit.pipeline.batch import records
 from gliomakit.pipeline.batch.cases import BatchCase, Outcome, plan_cases
+from gliomakit.pipeline.batch.cohort_tables import cohort_name, cohort_table, features_table
 from gliomakit.pipeline.batch.disk import explain_full_disk, sweep
 from gliomakit.pipeline.batch.local import run_locally, share_cores
-from gliomakit.pipeline.batch.table import TABLE, require_our_table, results_table, write_results, write_results_beside
+from gliomakit.pipeline.batch.table import replace_table, require_our_table, results_table, write_results_beside
 from gliomakit.pipeline.loaded import bundled_models, chosen_models, model_for
 from gliomakit.pipeline.recipes import ANATOMY
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.report.contact_sheet import Tile, write_contact_sheet
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 CONTACT_SHEET = "contact_sheet.html"
 PUBLISH_SECONDS = 60
+_OUT_OF_DATE = "{} is open in another program, and is out of date. Close it, and run the batch again."
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`table` is results.csv. The three lists of ids together hold every case."""
+    """`table` is results.csv. The three lists of ids together hold every case.
 
-    table: "pd.DataFrame"
+    `folder` is a cohort for `train`, `evaluate` and the other functions that take one.
+    """
+
+    folder: Path
+    table: pd.DataFrame
     results: Path
     contact_sheet: Path
     computed: list[str]
@@ -49,9 +59,12 @@ class Batch:
 
 
 def run_batch(
-    cohort: "str | Path | pd.DataFrame",
+    cohort: CohortSource,
     out: str | Path,
     *,
+    clinical: CohortSource | None = None,
+    radiomics: str | None = None,
+    save_prepared: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     models: Sequence[str | Path] = (),
@@ -65,13 +78,16 @@ def run_batch(
     progress: Progress = silent,
     notify: Callable[[str], None] | None = None,
 ) -> Batch:
-    """Analyse every case of a table, a folder or the frame from `read_cohort` that `out` does not hold already.
+    """Analyse every case of a table, a folder or a DataFrame that `out` does not hold already.
 
     A failed case is recorded. What stops the whole run is raised.
 
     Args:
         cohort: The patients.
         out: The folder for results.csv, the contact sheet and each case's results.
+        clinical: A sheet with the patients' ages, results and any other columns. It is joined to the cohort by id.
+        radiomics: A preset, such as `standard`, for features.csv. A folder that has features keeps them up to date.
+        save_prepared: Also write each case's registered, skull-stripped images and their transforms.
         jobs: Cases at a time. By default, one for each core.
         scheduler: A Dask scheduler's address or file, in place of `jobs`.
         models: Each replaces the bundled model of its kind, or adds its prediction.
@@ -81,30 +97,28 @@ def run_batch(
         labels: The masks' convention, for rows that state none.
         known: The columns to take as known: markers, `grade`, `kps` or `resection`. The others are not used.
         show_name: Put the patients' names and the names of the files in the results.
-        reading: How a table is read.
+        reading: How the clinical sheet is read, or without one the cohort's table.
         progress: Called with a message and the share of the work that is done.
         notify: Called with each note and each failure.
     """
-    from gliomakit.cohort.patients import link_copies
-
     _check(jobs, scheduler, device, labels)
     out, notes = Path(out).absolute(), []
+    radiomics = radiomics or batch_folder.radiomics_preset(out)
+    if radiomics:
+        require_choice("radiomics preset", radiomics, PRESETS)
 
     def note(text: str) -> None:
         notes.append(text)
         if notify:
             notify(text)
 
-    if isinstance(cohort, str | Path):
-        from gliomakit.cohort.read import understand
-
-        if (out / TABLE).resolve() == Path(cohort).resolve():
-            raise GliomaError(f"The results would replace the cohort table {cohort}. Choose another --out.")
-        use_masks = not Path(cohort).is_dir() if use_masks is None else use_masks
-        understood = understand(cohort, reading or ReadOptions())
-        cohort = understood.frame
-        for text in understood.remarks():
-            note(text)
+    _require_apart(cohort, out)
+    _require_apart(clinical, out)
+    if use_masks is None and isinstance(cohort, str | Path):
+        use_masks = not Path(cohort).is_dir() or batch_folder.is_batch(Path(cohort))
+    cohort, join = _read_patients(cohort, clinical, reading or ReadOptions(), note)
+    # An earlier run's report must not outlast its sheet.
+    has_join = clinical is not None or batch_folder.checksums_file(out, JOIN).exists()
     settings = {"version": __version__, "options": asdict(options or PrepareOptions()), "show_name": show_name}
     cases = plan_cases(cohort, out, use_masks=use_masks is not False, labels=labels, known=known)
     segmenting = any(case.mask is None and case.inputs for case in cases)
@@ -114,13 +128,23 @@ def run_batch(
     settings["models"] = {role: model.checksum for role, model in used.items()}
     # Bundled models go by name, since a cluster's workers may have them installed elsewhere.
     paths = [model.path.name if model.path.parent == BUNDLED else str(model.path) for model in chosen.values()]
-    cases = [replace(case, models=paths, settings=settings) for case in cases]
+    cases = [
+        replace(case, models=paths, settings=settings, radiomics=radiomics, save_prepared=save_prepared)
+        for case in cases
+    ]
     if given := sum(case.mask is not None for case in cases):
         note(f"{given} of {len(cases)} cases use the cohort's masks. To segment them instead, give --ignore-masks.")
     elif "mask" in cohort and use_masks is False:
         note("The cohort's masks are not used. To predict from them instead of segmenting, give --use-masks.")
 
-    with explain_full_disk(out), _own(out):
+    with (
+        explain_full_disk(out),
+        _own(out, [RESULTS, cohort_name(out), *[FEATURES] * bool(radiomics), *[JOIN] * has_join]),
+    ):
+        if has_join:
+            replace_table(join, out, JOIN)
+        if radiomics:
+            write_json(out / batch_folder.PRESET_FILE, radiomics)
         outcomes = {case.id: records.untouched(case) or Outcome("pending") for case in cases}
         todo = [case for case in cases if outcomes[case.id].status == "pending"]
         if scheduler and todo:
@@ -131,17 +155,23 @@ def run_batch(
             # Shared by the size of the cohort, not of what is left: threads can change a sum's last digit.
             stream = run_locally(todo, *share_cores(jobs, len(cases)), device, note)
         try:
-            _follow(stream, cases, outcomes, progress, notify)
+            _follow(stream, outcomes, partial(_publish, cohort, cases, outcomes), progress, notify)
         except BaseException as error:
             with suppress(OSError):
-                _publish(cases, outcomes)
+                _publish(cohort, cases, outcomes)
+                _publish_features(cases, outcomes)
             if isinstance(error, GliomaError):
                 raise GliomaError(f"{error} Finished cases are kept, and the same command goes on from them.") from None
             raise
-        results, (table, written) = out / TABLE, _publish(cases, outcomes)
-        if not written:
-            results = write_results_beside(table, out)
-            note(f"{TABLE} is open in another program, and is out of date. This run's table is {results.name}.")
+        results, table = out / RESULTS, results_table(cases, [outcomes[case.id] for case in cases])
+        for name in _publish(cohort, cases, outcomes):
+            if name == RESULTS:
+                results = write_results_beside(table, out)
+                note(f"{RESULTS} is open in another program, and is out of date. This run's table is {results.name}.")
+            else:
+                note(_OUT_OF_DATE.format(name))
+        for text in _publish_features(cases, outcomes):
+            note(text)
     ok = {patient: outcome.reused for patient, outcome in outcomes.items() if outcome.status == "ok"}
     # Reading every case again is slow, so a batch that had nothing to do says nothing new.
     if not all(ok.values()):
@@ -149,6 +179,7 @@ def run_batch(
         for text in copies:
             note(text)
     return Batch(
+        out,
         table,
         results,
         out / CONTACT_SHEET,
@@ -157,6 +188,34 @@ def run_batch(
         failed=[patient for patient in outcomes if patient not in ok],
         notes=notes,
     )
+
+
+def _read_patients(
+    cohort: CohortSource, clinical: CohortSource | None, reading: ReadOptions, note: Callable[[str], None]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The cohort with the sheet's columns, and the report of that join, which is empty without a sheet."""
+    # Options that name headings and codes describe the table that holds the clinical facts.
+    studies = understand(cohort, reading if clinical is None else ReadOptions())
+    frame, report = studies.frame.drop(columns=studies.derived), pd.DataFrame(columns=["id", "sheet_id", "match"])
+    remarks = studies.remarks()
+    if clinical is not None:
+        sheet = understand(clinical, reading)
+        with about("The clinical sheet"):
+            joined = join_sheet(frame, sheet.frame.drop(columns=sheet.derived))
+        frame, report, remarks = joined.frame, joined.report, remarks + sheet.remarks() + joined.notes
+    for text in remarks:
+        note(text)
+    return frame, report
+
+
+def _require_apart(source: CohortSource | None, out: Path) -> None:
+    if not isinstance(source, str | Path):
+        return
+    path = Path(source).resolve()
+    if path == out.resolve() and batch_folder.is_batch(path):
+        raise GliomaError(f"To bring {source} up to date, run the command that made it again, on the scans.")
+    if path in ((out / name).resolve() for name in (RESULTS, cohort_name(out))):
+        raise GliomaError(f"The results would replace the cohort table {source}. Move it, or choose another --out.")
 
 
 def _check(jobs: int | None, scheduler: str | None, device: str, labels: str | None) -> None:
@@ -173,10 +232,11 @@ def _check(jobs: int | None, scheduler: str | None, device: str, labels: str | N
 
 
 @contextmanager
-def _own(out: Path) -> Iterator[None]:
+def _own(out: Path, tables: list[str]) -> Iterator[None]:
     """The system releases the lock when its holder ends, so a killed run leaves none to clear."""
     with suppress(PermissionError):  # A spreadsheet may bar reading too. Each write checks again.
-        require_our_table(out)
+        for name in tables:
+            require_our_table(out, name)
     require_ours(out / CONTACT_SHEET, "<footer>GliomaKit ")
     (out / BATCH_STATE / "cases").mkdir(parents=True, exist_ok=True)
     lock = FileLock(out / BATCH_STATE / "run.lock")
@@ -185,8 +245,8 @@ def _own(out: Path) -> Iterator[None]:
     except Timeout:
         raise GliomaError(f"Another run is writing to {out}. Wait for it to end, or choose another --out.") from None
     try:
-        sweep(out, TABLE)
-        sweep(out, CONTACT_SHEET)
+        for name in (*tables, CONTACT_SHEET):
+            sweep(out, name)
         yield
     finally:
         lock.release()
@@ -194,17 +254,18 @@ def _own(out: Path) -> Iterator[None]:
 
 def _follow(
     stream: Generator[tuple[BatchCase, Outcome], None, None],
-    cases: list[BatchCase],
     outcomes: dict[str, Outcome],
+    publish: Callable[[], list[str]],
     progress: Progress,
     notify: Callable[[str], None] | None,
 ) -> None:
-    total, left = len(cases), sum(outcome.status == "pending" for outcome in outcomes.values())
+    total, left = len(outcomes), sum(outcome.status == "pending" for outcome in outcomes.values())
     progress(f"{total - left} of {total} cases done", 1 - left / total)
     if left:
-        _, written = _publish(cases, outcomes)  # An earlier run's table must not pass for this one's.
-        if notify and not written:
-            notify(f"{TABLE} is open in another program, and shows an earlier run. Close it to have it updated.")
+        # An earlier run's tables must not pass for this one's.
+        for name in publish():
+            if notify:
+                notify(f"{name} is open in another program, and shows an earlier run. Close it to have it updated.")
     started = published = time.monotonic()
     failed = computed = 0
     with closing(stream):
@@ -221,7 +282,7 @@ def _follow(
                 message += f", about {duration((now - started) / computed * left)} left"
             progress(message, 1 - left / total)
             if now - published > PUBLISH_SECONDS:
-                _publish(cases, outcomes)
+                publish()
                 published = time.monotonic()
 
 
@@ -232,14 +293,10 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
-def _publish(cases: list[BatchCase], outcomes: dict[str, Outcome]) -> tuple["pd.DataFrame", bool]:
-    """The table, and whether results.csv could be replaced with it."""
+def _publish(cohort: pd.DataFrame, cases: list[BatchCase], outcomes: dict[str, Outcome]) -> list[str]:
+    """Write the contact sheet and the two tables. Returns the names of those that another program holds open."""
     out, ordered = Path(cases[0].out), [outcomes[case.id] for case in cases]
-    table = results_table(cases, ordered)
-    written = False
-    with suppress(PermissionError):  # On Windows, while a spreadsheet has the table open.
-        write_results(table, out)
-        written = True
+    tables = {RESULTS: results_table(cases, ordered), cohort_name(out): cohort_table(cohort, cases, ordered)}
     tiles = [
         Tile(
             case.id,
@@ -248,11 +305,20 @@ def _publish(cases: list[BatchCase], outcomes: dict[str, Outcome]) -> tuple["pd.
             picture=outcome.picture,
             whole_ml=outcome.values.get("whole_ml"),
             mask_source=outcome.values.get("mask_source"),
+            quality=outcome.values.get("quality"),
             qc_flags=outcome.qc_flags,
             warnings=outcome.warnings,
-            report=f"{case.folder.name}/{REPORT}" if outcome.status == "ok" and (case.images or case.study) else None,
+            report=f"{case.folder.name}/{REPORT}" if outcome.status == "ok" and case.has_scans else None,
         )
         for case, outcome in zip(cases, ordered, strict=True)
     ]
     write_contact_sheet(tiles, out / CONTACT_SHEET)
-    return table, written
+    return [name for name, table in tables.items() if not replace_table(table, out, name)]
+
+
+def _publish_features(cases: list[BatchCase], outcomes: dict[str, Outcome]) -> list[str]:
+    """Write features.csv, if the batch has features. Returns notes for the user."""
+    if not cases[0].radiomics:
+        return []
+    table, notes = features_table(cases, [outcomes[case.id] for case in cases])
+    return notes if replace_table(table, Path(cases[0].out), FEATURES) else [*notes, _OUT_OF_DATE.format(FEATURES)]

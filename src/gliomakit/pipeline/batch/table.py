@@ -4,9 +4,11 @@ import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from gliomakit.cohort.folders import BATCH_STATE
+import pandas as pd
+
+from gliomakit.cohort.batch_folder import COHORT, RESULTS, checksums_file
 from gliomakit.cohort.write import write_table
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import atomic, checksum, require_ours, write_json
@@ -16,17 +18,12 @@ from gliomakit.core.names import MARKERS, REGIONS
 from gliomakit.core.results import Result
 from gliomakit.pipeline.batch.cases import BatchCase, Outcome
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-TABLE = "results.csv"
-# The checksums of the table as we last wrote it, and the time before, in case that write was cut off.
-_CHECKSUMS = f"{BATCH_STATE}/table.json"
 _SURVIVAL = ("risk", "dps", "group", "median_months", "median_low_months", "median_high_months")
 
 
 def result_values(result: Result) -> dict[str, Any]:
     values = {f"{region}_ml": getattr(result.volumes_ml, region) for region in REGIONS}
+    values["quality"] = result.quality
     for name, marker in result.markers.items():
         if marker.status != "not_predictable":
             # A known result has no probability here, so that it cannot be scored as a prediction.
@@ -48,9 +45,7 @@ def result_values(result: Result) -> dict[str, Any]:
     return values | measure_columns(result.measures) | finding_columns(result)
 
 
-def results_table(cases: Sequence[BatchCase], outcomes: Sequence[Outcome]) -> "pd.DataFrame":
-    import pandas as pd
-
+def results_table(cases: Sequence[BatchCase], outcomes: Sequence[Outcome]) -> pd.DataFrame:
     rows = [
         {
             "id": case.id,
@@ -77,24 +72,36 @@ def results_table(cases: Sequence[BatchCase], outcomes: Sequence[Outcome]) -> "p
     return pd.DataFrame(rows, columns=columns + further)
 
 
-def require_our_table(out: Path) -> None:
-    """Refuse to replace a user's own results.csv, or ours with their notes in it."""
-    table = out / TABLE
-    if not (out / _CHECKSUMS).exists():
+def require_our_table(out: Path, name: str) -> None:
+    """Refuse to replace a user's own table of this name, or ours with their notes in it."""
+    table, checksums = out / name, checksums_file(out, name)
+    if not table.exists():
+        return
+    if checksums.exists():
+        if checksum(table) not in json.loads(checksums.read_bytes()):
+            advice = "Move it, and give it as --clinical" if name.endswith(COHORT) else "Move or delete it"
+            raise GliomaError(f"{table} was changed since the batch wrote it, and is not overwritten. {advice}.")
+    elif name == RESULTS:
+        # 0.3.0 kept no checksums.
         require_ours(table, "status,error,mask_source")
-    elif table.exists() and checksum(table) not in json.loads((out / _CHECKSUMS).read_bytes()):
-        raise GliomaError(f"{table} was changed since the batch wrote it, and is not overwritten. Move or delete it.")
+    else:
+        raise GliomaError(f"{table} was not written by a batch, and is not overwritten. Move it.")
 
 
-def write_results(table: "pd.DataFrame", out: Path) -> None:
-    require_our_table(out)
-    before = [checksum(out / TABLE)] if (out / TABLE).exists() else []
-    with atomic(out / TABLE) as partial:
-        write_table(table, partial)
-        write_json(out / _CHECKSUMS, [*before, checksum(partial)])
+def replace_table(table: pd.DataFrame, out: Path, name: str) -> bool:
+    """Returns False where Windows does not allow it, because a spreadsheet has the table open."""
+    try:
+        require_our_table(out, name)
+        before = [checksum(out / name)] if (out / name).exists() else []
+        with atomic(out / name) as partial:
+            write_table(table, partial)
+            write_json(checksums_file(out, name), [*before, checksum(partial)])
+    except PermissionError:
+        return False
+    return True
 
 
-def write_results_beside(table: "pd.DataFrame", out: Path) -> Path:
+def write_results_beside(table: pd.DataFrame, out: Path) -> Path:
     """For when a spreadsheet has results.csv open, so that Windows lets nobody replace it."""
     path = out / time.strftime("results-%Y%m%d-%H%M%S.csv")
     write_table(table, path)

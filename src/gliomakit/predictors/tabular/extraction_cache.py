@@ -5,12 +5,14 @@ import json
 import math
 import os
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from gliomakit.cohort.batch_folder import stored_features
 from gliomakit.cohort.features import Features
 from gliomakit.cohort.headings import IMAGES, namesakes
 from gliomakit.cohort.rows import Row, rows_of
@@ -58,7 +60,7 @@ def extract_cohort(cohort: pd.DataFrame, extraction: Extraction, sources: Source
     for done, row in enumerate(_rows(cohort)):
         progress(f"Extracting the features of {len(cohort)} patients", done / len(cohort))
         with naming(row["id"]):
-            found = _cached(row, extraction, sources)
+            found = _cached(row, extraction, columns, sources)
         values.append([found.values.get(name) for name in columns])
         warned.update(found.warnings)
     notes = [f"For {count} of the patients: {warning}" for warning, count in warned.most_common(_MOST_NOTES)]
@@ -69,10 +71,13 @@ def _rows(cohort: pd.DataFrame) -> list[Row]:
     return rows_of(cohort.drop(columns=namesakes(cohort)).filter(["id", "study", *IMAGES, "mask", "labels", "trusted"]))
 
 
-def _cached(row: Row, extraction: Extraction, sources: Sources) -> FeatureRow:
+def _cached(row: Row, extraction: Extraction, columns: Mapping[str, str], sources: Sources) -> FeatureRow:
     images = set(extraction["images"])
     if "mask" not in row or not ("study" in row or row.keys() >= images):
         return FeatureRow({})
+    stored = stored_features(row, extraction["preset"])
+    if stored and stored.values.keys() >= columns.keys():
+        return stored
     files = [name for name in (("study", *IMAGES, "mask") if images else ["mask"]) if name in row]
     digests, trusted = {name: content_digest(Path(row[name])) for name in files}, bool(row.get("trusted"))
     key = [__version__, extraction, digests, row.get("labels"), trusted]
