@@ -146,7 +146,7 @@ def build(data: Path, out: Path, scratch: Path, held_out: Path) -> Model:
     model = train("nomogram", cohort, scratch / "model", OPTIONS)
     further = further_validation(cohort, imaged_cohort(data, scores))
     c_index = further["c_index_without_pathology"]["within_sites"]
-    note = "From the scans and the age alone, that of overall survival is {:.2f} ({:.2f}-{:.2f}).".format(*c_index)
+    note = "From the scans and the age alone, the C-index of overall survival is {:.2f} ({:.2f}-{:.2f}).".format(*c_index)
     card, variant = model.card, model.card.settings["variants"][FULL] | {"note": note}
     card = replace(
         card, settings=card.settings | {"variants": {FULL: variant}}, validation=card.validation | {"further": further}

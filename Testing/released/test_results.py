@@ -9,7 +9,9 @@ from released.frozen_results import FROZEN, GIVEN, SEGMENTED, numbers
 from support.batches import make_cohort
 from support.results import leaves
 
+from gliomakit.core import summary
 from gliomakit.core.measures import measure_rows
+from gliomakit.core.nomogram import nomogram_rows
 from gliomakit.core.results import Result
 from gliomakit.pipeline.batch import run_batch
 
@@ -39,6 +41,9 @@ def test_a_result_opens_whole():
     result = Result.from_dict(stored)
     assert leaves(stored).items() <= leaves(result.to_dict()).items()
     assert dict(measure_rows(result.measures))["Foci"] == "1"
+    assert summary.answer(result).headline.startswith("Favours ")
+    assert summary.survival_rows(result.survival)[0] == ("Risk group", stored["survival"]["group"])
+    assert nomogram_rows(result.nomogram)[0][0] == "Overall survival"
 
 
 def test_a_batch_goes_on_with_its_corrected_mask(tmp_path):

@@ -83,7 +83,7 @@ def test_an_untested_codeletion_is_not_taken_as_absent():
     assert (alive(intact) < alive(open_)).all()
     assert (alive(open_) < alive(codeleted)).all()
     assert "in TCGA are assumed: 1p/19q" in open_["note"]
-    assert "presumed" in nomogram_svg(open_)
+    assert ">IDH-mutant<" in nomogram_svg(open_)
 
 
 @settings(max_examples=15)

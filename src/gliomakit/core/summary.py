@@ -168,17 +168,21 @@ def marker_rows(result: Result | ModelResult) -> list[tuple[str, str, str]]:
         if found.status == "known":
             # A result that follows from another, as IDH-mutant does from a codeletion, has a note that says so.
             said = f"{_with_grade(str(found.call), result)} ({'implied' if found.note else 'entered'})"
+        elif found.call:
+            said = f"predicted {found.call}"
         else:
-            said = f"predicted {found.call}" if found.call else "indeterminate"
+            # Known markers can settle the WHO grade and leave the histology open, which a note then explains.
+            said = "histology indeterminate" if name == "grade4" and found.note else "indeterminate"
         rows.append((MARKERS[name].title, said, _chance(MARKERS[name], found)))
     return rows
 
 
 def marker_lines(result: Result) -> list[Line]:
-    """The `marker_rows` as statements, such as "predicted wildtype, 3% mutant"."""
+    """The `marker_rows` as statements, such as "predicted wildtype, 3% mutant" or "predicted mutant, 92%"."""
     lines = []
     for found, (title, said, chance) in zip(shown_markers(result).values(), marker_rows(result), strict=True):
-        text = f"{said}, {chance}" if chance else said
+        # Not "predicted mutant, 92% mutant".
+        text = f"{said}, {chance.replace(f'% {found.call}', '%', 1)}" if chance else said
         lines.append(Line(title, text, found.drivers, found.status == "known"))
     return lines
 

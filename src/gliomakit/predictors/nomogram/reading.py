@@ -18,6 +18,7 @@ from gliomakit.predictors.nomogram.terms import (
     IMAGING,
     PERCENTILES,
     TYPE,
+    WILDTYPE,
     Nomogram,
     Possibilities,
     Term,
@@ -26,6 +27,9 @@ from gliomakit.predictors.nomogram.terms import (
     possibilities,
 )
 from gliomakit.predictors.table import Table
+
+_LIKELY = 0.7
+_MUTANT = "IDH-mutant"
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +136,8 @@ class Reading:
         if term.name == "grade" and GRADE_4 in shares and not term.is_known(self.patient)[0]:
             # Nothing predicts grade 2 against grade 3.
             shares = {GRADE_4: shares[GRADE_4], MARKERS["grade4"].unaltered: 1 - shares[GRADE_4]}
+        if term.name == TYPE and WILDTYPE in shares and max(shares.values()) < _LIKELY:
+            shares = {WILDTYPE: shares[WILDTYPE], _MUTANT: 1 - shares[WILDTYPE]}
         level, joint = max(shares, key=shares.__getitem__), self.genotype.joint
         is_upgraded = level == GRADE_4 and joint.probability(self.genotype.upgraded & ~joint.states["grade4"])[0] > 0
         return f"molecular {level}" if is_upgraded else level, shares[level]
@@ -148,11 +154,14 @@ class Reading:
             said = marker_text(term.name, level == MARKERS[term.name].altered)
         else:
             said = RESECTIONS.get(level, f"{title} {level}")
-        return said if share == 1 else f"{'likely' if share > 0.6 else 'possibly'} {said}"
+        return said if share == 1 else f"{'likely' if share >= _LIKELY else 'possibly'} {said}"
 
     def _axis_text(self, term: Term, at: list[int]) -> str:
-        if self.is_assumed(term) and term.assumed:
+        if self.is_assumed(term) and any(other.assumed for other in self.nomogram.terms):
             return "unknown"
+        # Its probabilities are sums over WHO types, and would read as a second answer beside theirs.
+        if term.name == TYPE:
+            return self._phrase(term, at)
         if not term.levels:
             return f"{self.patient[term.name][0]:{'+.2f' if term.name == IMAGING else '.3g'}}"
         level, share = self._likeliest(term, at)

@@ -21,7 +21,7 @@ TYPE = "molecular_type"
 KPS_BAND = "kps_band"
 # What the scans add to the age and the pathology, as a log hazard. The `default` predictor gives it.
 IMAGING = "imaging_risk"
-GRADE_4 = "grade 4"
+GRADE_4, WILDTYPE = "grade 4", "IDH-wildtype"
 # What every analysis of one patient knows or predicts.
 OF_A_CASE = ("age", GROUP, TYPE, *MARKERS)
 # The percentiles of the training patients' risks that are kept for each WHO type.
@@ -101,7 +101,7 @@ def values_of(name: str, columns: Table) -> np.ndarray:
         return group_of(*(columns[marker] for marker in GROUP_MARKERS))
     if name == TYPE:
         types = [columns["idh"] == 0, columns[CODEL] == 1, (columns["idh"] == 1) & (columns[CODEL] == 0)]
-        return np.select(types, ["IDH-wildtype", "oligodendroglioma", "astrocytoma"], "")
+        return np.select(types, [WILDTYPE, "oligodendroglioma", "astrocytoma"], "")
     if name == KPS_BAND:
         bands = [columns["kps"] >= _INDEPENDENT_KPS, columns["kps"] < _INDEPENDENT_KPS]
         return np.select(bands, [f"{_INDEPENDENT_KPS} or more", f"under {_INDEPENDENT_KPS}"], "")
