@@ -63,6 +63,19 @@ def test_true_markers_replace_predictions_only_when_asked(table, out):
     assert known["idh"].isna().all()
 
 
+def test_a_sheets_grade_kps_and_resection_reach_the_curve(table, out):
+    sheet = {"WHO CNS Grade": "IV", "Karnofsky": ["90", "50%", "Not Available"], "EOR": ["GTR", "Biopsy", ""]}
+    pd.read_csv(table, dtype=str).assign(**sheet).to_csv(table, index=False)
+    rows = run_batch(read_cohort(table).drop(columns="flair"), out, known=["grade", "KPS", "EOR"]).table
+    results = [json.loads((out / folder / "result.json").read_bytes()) for folder in rows["folder"]]
+    assert [result["provenance"]["clinical"] for result in results] == [
+        {"grade": "4", "kps": "90", "resection": "GTR"},
+        {"grade": "4", "kps": "50", "resection": "biopsy"},
+        {"grade": "4"},
+    ]
+    assert {"KPS under 70", "biopsy only"} <= {driver["text"] for driver in results[1]["survival"]["drivers"]}
+
+
 def test_a_failed_case_is_recorded_and_tried_again(table, out, glioma):
     scan = table.parent / "1/flair.nii.gz"
     content = scan.read_bytes()
