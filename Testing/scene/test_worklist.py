@@ -20,6 +20,7 @@ from gliomakit.models.folder import load_model
 from gliomakit.pipeline.recipes import score
 from gliomakit.scene import segments
 from gliomakit.scene import worklist as stepping
+from gliomakit.scene.derived import OVERLAY
 from gliomakit.scene.logic import GenotyperLogic
 
 IDS = ("007", "=Müller/患者", "1e5")
@@ -83,17 +84,19 @@ def test_accepted_masks_make_a_table_for_training_with_the_next_case_made_ready_
     worklist = stepping.Worklist.of(logic.session)
     paint(logic)
     logic.acceptCase()
-    until(lambda: worklist.ahead.finished, logic.session.tick)
+    until(lambda: worklist.ahead and worklist.ahead.finished, logic.session.tick)
     spare = worklist.spare.pid
     (out.parent / "masks/1.nii.gz").rename(out.parent / "masks/read already")
     assert logic.openCase() == IDS[1]
     assert logic.session.worker.pid == spare
     assert logic.session.case.facts.age == 51
+    assert logic.result().volumes_ml.whole == ml(labels_of(1))
     logic.acceptCase()
     assert logic.openCase() == IDS[2]
     logic.rejectCase()
     assert logic.openCase() is None
-    assert logic.session.scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 1
+    overlays = logic.session.case.derived.of(OVERLAY)
+    assert logic.session.scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 1 + len(overlays)
     pid = worklist.spare.pid
     logic.closeWorklist()
     until(lambda: not alive(pid))

@@ -16,6 +16,7 @@ from gliomakit.core.errors import GliomaError
 RESULT = "result.json"
 REPORT = "report.html"
 SUMMARY = "summary.pdf"
+BOARD = "board.pdf"
 METRICS = "metrics.json"
 PARTIAL_PREFIX = ".partial-"
 WINDOWS = sys.platform == "win32"
@@ -29,6 +30,12 @@ def long_path(path: Path) -> Path:
     if not WINDOWS or text.startswith("\\\\?\\"):
         return path
     return Path("\\\\?\\UNC" + text[1:] if text.startswith("\\\\") else "\\\\?\\" + text)
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """Relative paths survive the move of a whole project. Windows has none from one drive to another."""
+    target, start = path.parent.resolve() / path.name, folder.resolve()
+    return Path(os.path.relpath(target, start) if target.anchor == start.anchor else target).as_posix()
 
 
 @contextmanager

@@ -331,19 +331,31 @@ class Entry(Payload):
     labels: str | None
     facts: Facts
     trusted: bool
+    # Who drew the `mask`. Of a batch's automatic one, also its expected Dice, and the flag that a low one raised.
+    mask_source: str = "given"
+    quality: float | None = None
+    flags: list[Flag] = field(default_factory=list)
 
 
 class Cohort(Payload):
+    """`repeated` has the ids of those patients of a new folder who were on the list already."""
+
     columns: list[str]
     entries: list[Entry]
     notes: list[str]
+    repeated: list[str] = field(default_factory=list)
 
 
 class LoadedCase(Payload):
-    """It has the cohort's `mask`, the segmenter's `findings`, or a `refusal`. `grids` begin with the reference's."""
+    """`facts` are as the cohort states them, and `grids` begin with the reference's.
+
+    It has the cohort's `mask`, unless there is none or a draft replaces it. It has `findings`, which were predicted
+    from the facts `assumed`, unless the mask or the segmenter's run was refused. Only the latter is a `refusal`.
+    """
 
     study: LoadedStudy
     facts: Facts
+    assumed: Facts
     grids: list[GridFields]
     checksums: dict[str, str]
     fingerprints: list[str]
@@ -353,18 +365,54 @@ class LoadedCase(Payload):
 
 
 class ReadCohort(Request[Cohort]):
-    cohort: Path
+    """The patients of a `cohort`, of the folders `added` to it, and of a `new` folder, except those `listed`."""
+
     out: Path
     reading: Json
+    cohort: Path | None = None
+    added: list[Path] = field(default_factory=list)
+    new: Path | None = None
+    listed: list[Entry] = field(default_factory=list)
+
+
+class SavedDraft(Payload):
+    """The reader's mask, who drew it, and the fingerprints of the scans that it is for."""
+
+    path: Path
+    # The file's time, so that a case that was made ready from an earlier draft is not used.
+    written_ns: int
+    source: str
+    made_for: list[str]
 
 
 class LoadCase(Request[LoadedCase]):
-    """A case that is `drafted` needs no mask."""
+    """`typed` has the facts that the reader changed, and `seen` the checksums of the scans that the reader saw."""
 
     entry: Entry
     models: list[str]
     options: Options
-    drafted: bool
+    draft: SavedDraft | None
+    typed: Json
+    seen: dict[str, str]
+
+    def is_of(self, checksums: dict[str, str]) -> bool:
+        """Whether what the reader drew and typed, if anything, is about these scans."""
+        shared = self.seen.keys() & checksums.keys()
+        return not self.seen or (bool(shared) and all(self.seen[name] == checksums[name] for name in shared))
+
+
+class BoardCase(Payload):
+    case: LoadCase
+    study_id: str
+    note: str
+    rejected: bool
+
+
+class ExportBoard(Request[dict[str, str]]):
+    """Write each patient's results, and one PDF and one table of all. Answered with the reason for each failure."""
+
+    cases: list[BoardCase]
+    out: Path
 
 
 class LoadAhead(Request[None]):

@@ -33,6 +33,7 @@ from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.recipes import RECIPES
 from gliomakit.report.case import case_report
+from gliomakit.report.summary import Summary
 from gliomakit.report.summary_pdf import MARK, summary_pdf
 
 OVERLAYS = "overlays"
@@ -60,8 +61,8 @@ def save_mask(mask: TumourMask, path: Path, *, overwrite: bool = False) -> None:
     write_mask(mask, path)
 
 
-def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> None:
-    """Write the masks, the overlays, `summary.pdf`, `report.html` and `result.json`.
+def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Summary:
+    """Write the masks, the overlays, `summary.pdf`, `report.html` and `result.json`, and return the summary.
 
     `show_name` puts the patient's name and the names of the input files in the last three.
     """
@@ -95,6 +96,7 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Non
     write_bytes(out / SUMMARY, pdf)
     write_text(out / REPORT, report)
     write_json(out / RESULT, result.to_dict())
+    return summary
 
 
 def write_summary(analysis: Analysis, out: Path, show_name: bool = False) -> None:

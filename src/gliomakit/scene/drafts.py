@@ -6,6 +6,7 @@ to the patient for whom it was taken up.
 
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from gliomakit.core.files import atomic
 from gliomakit.core.messages import LoadedCase
 from gliomakit.scene import segments
 from gliomakit.scene import volumes as scans
-from gliomakit.scene.case import Case, personal
+from gliomakit.scene.case import Case, Heading, personal, segmentation_name
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.nodes import nodes_of
 from gliomakit.scene.session import SEGMENT_EVENTS
@@ -35,6 +36,7 @@ class Draft:
         self._fingerprints = loaded.fingerprints
         # The facts as the cohort states them, and those of them that the reader has changed.
         self._stated, self._typed = personal(loaded.facts), reviews[index].facts
+        self._heading = reviews[index].heading
         self.path = reviews.path(index, DRAFT)
         self.node: Any = None
         self._earlier: list[Any] = []
@@ -55,10 +57,12 @@ class Draft:
         if not self.case.segmentation:
             return
         self._follow(self.case.segmentation)
-        self.node.SetName(_("{id} Tumour").format(id=self.reviews.entries[self.index].id))
+        self.node.SetName(segmentation_name(self.case.title))
         self._saved = segments.read_drawing(self.node).key()
         if resumed:
             self._source = self.reviews[self.index].source
+        elif (entry := self.reviews.entries[self.index]).mask:
+            self._source = entry.mask_source
 
     def _follow(self, node: Any) -> None:
         self.release()
@@ -75,7 +79,10 @@ class Draft:
         if self.showing:
             facts = personal(self.case.facts)
             self._typed = {name: value for name, value in facts.items() if value != self._stated[name]}
-        return self._typed != self.reviews[self.index].facts
+            heading, usual = asdict(self.case.heading), asdict(Heading(self.reviews.entries[self.index].id))
+            self._heading = {name: text for name, text in heading.items() if text != usual[name]}
+        review = self.reviews[self.index]
+        return (self._typed, self._heading) != (review.facts, review.heading)
 
     def replacement(self) -> Any | None:
         """Another segmentation that has been chosen with these scans, unless it is another patient's."""
@@ -94,7 +101,7 @@ class Draft:
     def save(self, *, asked: bool = False, always: bool = False) -> None:
         """Write the draft if it has changed. A segmentation from elsewhere replaces it only when `asked`."""
         if self.note_facts():
-            self.reviews.amend(self.index, facts=self._typed, checksums=self._checksums)
+            self.reviews.amend(self.index, facts=self._typed, heading=self._heading, checksums=self._checksums)
         if (other := self.replacement()) and (asked or self.is_own(other)):
             self._write()
             if self.path.exists():

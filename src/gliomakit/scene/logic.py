@@ -335,18 +335,44 @@ class GenotyperLogic(CaseLogic):
     def openWorklist(
         self, cohort: AnyPath, out: AnyPath | None = None, *, reading: Mapping[str, Any] | None = None
     ) -> Path:
-        """Open the table or folder `cohort` for review, resuming what `out` holds, and return that folder.
+        """Open a `cohort` for review, resuming what `out` holds, and return that folder.
 
+        The `cohort` is a table, a folder of studies, a batch's output, or a worklist's own folder.
         `out` is by default beside the cohort. `reading` holds the fields of `ReadOptions`.
         """
         worklist = Worklist.of(self.session)
         self.session.wait(worklist.open(Path(cohort), _path(out), reading))
         return worklist.require_reviews().folder
 
+    def addToWorklist(self, folder: AnyPath, out: AnyPath | None = None) -> Path:
+        """Add a patient's `folder`, a folder of several, or a batch's output, and return the worklist's folder.
+
+        If no worklist is open, one begins in `out`, which is by default `worklist-DATE` beside the `folder`.
+        """
+        worklist = Worklist.of(self.session)
+        self.session.wait(worklist.add(Path(folder), _path(out)))
+        return worklist.require_reviews().folder
+
+    def removeFromWorklist(self, patientId: str) -> None:
+        """Take `patientId` off the list. No file is deleted."""
+        worklist = Worklist.of(self.session)
+        worklist.remove(worklist.require_reviews().index_of(patientId))
+
+    def sortWorklist(self, byQuality: bool = True) -> None:
+        """Put the automatic masks with the lowest expected Dice first or, without `byQuality`, restore the order."""
+        Worklist.of(self.session).sort(byQuality)
+
+    def exportWorklist(self, folder: AnyPath | None = None, progress: Progress = silent) -> dict[str, str]:
+        """Write each patient's results, `board.pdf` and `board.csv` into `folder`: by default the worklist's `export`.
+
+        Returns the reason for each patient who could not be analysed, by id. Such a patient's page gives it too.
+        """
+        return self.session.wait(Worklist.of(self.session).export(_path(folder)), progress)
+
     def worklistStatus(self) -> dict[str, str]:
-        """By id, in the cohort's order: `pending`, `edited`, `accepted` or `rejected`."""
+        """By id, in the list's order: `pending`, `edited`, `accepted` or `rejected`."""
         reviews = Worklist.of(self.session).require_reviews()
-        return {entry.id: reviews.status(index) for index, entry in enumerate(reviews.entries)}
+        return {reviews.entries[index].id: reviews.status(index) for index in reviews.order}
 
     def openCase(
         self,
@@ -360,14 +386,13 @@ class GenotyperLogic(CaseLogic):
 
         `trustOrder` and `trustMatch` are as for `analyze`. Returns the case's id, or None if there is no other.
         """
-        worklist, ids = Worklist.of(self.session), list(self.worklistStatus())
-        if patientId is not None and patientId not in ids:
-            raise GliomaError(_("The worklist has no case {id}.").format(id=repr(patientId)))
-        index = worklist.following() if patientId is None else ids.index(patientId)
+        worklist = Worklist.of(self.session)
+        reviews = worklist.require_reviews()
+        index = worklist.following() if patientId is None else reviews.index_of(patientId)
         if index is None:
             return None
         self.session.wait(worklist.go(index, trust_order=trustOrder, trust_match=trustMatch), progress)
-        return ids[index]
+        return reviews.entries[index].id
 
     def acceptCase(self) -> None:
         """Write the open case's mask as it is now, and add the case to `accepted.csv`."""

@@ -1,13 +1,26 @@
-"""Stepping through a cohort, with the next case made ready by a second worker."""
+"""Stepping through a cohort or a tumour board's list, with the next case made ready by a second worker."""
 
 import logging
+import time
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.messages import AcceptMask, Cohort, LoadAhead, LoadCase, LoadedCase, ReadCohort
+from gliomakit.core.messages import (
+    AcceptMask,
+    BoardCase,
+    Cohort,
+    ExportBoard,
+    LoadAhead,
+    LoadCase,
+    LoadedCase,
+    Options,
+    ReadCohort,
+    SavedDraft,
+)
 from gliomakit.scene import segments, tasks
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.client import Job, Worker
@@ -15,13 +28,20 @@ from gliomakit.scene.drafts import Draft
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.scheduler import Steps
 from gliomakit.scene.session import Session
-from gliomakit.scene.worklist_folder import DRAFT, MASK, TRUSTED, Reviews
+from gliomakit.scene.worklist_folder import ALL, CASES, DRAFT, EXPORT, MASK, SOURCES, TRUSTED, Reviews, Sources
 
 # Seconds from a change to its saving, and from a failure to save to the next try.
 SAVE_S, RETRY_S = 1.0, 5.0
+# The next case waits this long to be prepared, so that it does not slow the drawing of the one that has just opened.
+AHEAD_S = 0.5
 
 logger = logging.getLogger(__name__)
 _of_session: dict[Session, "Worklist"] = {}
+
+
+def _with_added(sources: Sources, folder: Path | None) -> Sources:
+    is_new = folder and folder.resolve() not in [added.resolve() for added in sources.added]
+    return replace(sources, added=(*sources.added, folder)) if folder and is_new else sources
 
 
 class Worklist:
@@ -66,26 +86,89 @@ class Worklist:
 
     def following(self) -> int | None:
         """The next case that awaits a verdict."""
-        return self.require_reviews().following(-1 if self.cursor is None else self.cursor)
+        return self.require_reviews().following(self.cursor)
 
-    # Moving
+    # The list
 
-    def open(self, cohort: Path, out: Path | None = None, reading: Mapping[str, Any] | None = None) -> Job:
-        """Read the cohort, and any reviews that `out` holds. No case is shown yet."""
-        cohort = cohort.absolute()
-        stem = cohort.name if cohort.is_dir() else cohort.stem
-        folder = out.absolute() if out else cohort.with_name(f"{stem}-review")
+    def open(self, source: Path, out: Path | None = None, reading: Mapping[str, Any] | None = None) -> Job:
+        """Read a cohort, a batch or a worklist's own folder, and any reviews that `out` holds. No case is shown yet."""
+        source = source.absolute()
+        if (source / SOURCES).is_file():
+            return self._begin(source, Sources.read(source))
+        if (source / CASES).is_dir() and (source / ALL).is_file():
+            raise GliomaError(_("This worklist does not say where its scans are. Open the table it was made from."))
+        stem = source.name if source.is_dir() else source.stem
+        folder = out.absolute() if out else source.with_name(f"{stem}-review")
+        return self._begin(folder, replace(Sources.read(folder), cohort=source, reading=dict(reading or {})))
 
+    def add(self, source: Path, out: Path | None = None) -> Job:
+        """Add a patient's folder, a folder of several, or a batch. If no worklist is open, one begins in `out`."""
+        source = source.absolute()
+        if not (reviews := self.reviews):
+            if (source / SOURCES).is_file():
+                return self.open(source)
+            folder = out.absolute() if out else source.with_name(time.strftime("worklist-%Y-%m-%d"))
+            return self._begin(folder, Sources.read(folder), source)
+
+        def arrived(answer: Cohort) -> None:
+            reviews.extend(_with_added(reviews.sources, source), answer)
+            self.notes += [note for note in answer.notes if note not in self.notes]
+            self._list_changed()
+
+        return self.session.start(ReadCohort(reviews.folder, {}, new=source, listed=reviews.entries), arrived)
+
+    def _begin(self, folder: Path, sources: Sources, new: Path | None = None) -> Job:
         def arrived(answer: Cohort) -> None:
             self.finish()
             try:
-                self.reviews = Reviews(folder, answer.columns, answer.entries)
+                self.reviews = Reviews(folder, _with_added(sources, new), answer)
             except OSError as error:
                 raise GliomaError(_("The reviews cannot be kept there: {reason}").format(reason=error)) from error
             self.notes = answer.notes
             self._write_tables()
 
-        return self.session.start(ReadCohort(cohort, folder, dict(reading or {})), arrived)
+        return self.session.start(ReadCohort(folder, sources.reading, sources.cohort, [*sources.added], new), arrived)
+
+    def remove(self, index: int) -> None:
+        """Take a patient off the list. Adding the folder again brings back the corrections and notes."""
+        self.session.require_idle()
+        if index == self.cursor:
+            self._unload(at_once=True)
+            self.cursor = None
+        self.require_reviews().remove(index)
+        self._list_changed()
+
+    def sort(self, by_quality: bool) -> None:
+        self.require_reviews().sort(by_quality)
+        self._list_changed()
+
+    def _list_changed(self) -> None:
+        self._write_tables()
+        self._look_ahead_soon()
+        self.session.look_again()
+
+    def export(self, out: Path | None = None) -> Job:
+        """Write every patient's results, in the list's order. The job's value has each failure's reason, by id."""
+        reviews = self.require_reviews()
+        self.session.require_idle()
+        if not reviews.order:
+            raise GliomaError(_("The worklist has no patients."))
+        try:
+            if self.draft:
+                self.draft.save(asked=True)
+        except OSError as error:
+            raise GliomaError(self._unsaved(error)) from error
+        cases = []
+        for index in reviews.order:
+            heading, is_rejected = reviews.heading(index), reviews.status(index) == "rejected"
+            study_id = heading.study_id.strip() or reviews.entries[index].id
+            # The open case may stand on a refusal that the reader has just overruled.
+            trust = self.session.case.options if self.showing and index == self.cursor else Options()
+            request = self._request(index, trust.trust_order, trust.trust_match)
+            cases.append(BoardCase(request, study_id, heading.note, is_rejected))
+        return self.session.start(ExportBoard(cases, out.absolute() if out else reviews.folder / EXPORT))
+
+    # Moving
 
     def go(self, index: int, *, trust_order: bool = False, trust_match: bool = False) -> Job:
         """Save and unload the case that is shown, and load another."""
@@ -105,40 +188,54 @@ class Worklist:
 
     def _request(self, index: int, trust_order: bool = False, trust_match: bool = False) -> LoadCase:
         reviews, case = self.require_reviews(), self.session.case
-        trusted = reviews.entries[index].trusted or TRUSTED in reviews[index].cells
+        entry, review, path = reviews.entries[index], reviews[index], reviews.path(index, DRAFT)
+        trusted = entry.trusted or TRUSTED in review.cells
         options = replace(case.options, trust_order=trusted or trust_order, trust_match=trusted or trust_match)
-        return LoadCase(reviews.entries[index], case.facts.models, options, reviews.path(index, DRAFT).exists())
+        draft = SavedDraft(path, path.stat().st_mtime_ns, review.source, review.made_for) if path.exists() else None
+        return LoadCase(entry, case.facts.models, options, draft, review.facts, review.checksums)
 
     def _show(self, index: int, request: LoadCase, loaded: LoadedCase) -> Steps:
         session, reviews, case = self.session, self.require_reviews(), self.session.case
         yield from self._removal_steps()
         try:
-            reviews.confirm(index, loaded.checksums)
+            reviews.confirm(index, request.is_of(loaded.checksums))
         finally:
             self._write_tables()
         volumes = yield from tasks.study_steps(session, loaded.study, f"{request.entry.id} ")
         yield
-        case.start(volumes, replace(loaded.facts, **reviews[index].facts))
-        case.set_options(trust_order=request.options.trust_order, trust_match=request.options.trust_match)
+        with case.changing():
+            case.start(volumes, replace(loaded.facts, **request.typed))
+            case.set_heading(**asdict(reviews.heading(index)))
+            case.set_options(trust_order=request.options.trust_order, trust_match=request.options.trust_match)
         draft = self.draft = Draft(case, reviews, index, loaded, self._save_soon)
-        rest: Steps = iter(())
+        findings, rest = loaded.findings, None
         if loaded.mask:
             reference = scans.reference_volume(volumes)
             case.segmentation = segments.add_segmentation(self.scene, loaded.mask, "file", reference)
-        elif loaded.findings:
-            next(rest := session.take_run(loaded.findings, replace(session.basis(), facts=loaded.facts)))
+        elif findings and findings.mask:
+            next(rest := session.take_run(findings, replace(session.basis(), facts=loaded.assumed)))
         try:
             draft.begin()
         except GliomaError:
             self._unload(at_once=True)
             raise
+        if findings and not rest:
+            next(rest := session.take_run(findings, replace(session.basis(), facts=loaded.assumed)))
         yield
-        yield from rest
-        self._look_ahead()
+        yield from rest or ()
+        if findings and findings.mask and findings.result.quality != reviews[index].quality:
+            with suppress(OSError):  # It serves only to order the list.
+                reviews.amend(index, quality=findings.result.quality)
+        self._look_ahead_soon()
         if loaded.refusal:
             raise loaded.refusal
 
+    def _look_ahead_soon(self) -> None:
+        self.scheduler.call("look ahead", self._look_ahead, after=AHEAD_S)
+
     def _look_ahead(self) -> None:
+        if not self.draft:
+            return
         index = self.following()
         request = None if index is None else self._request(index)
         if request != self._ahead_request:
@@ -146,6 +243,7 @@ class Worklist:
             self.ahead = self.spare.submit(LoadAhead(request)) if request else None
 
     def _stop_ahead(self) -> None:
+        self.scheduler.drop("look ahead")
         self.ahead = self._ahead_request = None
         self.spare.stop()
 

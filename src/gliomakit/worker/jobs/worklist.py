@@ -1,71 +1,66 @@
-"""The worker's part in a worklist: reading the cohort, making a case ready, and writing an accepted mask."""
+"""The worker's part in a worklist's open case: making it ready, and writing its accepted mask."""
 
-import csv
-import io
-import os
 import zlib
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 
-from gliomakit.cohort.headings import IMAGES, PATHS, VOLUMES, namesakes
-from gliomakit.cohort.read import understand
-from gliomakit.cohort.write import in_words, table_text
 from gliomakit.core import messages
 from gliomakit.core.errors import MISMATCH, SEQUENCE_ORDER, GliomaError
 from gliomakit.core.files import checksum
-from gliomakit.core.messages import CaseState, Cohort, Entry, Facts, LoadedCase
+from gliomakit.core.flags import Flag
+from gliomakit.core.messages import CaseState, Drawing, Entry, Facts, Findings, LoadCase, LoadedCase, Segment
 from gliomakit.core.names import WHOLE, WHOLE_ONLY
 from gliomakit.core.progress import Progress
+from gliomakit.core.results import Result
 from gliomakit.imaging import ledger
 from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.image import Image, bounding_box
 from gliomakit.imaging.masks import load_mask
 from gliomakit.imaging.resample import coincide, resample_mask
+from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
-from gliomakit.pipeline.batch.cases import plan_cases
+from gliomakit.pipeline.assessment import check_request
 from gliomakit.worker.jobs import answers
 from gliomakit.worker.jobs.case import analyze, drawn_case
-from gliomakit.worker.jobs.cohorts import read_options
-from gliomakit.worker.values import pack_mask, pack_study, unpack_drawing, unpack_grid
+from gliomakit.worker.values import pack_image, pack_mask, pack_study, unpack_drawing, unpack_grid
+
+StoredMask = tuple[TumourMask, tuple[Flag, ...]]
 
 # The case that has been made ready, with the request for it.
-_ready: list[tuple[messages.LoadCase, LoadedCase]] = []
+_ready: list[tuple[LoadCase, LoadedCase]] = []
 
 
-@answers(messages.ReadCohort)
-def read_cohort(request: messages.ReadCohort, progress: Progress) -> Cohort:
-    progress("Reading the cohort", 0)
-    cohort, out = request.cohort, request.out
-    if cohort.resolve().parent == out.resolve() or out.resolve().is_relative_to(cohort.resolve()):
-        raise GliomaError(f"The reviews would lie among the cohort's own files. Choose another folder than {out}.")
-    table = understand(cohort, read_options(request.reading))
-    frame, notes = table.frame, list(table.notes)
-    if not any(name in frame for name in ("study", *IMAGES)):
-        raise GliomaError("The cohort names no scans. It needs a column study, or columns t1, t1c, t2 and flair.")
-    cases = plan_cases(frame, out / "cases", use_masks=True, labels=None, known=())
-    if features := [name for name in frame if name.startswith(tuple(f"{image}_" for image in IMAGES))]:
-        notes.append(f"Left out {len(features)} feature columns, such as {features[0]}: they are of the old masks.")
-    shown = in_words(frame.drop(columns=features))
-    for name in set(PATHS) & set(frame) - set(namesakes(frame)):
-        shown[name] = [_relative(Path(path), out) if isinstance(path, str) else None for path in frame[name]]
-    rows, entries = csv.DictReader(io.StringIO(table_text(shown), newline="")), []
-    for case, cells in zip(cases, rows, strict=True):
-        scans = {role: Path(path) for role, path in case.inputs.items() if role != "mask"}
-        fingerprints = {role: [_relative(path, out), _size(path)] for role, path in scans.items()}
-        files, facts = (case.study, case.images, case.mask, case.labels), Facts(case.age, treated=bool(case.treated))
-        entries.append(Entry(case.id, case.folder.name, cells, fingerprints, *files, facts, case.trusted))
-    return Cohort(list(dict.fromkeys([*(rows.fieldnames or ()), "mask", "labels", *VOLUMES])), entries, notes)
+def read_scans(entry: Entry) -> Study:
+    if not (entry.study or entry.images):
+        raise GliomaError("This row names no scans.")
+    return read_study(entry.study or {}, overrides=entry.images)
 
 
-def _relative(path: Path, folder: Path) -> str:
-    """Relative paths survive the move of a whole project. Windows has none from one drive to another."""
-    target, start = path.parent.resolve() / path.name, folder.resolve()
-    return Path(os.path.relpath(target, start) if target.anchor == start.anchor else target).as_posix()
+def scan_checksums(study: Study) -> dict[str, str]:
+    return {name: f"{zlib.crc32(np.ascontiguousarray(one.array).data):08x}" for name, one in study.images.items()}
 
 
-def _size(path: Path) -> int | None:
-    return path.stat().st_size if path.is_file() else None
+def stated_facts(request: LoadCase, study: Study) -> Facts:
+    facts = request.entry.facts
+    return replace(facts, age=study.age if facts.age is None else facts.age, models=request.models)
+
+
+def stored_mask(request: LoadCase) -> StoredMask | None:
+    """The reader's draft, or else the cohort's mask, with the flags from reading it."""
+    if draft := request.draft:
+        mask, flags = load_mask(draft.path, None)
+        return replace(mask, made_for=frozenset(draft.made_for)), flags
+    return load_mask(request.entry.mask, request.entry.labels) if request.entry.mask else None
+
+
+def with_mask_origin(result: Result, request: LoadCase) -> Result:
+    """The result of a `stored_mask` says who drew that, and what a batch had said of its quality."""
+    if request.draft:
+        return replace(result, provenance=result.provenance | {"mask": request.draft.source or "given"})
+    entry = request.entry
+    provenance = result.provenance | {"mask": entry.mask_source}
+    return replace(result, provenance=provenance, quality=entry.quality, flags=[*entry.flags, *result.flags])
 
 
 @answers(messages.LoadAhead)
@@ -73,26 +68,23 @@ def load_ahead(ahead: messages.LoadAhead, progress: Progress) -> None:
     _ready.append((ahead.request, load_case(ahead.request, progress)))
 
 
-@answers(messages.LoadCase)
-def load_case(request: messages.LoadCase, progress: Progress) -> LoadedCase:
+@answers(LoadCase)
+def load_case(request: LoadCase, progress: Progress) -> LoadedCase:
     if _ready:
         asked, ready = _ready.pop()
         if asked == request:
             return ready
     progress("Reading the scans", 0)
-    entry = request.entry
-    if not (entry.study or entry.images):
-        raise GliomaError("This row names no scans.")
-    study = read_study(entry.study or {}, overrides=entry.images)
+    study = read_scans(request.entry)
     grids = [asdict(study.images[name].grid) for name in dict.fromkeys((study.reference, *study.images))]
-    checksums = {name: f"{zlib.crc32(np.ascontiguousarray(one.array).data):08x}" for name, one in study.images.items()}
-    facts = replace(entry.facts, age=study.age if entry.facts.age is None else entry.facts.age, models=request.models)
-    loaded = LoadedCase(pack_study(study), facts, grids, checksums, sorted(study.fingerprints()))
-    if request.drafted:
-        return loaded
-    if entry.mask:
-        return replace(loaded, mask=pack_mask(*load_mask(entry.mask, entry.labels)))
-    state = CaseState(facts, request.options, loaded.study.scans)
+    stated = stated_facts(request, study)
+    assumed = _usable_facts(stated, request)
+    loaded = LoadedCase(pack_study(study), stated, assumed, grids, scan_checksums(study), sorted(study.fingerprints()))
+    state = CaseState(assumed, request.options, loaded.study.scans)
+    if request.draft:
+        return replace(loaded, findings=_from_stored(request, state, None, progress))
+    if stored := stored_mask(request):
+        return replace(loaded, mask=pack_mask(*stored), findings=_from_stored(request, state, stored, progress))
     try:
         return replace(loaded, findings=analyze(messages.Analyze(state), progress))
     except GliomaError as error:
@@ -100,6 +92,37 @@ def load_case(request: messages.LoadCase, progress: Progress) -> LoadedCase:
             raise
         # The reader must see the scans to judge such a refusal.
         return replace(loaded, refusal=error)
+
+
+def _usable_facts(stated: Facts, request: LoadCase) -> Facts:
+    """A case must open even if what the reader typed is impossible, or that could never be put right."""
+    facts = replace(stated, **request.typed)
+    try:
+        check_request(facts.age, facts.known, facts.models)
+    except GliomaError:
+        return stated
+    return facts
+
+
+def _from_stored(request: LoadCase, state: CaseState, stored: StoredMask | None, progress: Progress) -> Findings | None:
+    """None for a mask that is refused. It still opens, and predicting from it then gives the reader the reason."""
+    try:
+        stored = stored or stored_mask(request)
+        assert stored
+        findings = analyze(messages.Analyze(replace(state, drawing=_as_drawing(*stored))), progress)
+    except GliomaError:
+        return None
+    return replace(findings, result=with_mask_origin(findings.result, request))
+
+
+def _as_drawing(mask: TumourMask, flags: tuple[Flag, ...]) -> Drawing:
+    """As Slicer would send it, once it is in the scene."""
+    labels = mask.image.crop(bounding_box(mask.image.array)) if mask.image.array.any() else mask.image
+    segments = [
+        Segment(part.title, kind, pack_image(Image((labels.array == part.label).view(np.uint8), labels.grid)))
+        for kind, part in mask.segments().items()
+    ]
+    return Drawing(segments, "file", "file", sorted(mask.made_for), list(flags))
 
 
 @answers(messages.AcceptMask)
