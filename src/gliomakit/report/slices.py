@@ -58,7 +58,7 @@ class Slices:
         """A square picture through the tumour, with the mask outlined and filled to opacity `fill`."""
 
         def cut(volume: np.ndarray) -> np.ndarray:
-            found = volume[(*[slice(None)] * axis, self.centre[axis])]
+            found = np.moveaxis(volume, axis, 0)[self.centre[axis]]
             # The top of the head is at the end of the array.
             return found if axis == AXIAL else found[::-1]
 

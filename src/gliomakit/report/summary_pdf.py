@@ -44,7 +44,7 @@ class _Limits:
 
 
 # A crowded page gives way in this order, so that flags go last.
-_CUTS = (
+_CUTS: tuple[dict[str, int], ...] = (
     {},
     {"drivers": 2},
     {"findings": 90},

@@ -20,7 +20,7 @@ from gliomakit.core.files import BOARD, RESULT, explain, relative_path, require_
 from gliomakit.core.flags import Flag
 from gliomakit.core.messages import BoardCase, Cohort, Entry, Facts
 from gliomakit.core.names import MARKERS
-from gliomakit.core.progress import Progress, portion
+from gliomakit.core.progress import Progress
 from gliomakit.core.results import Result
 from gliomakit.core.summary import Answer
 from gliomakit.pipeline import case as pipeline
@@ -145,13 +145,11 @@ def export(request: messages.ExportBoard, progress: Progress) -> dict[str, str]:
         (out / name).unlink(missing_ok=True)
     pages, rows, failures = [], [], {}
     for number, one in enumerate(request.cases):
-        text = f"Exporting {one.study_id} ({number + 1} of {count})"
-        part = portion(lambda _, done, text=text: progress(text, done), number / count, (number + 1) / count)
+        progress(f"Exporting {one.study_id} ({number + 1} of {count})", number / count)
         folder, row = out / one.case.entry.folder, {"id": one.study_id, "note": one.note}
         try:
-            part(text, 0)
             clear_outputs(folder)
-            analysis = _analysis(one, part)
+            analysis = _analysis(one)
             pages.append(write_outputs(analysis, folder))
             rows.append(row | {"age": analysis.result.provenance["age"]} | analysis.result.to_frame().iloc[0].to_dict())
         except (GliomaError, OSError) as error:
@@ -165,7 +163,7 @@ def export(request: messages.ExportBoard, progress: Progress) -> dict[str, str]:
     return failures
 
 
-def _analysis(one: BoardCase, progress: Progress) -> Analysis:
+def _analysis(one: BoardCase) -> Analysis:
     request = one.case
     study, options = read_scans(request.entry), prepare_options(request.options, request.options)
     if not request.is_of(scan_checksums(study)):
@@ -175,11 +173,9 @@ def _analysis(one: BoardCase, progress: Progress) -> Analysis:
     # The age of the headers must not stand in for one that the reader has cleared.
     study, facts = replace(study, age=said.age), pipeline.Facts(said.age, said.known, said.treated or None)
     if stored := stored_mask(request):
-        case = pipeline.Case(Scans.of(study, options, progress=progress), facts).with_mask(*stored)
+        case = pipeline.Case(Scans.of(study, options), facts).with_mask(*stored)
     else:
-        case = pipeline.Case.segmented(
-            study, facts, options=options, models=said.models, device=device, progress=progress
-        )
+        case = pipeline.Case.segmented(study, facts, options=options, models=said.models, device=device)
     analysis = case.analysis(said.models, device)
     result = with_mask_origin(analysis.result, request) if stored else analysis.result
     if one.rejected:
