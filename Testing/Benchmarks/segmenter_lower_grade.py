@@ -40,7 +40,7 @@ def read(folder):
 def main():
     own_process()
     from gliomakit.segmentation.inference import Segmenter
-    from gliomakit.segmentation.scoring import dice
+    from gliomakit.stats.distance import dice
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

@@ -19,7 +19,7 @@ from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import Study
 from gliomakit.models.folder import load_model
 from gliomakit.preprocess.prepare import PrepareOptions, prepare
-from gliomakit.segmentation.scoring import dice
+from gliomakit.stats.distance import dice
 
 
 @pytest.fixture(scope="module")

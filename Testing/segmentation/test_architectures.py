@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from gliomakit.segmentation.cascade import Cascade, CascadeSettings
 from gliomakit.segmentation.mmformer.blocks import instance_norm, region_logits
 from gliomakit.segmentation.mmformer.network import MmFormer, MmFormerSettings
-from gliomakit.segmentation.scoring import dice
 from gliomakit.segmentation.windows import at_coarser_voxels, mean_over_windows
+from gliomakit.stats.distance import dice
 from gliomakit.training.loop import Schedule, fit
 
 SMALL = {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gliomakit.segmentation.architecture import architecture_of
 from gliomakit.segmentation.coarse_to_fine import EITHER_PASS, coarse_to_fine
-from gliomakit.segmentation.scoring import dice
+from gliomakit.stats.distance import dice
 
 
 def look(volume):

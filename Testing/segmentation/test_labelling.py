@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from gliomakit.segmentation.labelling import Thresholds, label
-from gliomakit.segmentation.scoring import dice
+from gliomakit.stats.distance import dice
 
 LIMITS = Thresholds(probability=0.5, focus_ml=0.25, focus_probability=0.85, enhancing_ml=0.1)
 

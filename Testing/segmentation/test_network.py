@@ -10,7 +10,7 @@ from gliomakit.segmentation.architecture import region_loss
 from gliomakit.segmentation.fitting import fit_network
 from gliomakit.segmentation.network import ARCHITECTURE, FoldedUNet, _fold, _unfold
 from gliomakit.segmentation.samples import draw_sample, rescanned
-from gliomakit.segmentation.scoring import dice
+from gliomakit.stats.distance import dice
 from gliomakit.training import loop
 
 CPU = torch.device("cpu")

@@ -24,6 +24,9 @@ Models = Annotated[
     Many,
     typer.Option("--model", metavar="MODEL", help="Replaces the bundled model of its kind, or adds one."),
 ]
+SavePrepared = Annotated[
+    bool, typer.Option("--save-prepared", help="Also write the registered, skull-stripped images and transforms.")
+]
 ShowName = Annotated[bool, typer.Option("--show-name", help="Put the patient's name and the file names in the report.")]
 TrustOrder = Annotated[bool, typer.Option("--trust-order", help="Accept sequences that look exchanged.")]
 TrustMatch = Annotated[

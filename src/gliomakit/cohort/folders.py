@@ -43,7 +43,7 @@ def find_studies(root: Path, notes: list[str]) -> list[Row]:
     return rows
 
 
-def _images(folder: Path) -> list[Path]:
+def image_files(folder: Path) -> list[Path]:
     found = (path for path in folder.glob("*") if has_ending(path, IMAGE_ENDINGS) and not path.is_dir())
     return sorted(path for path in found if not path.name.startswith("."))
 
@@ -75,12 +75,12 @@ def _study(files: list[Path], folder: Path) -> Row:
 def _bids(root: Path, notes: list[str]) -> list[Row]:
     rows = []
     for subject in sorted(path for path in root.glob("sub-*") if path.is_dir()):
-        folders = [folder for folder in (subject / "anat", *sorted(subject.glob("ses-*/anat"))) if _images(folder)]
+        folders = [folder for folder in (subject / "anat", *sorted(subject.glob("ses-*/anat"))) if image_files(folder)]
         if not folders:
             notes.append(f"Left out {subject.name}, which has no anatomical scan.")
         for folder in folders:
             name = subject.name if len(folders) == 1 else "_".join(folder.parent.relative_to(root).parts)
-            rows.append({"id": name, "patient": subject.name, **_study(_images(folder), folder)})
+            rows.append({"id": name, "patient": subject.name, **_study(image_files(folder), folder)})
     return rows
 
 
@@ -98,8 +98,8 @@ def _decathlon(root: Path) -> list[Row]:
         raise GliomaError("dataset.json must name some of T1, T1c, T2 and FLAIR, each once.")
     rows: dict[str, Row] = {}
     for part in ("Tr", "Ts"):
-        masks = {stem(path): path for path in _images(root / f"labels{part}")}
-        images = _images(root / f"images{part}")
+        masks = {stem(path): path for path in image_files(root / f"labels{part}")}
+        images = image_files(root / f"images{part}")
         endings = {stem(path)[-5:] for path in images}
         by_channel = "_0000" in endings and endings <= {f"_{n:04}" for n in frames}
         for path in images:
@@ -135,7 +135,7 @@ def _tree(root: Path, notes: list[str]) -> list[Row]:
         if "maps" in names and (folder / "maps" / SUMMARY).is_file():
             names.remove("maps")
         parts = [name for name in names if folder != root and _is_part(folder / name)]
-        images = _images(folder) + [path for name in parts for path in _images(folder / name)]
+        images = image_files(folder) + [path for name in parts for path in image_files(folder / name)]
         if flat := _flat(images, folder, at_root=folder == root):
             rows += flat
         elif sort_files(images, folder):
@@ -169,7 +169,7 @@ def _tree(root: Path, notes: list[str]) -> list[Row]:
 def _is_part(folder: Path) -> bool:
     """A folder for one sequence or for the mask, such as FLAIR/, or the x_t1.nii/ that some archives unpack to."""
     named = recognise(folder.name) or words(folder.name)[-1:] in (["seg"], ["segmentation"])
-    return bool(named) and len(_images(folder)) == 1
+    return bool(named) and len(image_files(folder)) == 1
 
 
 def _flat(images: list[Path], folder: Path, *, at_root: bool) -> list[Row]:

@@ -462,6 +462,13 @@ class EvaluateSurvival(Request[Json]):
     reading: Json
 
 
+class Compare(Request[Json]):
+    masks: Path
+    reference: Path
+    out: Path
+    arguments: Json
+
+
 class Biology(Request[Json]):
     scores: Path
     out: Path

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gliomakit.core.errors import GliomaError
 
-DEFAULT_PRESET = "standard"
+DEFAULT_PRESET, NO_PRESET = "standard", "none"
 
 # Name -> a line for menus and help.
 PRESETS = {

@@ -24,6 +24,27 @@ def methods_of(card: Card, metrics: Metrics) -> Methods:
     return methods
 
 
+def agreement_methods(patients: int, preset: str | None) -> Methods:
+    """Of a comparison of two sets of masks. `preset` is that of the radiomic features, if any were compared."""
+    methods = Methods()
+    methods.say(
+        f"We compared the masks of {patients} patients with their reference masks, on the reference's voxel grid.",
+        "Overlap was measured by the Dice coefficient, and distance by the larger of the two directed 95th percentiles "
+        "of the distances between surface voxels (HD95).",
+        f"Lesion-wise Dice and lesion detection followed the BraTS 2023 challenge {methods.cite('brats')}, with its "
+        "settings for glioma.",
+        f"Volumes were compared by their limits of agreement {methods.cite('bland_altman')}, and by the intraclass "
+        f"correlation for the absolute agreement of single ratings, ICC(2,1) {methods.cite('icc')}.",
+    )
+    if preset:
+        methods.say(
+            f"The same ICC was computed for each radiomic feature {methods.cite('ibsi')} of the preset '{preset}'."
+        )
+    methods.say(f"The 95% intervals of means come from {RESAMPLES:,} bootstrap resamples of the patients.")
+    methods.name_software("NumPy", "SciPy")
+    return methods
+
+
 def _model(methods: Methods, card: Card, metrics: Metrics) -> None:
     checksum = metrics["model"]["checksum"][:_SHORT_CHECKSUM]
     methods.say(f"We evaluated the model '{card.name}' (recipe {card.recipe}, checksum {checksum}).")

@@ -13,6 +13,9 @@ REFERENCES = {
     "physio": "Machine Learning-Based Prediction of Glioma IDH Gene Mutation Status Using Physio-Metabolic MRI of "
     "Oxygen Metabolism and Neovascularization (A Bicenter Study).",
     "ibsi": "Zwanenburg A, et al. Radiology 2020;295:328-338.",
+    "brats": "Moawad AW, et al. arXiv:2306.00838.",
+    "bland_altman": "Bland JM, Altman DG. Lancet 1986;1:307-310.",
+    "icc": "McGraw KO, Wong SP. Psychol Methods 1996;1:30-46.",
     "combat": "Johnson WE, Li C, Rabinovic A. Biostatistics 2007;8:118-127.",
     "elastic_net": "Simon N, Friedman J, Hastie T, Tibshirani R. J Stat Softw 2011;39(5):1-13.",
     "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Biometrics 1988;44:837-845.",

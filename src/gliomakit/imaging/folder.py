@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
 from gliomakit.core.errors import GliomaError
@@ -23,23 +24,28 @@ from gliomakit.imaging.dicom_sequences import MIN_SLICES, sequence_of
 from gliomakit.imaging.dicom_series import Series, find_series, list_files, require_one_patient, study_dates
 from gliomakit.imaging.file_sequences import require_one_study, sort_files
 from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
+from gliomakit.imaging.in_memory import IN_MEMORY, InMemory, volume_of
 from gliomakit.imaging.maps import anchor_of, leaders, listed_maps, maps_within, marks_gaps
 from gliomakit.imaging.read import Source, count_frames, locate, read_stored, require_content
+from gliomakit.imaging.stored import Stored
 from gliomakit.imaging.study import Study
 
 # Given a sequence and what it might be, returns one of those, or None to go without that sequence.
 Choose = Callable[[str, list[str]], str | None]
+GivenImage = str | Path | InMemory
 MAX_LISTED = 12
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    source: Source
+    source: Source | Stored
     sequence: str | None
     guessed: bool = False
 
     @property
     def title(self) -> str:
+        if isinstance(self.source, Stored):
+            return IN_MEMORY
         return self.source.title if isinstance(self.source, Series) else str(self.source)
 
     @property
@@ -50,27 +56,29 @@ class _Candidate:
     def silent_on_contrast(self) -> bool:
         if isinstance(self.source, Series):
             return not mentions_contrast(self.source.description)
-        return self.sequence == "t1" and not mentions_contrast(self.source.name)
+        return self.sequence == "t1" and isinstance(self.source, Path) and not mentions_contrast(self.source.name)
 
 
 def read_study(
-    source: str | Path | Mapping[str, str | Path],
+    source: str | Path | Mapping[str, GivenImage],
     *,
     choose: Choose | None = None,
-    overrides: Mapping[str, str | Path] | None = None,
+    overrides: Mapping[str, GivenImage] | None = None,
 ) -> Study:
-    """A study folder, or files by sequence name. `overrides` replace or add to what the folder holds.
+    """A study folder, or files or images by sequence name. `overrides` replace or add to what the folder holds.
 
     A name may be spelt in any usual way, such as `T1c`, `t1ce` or `T1 post`. The name `maps` stands for all the maps
     in a folder that `glioma maps` wrote. Where names leave a doubt, `choose` is asked. Without it, up to four unnamed
     scans get `provisional` names, as two T1s always do, and preparation tells from the images which is which.
     """
+    if not isinstance(source, str | PathLike | Mapping):
+        raise GliomaError('A study is a folder, or its images by sequence, such as {"t1c": image, "flair": image}.')
     given = _respelt(source if isinstance(source, Mapping) else {}) | _respelt(overrides or {})
     if "maps" in given:
-        given = {**listed_maps(Path(given.pop("maps"))), **given}
+        given = {**listed_maps(Path(str(given.pop("maps")))), **given}
     elif not isinstance(source, Mapping):
         given = {**maps_within(Path(source)), **given}
-    chosen = {name: _Candidate(locate(Path(path)), name) for name, path in given.items()}
+    chosen = {name: _Candidate(_located(one), name) for name, one in given.items()}
     flags: list[Flag] = []
     if not isinstance(source, Mapping):
         chosen, flags = _assign(Path(source), chosen, choose)
@@ -99,7 +107,7 @@ def read_study(
     images, sources = {}, {name: one.title for name, one in chosen.items()}
     gapped = frozenset[str]()
     for name, candidate in chosen.items():
-        stored = read_stored(candidate.source)
+        stored = candidate.source if isinstance(candidate.source, Stored) else read_stored(candidate.source)
         gapped |= {name} if marks_gaps(name, stored.array) else set()
         images[name], repairs = stored.to_image(candidate.title, masked=name in gapped)
         flags += [Flag("repaired", f"{title(name)}: {repair}") for repair in repairs]
@@ -124,7 +132,11 @@ def read_study(
     )
 
 
-def _respelt(files: Mapping[str, str | Path]) -> dict[str, str | Path]:
+def _located(given: GivenImage) -> Source | Stored:
+    return locate(Path(given)) if isinstance(given, str | PathLike) else volume_of(given)
+
+
+def _respelt(files: Mapping[str, GivenImage]) -> dict[str, GivenImage]:
     """The files, with our own spelling for the name of each sequence and map."""
     spellings: dict[str, str] = {}
     for name in files:
@@ -135,8 +147,10 @@ def _respelt(files: Mapping[str, str | Path]) -> dict[str, str | Path]:
     return {ours: files[name] for ours, name in spellings.items()}
 
 
-def _names(source: Source, study: Path | None) -> list[str]:
+def _names(source: Source | Stored, study: Path | None) -> list[str]:
     """The names that describe a scan: its own, and its folders' up to the study's. Those above describe a project."""
+    if isinstance(source, Stored):
+        return []
     path = (source.slices[0].path if isinstance(source, Series) else source).absolute()
     if study and path.parent.is_relative_to(study.absolute()):
         top = study.absolute()
@@ -240,7 +254,9 @@ def _candidates(folder: Path) -> list[_Candidate]:
     return candidates
 
 
-def _files(source: Source) -> set[Path]:
+def _files(source: Source | Stored) -> set[Path]:
+    if isinstance(source, Stored):
+        return set()
     return {one.path.resolve() for one in source.slices} if isinstance(source, Series) else {source.resolve()}
 
 

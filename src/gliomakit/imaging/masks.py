@@ -1,30 +1,36 @@
 """Tumour masks from label maps and from Slicer segmentations."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from gliomakit.core.errors import LABELS_NEEDED, GliomaError, require_choice
 from gliomakit.core.flags import Flag
-from gliomakit.core.names import ALL_REGIONS, COMPARTMENTS, LABEL_CONVENTIONS, WHOLE, WHOLE_ONLY
+from gliomakit.core.names import ALL_REGIONS, COMPARTMENTS, LABEL_CONVENTIONS, REGIONS, WHOLE, WHOLE_ONLY
 from gliomakit.core.segments import SEGMENT_KINDS, regions_after_edit, regions_drawn
 from gliomakit.core.sequences import says_treated
 from gliomakit.imaging.dicom_seg import is_dicom_seg, read_dicom_seg
 from gliomakit.imaging.formats import has_ending
 from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.in_memory import IN_MEMORY, InMemory, volume_of
 from gliomakit.imaging.itk_files import read_frames
 from gliomakit.imaging.ledger import Entry, entry_for
 from gliomakit.imaging.read import read_stored, require_content
 from gliomakit.imaging.segments import Segment, list_segments, paint
+from gliomakit.imaging.stored import DESCRIPTION, Stored
 from gliomakit.imaging.study import TumourMask
 
 # NIfTI's scale factor leaves whole numbers slightly off.
 LABEL_TOLERANCE = 0.02
+_SIGNED = "GliomaKit brats2023"
 CHOICES = (
     "--labels brats2023 (1 core, 2 oedema, 3 enhancing), brats2021 (1 core, 2 oedema, 4 enhancing), "
     "decathlon (1 oedema, 2 core, 3 enhancing) or whole (any non-zero value)"
 )
+
+GivenMask = str | Path | InMemory | TumourMask
 
 
 def read_mask(path: str | Path, labels: str | None = None) -> TumourMask:
@@ -33,16 +39,21 @@ def read_mask(path: str | Path, labels: str | None = None) -> TumourMask:
     Args:
         path: A label map, or a .seg.nrrd or DICOM Segmentation, whose segments are known by their tags or names.
         labels: A label map's convention, such as `brats2021`. It may be left out where the values leave no doubt,
-            and for a mask in one of GliomaKit's output folders.
+            and for a mask that GliomaKit wrote.
     """
     return load_mask(path, labels)[0]
 
 
-def load_mask(path: str | Path, labels: str | None = None) -> tuple[TumourMask, tuple[Flag, ...]]:
-    """As `read_mask`, with flags about overlaps, ignored segments and repairs."""
-    path = Path(path)
+def load_mask(source: GivenMask, labels: str | None = None) -> tuple[TumourMask, tuple[Flag, ...]]:
+    """As `read_mask`, also of an image in memory, and with flags about overlaps, ignored segments and repairs."""
     if labels is not None:
         require_choice("label convention", labels, LABEL_CONVENTIONS)
+    if isinstance(source, TumourMask):
+        return source, ()
+    if not isinstance(source, str | PathLike):
+        image, repairs = (stored := volume_of(source)).to_image(f"The mask {IN_MEMORY}", nearest=True)
+        return mask_from_image(image, labels or ("brats2023" if _is_signed(stored) else None)), _repaired(repairs)
+    path = Path(source)
     require_content(path)
     entry, edited = entry_for(path)
     mask, flags = _read(path, labels, entry, edited)
@@ -63,12 +74,45 @@ def _read(path: Path, labels: str | None, entry: Entry | None, edited: bool) -> 
         # An edit may have taken a region away, and then the labels must speak for themselves.
         if entry.regions is not None and not (edited and set(entry.regions) == ALL_REGIONS):
             regions = frozenset(entry.regions)
-    image, repairs = read_stored(path).to_image(path, nearest=True)
+    stored = read_stored(path)
+    image, repairs = stored.to_image(path, nearest=True)
+    if labels is None and _is_signed(stored):
+        labels = "brats2023"
     mask = mask_from_image(image, labels, source=str(path), regions=regions)
     if edited and regions is not None and labels != WHOLE:
         present = np.unique(mask.image.array[mask.image.array != 0]).tolist()
         mask = replace(mask, regions=regions_after_edit(regions, present))
-    return mask, tuple(Flag("repaired", f"Mask: {repair}") for repair in repairs)
+    return mask, _repaired(repairs)
+
+
+def _repaired(repairs: tuple[str, ...]) -> tuple[Flag, ...]:
+    return tuple(Flag("repaired", f"Mask: {repair}") for repair in repairs)
+
+
+def signature(labels: np.ndarray) -> str:
+    """The header text by which our label maps state their convention, wherever they are copied.
+
+    Scripts keep a header when they change the labels. So it holds each label's count, and is void if those differ.
+    """
+    return " ".join([_SIGNED, *(str(np.count_nonzero(labels == label)) for label in REGIONS[WHOLE])])
+
+
+def _is_signed(stored: Stored) -> bool:
+    text = stored.header.get(DESCRIPTION, "")
+    return text.startswith(_SIGNED) and text == signature(stored.array)
+
+
+def is_our_mask(path: Path) -> bool:
+    """Whether GliomaKit wrote this label map, and so knows its convention."""
+    return entry_for(path)[0] is not None or (not is_dicom_seg(path) and _is_signed(read_stored(path)))
+
+
+def holds_label(path: Path, label: int) -> bool:
+    """False for a file that cannot be read as a label map."""
+    try:
+        return bool((read_stored(path).array == label).any())
+    except GliomaError:
+        return False
 
 
 def _read_segments(path: Path) -> tuple[list[Segment], list[Image]] | None:

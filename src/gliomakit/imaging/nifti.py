@@ -17,7 +17,7 @@ from gliomakit.core.errors import TWO_POSITIONS, GliomaError
 from gliomakit.imaging.formats import has_ending, pair_file
 from gliomakit.imaging.geometry import ROUNDING_MM, corners, require_size, square_grid
 from gliomakit.imaging.image import Image
-from gliomakit.imaging.stored import Stored
+from gliomakit.imaging.stored import DESCRIPTION, Stored
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # By the low bits of `xyzt_units`. Any other code is taken as mm.
@@ -49,7 +49,11 @@ def count_frames(path: Path) -> int:
 def read_geometry(path: Path) -> tuple[tuple[int, ...], np.ndarray]:
     """A volume's size, and the affine from an index to LPS mm."""
     nifti = _open(path)
-    return nifti.shape[:3], _affine(nifti.header, path)
+    return nifti.shape[:3], lps_affine(nifti.header, path)
+
+
+def description_of(nifti: Any) -> str:
+    return str(nifti.header["descrip"].item().decode(errors="replace"))
 
 
 def read_note(path: Path) -> str | None:
@@ -69,7 +73,7 @@ def read_volumes(path: Path) -> list[Stored]:
     if len(shape) < 3:
         raise GliomaError(f"{path} is a single picture, not a 3-D image.")
     require_size(shape, path)
-    affine = _affine(nifti.header, path)
+    affine = lps_affine(nifti.header, path)
     voxel_file = pair_file(path, ".img")
     if has_ending(voxel_file, (".hdr", ".hdr.gz")):
         raise GliomaError(f"{path} is only a header. The .img file that holds its voxels is missing.")
@@ -81,10 +85,11 @@ def read_volumes(path: Path) -> list[Stored]:
             stream.read(1)  # Reaching the end makes gzip verify its checksum.
     except DAMAGE as error:
         raise GliomaError(f"{voxel_file} is truncated or damaged. Copy or download it again.") from error
-    return [Stored(volume, affine) for volume in array.reshape((*shape[:3], -1), order="F").T]
+    header = {DESCRIPTION: description_of(nifti)}
+    return [Stored(volume, affine, header) for volume in array.reshape((*shape[:3], -1), order="F").T]
 
 
-def _affine(header: Any, path: Path) -> np.ndarray:
+def lps_affine(header: Any, path: Path | str) -> np.ndarray:
     """From an index to LPS mm: the sform if it is set, and otherwise the qform.
 
     ITK, and so Slicer, does not always take the sform. Where it would put the image elsewhere, a mask fits in one

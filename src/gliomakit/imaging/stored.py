@@ -10,6 +10,9 @@ from gliomakit.imaging.geometry import corners, enclosing, require_size, square_
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.resample import resample
 
+# The key of a header's free text.
+DESCRIPTION = "descrip"
+
 
 @dataclass(frozen=True, eq=False)
 class Stored:

@@ -8,15 +8,16 @@ from gliomakit.imaging.formats import NIFTI_ENDINGS, WRITABLE_ENDINGS, has_endin
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.itk_files import write_itk
 from gliomakit.imaging.nifti import write_nifti
+from gliomakit.imaging.stored import DESCRIPTION
 
 
-def write_image(image: Image, path: str | Path) -> None:
+def write_image(image: Image, path: str | Path, description: str = "") -> None:
     """Write atomically, in the format that the name's ending gives."""
     path = Path(path)
     if not path.name.endswith(WRITABLE_ENDINGS):
         raise GliomaError(f"Cannot write {path}: an image's name must end in {', '.join(WRITABLE_ENDINGS)}.")
     with atomic(path) as partial:
         if has_ending(path, NIFTI_ENDINGS):
-            write_nifti(image, partial)
+            write_nifti(image, partial, description)
         else:
-            write_itk(image, partial, {})
+            write_itk(image, partial, {DESCRIPTION: description} if description else {})

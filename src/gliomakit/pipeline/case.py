@@ -1,10 +1,12 @@
 """One patient, from scans to a result. The panels, the console, the command line and a batch all use `Case`."""
 
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
+from numbers import Real
 from pathlib import Path
 from typing import Self
 
@@ -20,9 +22,9 @@ from gliomakit.core.results import ModelRecord, Provenance, Result, ScanRecord
 from gliomakit.core.segments import CORE
 from gliomakit.core.version import __version__
 from gliomakit.genotype.known import parse_clinical, parse_known
-from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.folder import GivenImage, read_study
 from gliomakit.imaging.image import Grid, Image
-from gliomakit.imaging.masks import load_mask
+from gliomakit.imaging.masks import GivenMask, load_mask
 from gliomakit.imaging.read import read_image, read_stored
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
@@ -34,6 +36,7 @@ from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.assessment import Known, check_request, predict_patient
 from gliomakit.pipeline.loaded import ModelNames, model_for, segmenter_for
 from gliomakit.pipeline.outputs import require_folder, write_outputs
+from gliomakit.pipeline.prepared_files import write_prepared
 from gliomakit.pipeline.recipes import ANATOMY
 from gliomakit.preprocess.mask_match import check_tumour_coverage
 from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions
@@ -41,7 +44,7 @@ from gliomakit.preprocess.scans import Scans
 from gliomakit.report.summary import check_heading
 from gliomakit.segmentation.sequences import missing_sequence_flags, require_usable
 
-StudySource = str | Path | Mapping[str, str | Path] | Study
+StudySource = str | Path | Mapping[str, GivenImage] | Study
 _NOMINAL_TUMOUR = TumourMask(Image(np.ones((1, 1, 1), np.uint8), Grid((1, 1, 1), (30.0,) * 3)))
 TREATED = Flag("treated", "This tumour was treated, so only the mask and its measures are given.")
 NAMED_AS_TREATED = Flag(
@@ -284,7 +287,7 @@ class Case:
 def analyze(
     study: StudySource,
     *,
-    mask: str | Path | TumourMask | None = None,
+    mask: GivenMask | None = None,
     labels: str | None = None,
     age: float | None = None,
     known: Known | None = None,
@@ -298,15 +301,16 @@ def analyze(
     study_id: str | None = None,
     note: str | None = None,
     show_name: bool = False,
+    save_prepared: bool = False,
     progress: Progress = silent,
 ) -> Analysis:
     """Segment a study, unless a `mask` is given, and predict genotype, WHO type and survival.
 
     Args:
-        study: A folder, files by sequence name, or a `Study`.
-        mask: A mask to predict from, in place of the automatic one.
+        study: A folder, a `Study`, or scans by sequence name: paths, or SimpleITK or nibabel images.
+        mask: A mask to predict from, in place of the automatic one: a path, or a SimpleITK or nibabel image.
         labels: The convention of a mask file, such as `brats2021`.
-        age: In years. By default, that in the DICOM headers.
+        age: In years. Without one, or with NaN, it is that in the DICOM headers.
         known: Pathology and clinical facts, such as `{"idh": "mutant", "grade": "3", "kps": "80", "resection": "GTR"}`.
         treated: A treated tumour gets its mask and measures only. By default, a name such as `postop` decides.
         atlas: A parcellation or tract maps of your own, in which the tumour's shares are also given.
@@ -319,6 +323,7 @@ def analyze(
         study_id: What the summary and the report are headed with.
         note: The reader's own remark, which they print.
         show_name: Put the patient's name and the names of the files in the result and the report.
+        save_prepared: Also write the registered, skull-stripped images and their transforms, into `out/prepared`.
         progress: Called with a message and the share of the work that is done.
 
     >>> from gliomakit.imaging.phantom import phantom_with_truth
@@ -328,7 +333,7 @@ def analyze(
     ('left', 'known')
     """
     study = _read(study, progress)
-    facts = Facts(study.age if age is None else age, known or {}, treated)
+    facts = Facts(study.age if _given(age) is None else age, known or {}, treated)
     # A bad age, result, model or folder is refused before the long part.
     check_request(facts.age, facts.known, models)
     study_id = None if study_id is None else str(study_id)
@@ -336,20 +341,26 @@ def analyze(
     atlases = Atlases.read(atlas, template)
     if out is not None:
         require_folder(Path(out), automatic=mask is None)
+    elif save_prepared:
+        raise GliomaError("save_prepared needs the folder `out`. Without one, see the analysis's `prepared`.")
 
     long_part = portion(progress, 0, 0.95)
     if mask is None:
         case = Case.segmented(study, facts, options=options, models=models, device=device, progress=long_part)
     else:
-        given, flags = _read_mask(mask, labels)
+        given, flags = load_mask(mask, labels)
         case = Case(Scans.of(study, options, progress=long_part), facts).with_mask(given, flags)
 
     progress("Predicting", 0.95)
     analysis = case.analysis(models, device, atlases)
-    analysis = replace(analysis, mask_is_only_copy=isinstance(mask, TumourMask), study_id=study_id, note=note)
+    analysis = replace(
+        analysis, mask_is_only_copy=not isinstance(mask, str | Path | None), study_id=study_id, note=note
+    )
     if out is not None:
         progress("Writing the report", 0.97)
         write_outputs(analysis, Path(out), show_name)
+        if save_prepared:
+            write_prepared(analysis, Path(out))
     return analysis
 
 
@@ -375,7 +386,7 @@ def predict(
     device: str = "auto",
 ) -> Result:
     """The result for a mask without scans."""
-    return Case(facts=Facts(age, known or {})).with_mask(mask).analysis(models, device).result
+    return Case(facts=Facts(_given(age), known or {})).with_mask(mask).analysis(models, device).result
 
 
 def warm_up(models: ModelNames = (), device: str = "auto") -> None:
@@ -394,10 +405,10 @@ def _read(study: StudySource, progress: Progress) -> Study:
     return read_study(study)
 
 
-def _read_mask(source: str | Path | TumourMask, labels: str | None) -> tuple[TumourMask, tuple[Flag, ...]]:
-    if isinstance(source, TumourMask):
-        return source, ()
-    return load_mask(source, labels)
+def _given(age: float | None) -> float | None:
+    """A table's empty cell is NaN, or pandas' NA."""
+    is_empty = (isinstance(age, Real) and math.isnan(age)) or type(age).__name__ == "NAType"
+    return None if is_empty else age
 
 
 def _incomplete(mask: TumourMask) -> Flag:

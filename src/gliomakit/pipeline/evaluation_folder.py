@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,8 +21,8 @@ FIGURES, TABLES, PATIENTS = "figures", "tables", "patients.csv"
 _OWN_FILE = re.compile(rf"{FIGURES}/\w+\.svg|{TABLES}/\w+\.csv|{PATIENTS}|{METHODS}")
 
 
-def check_folder(out: Path) -> None:
-    """Asked before the work, which may take minutes."""
+def check_folder(out: Path, title: str = "Evaluation of ", key: str = "not_evaluated") -> None:
+    """Asked before the work, which may take minutes. An earlier run is known by its `title` and a metric's `key`."""
     if out.exists() and not out.is_dir():
         raise GliomaError(f"{out} is a file. --out names a folder for metrics.json and report.html.")
     if (out / RESULT).exists():
@@ -32,20 +32,27 @@ def check_folder(out: Path) -> None:
     for folder in (out / FIGURES, out / TABLES):
         if folder.exists() and not folder.is_dir():
             raise GliomaError(f"{folder} is a file, where a folder belongs. Choose another --out.")
-    require_ours(out / REPORT, "<title>Evaluation of ")
-    require_ours(out / METRICS, '"not_evaluated"')
+    require_ours(out / REPORT, f"<title>{title}")
+    require_ours(out / METRICS, f'"{key}"')
     _refuse_others(out, [PATIENTS, METHODS])
 
 
 def write_folder(
-    out: Path, metrics: Metrics, page: str, sections: Sequence[Section], patients: pd.DataFrame | None, methods: Methods
+    out: Path,
+    metrics: Metrics,
+    page: str,
+    sections: Sequence[Section],
+    patients: pd.DataFrame | None,
+    methods: Methods,
+    further: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
-    """`metrics` gains the lists of the files."""
+    """`metrics` gains the lists of the files. `further` tables, by their stems, are too long for the report."""
     plots = {f"{FIGURES}/{plot.stem}.svg": plot.svg for section in sections for plot in section.plots}
     tables = {f"{TABLES}/{stem}.csv": rows for stem, rows in csv_tables(sections).items()}
-    metrics["figures"], metrics["tables"] = list(plots), list(tables)
+    frames = {f"{TABLES}/{stem}.csv": frame for stem, frame in (further or {}).items()}
+    metrics["figures"], metrics["tables"] = list(plots), [*tables, *frames]
     metrics["files"] = [METHODS] if patients is None else [METHODS, PATIENTS]
-    written = [*plots, *tables, *metrics["files"]]
+    written = [*plots, *tables, *frames, *metrics["files"]]
     _refuse_others(out, written)
     for file in _earlier_files(out) - set(written):
         (out / file).unlink(missing_ok=True)
@@ -57,6 +64,8 @@ def write_folder(
         write_text(out / file, drawing)
     for file, rows in tables.items():
         write_rows(rows, out / file)
+    for file, frame in frames.items():
+        write_table(frame, out / file)
     if patients is not None:
         write_table(patients, out / PATIENTS)
 

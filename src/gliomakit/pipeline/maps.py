@@ -12,13 +12,14 @@ from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.flags import texts
 from gliomakit.core.maps import SERIES
 from gliomakit.core.progress import Progress, portion, silent
-from gliomakit.imaging.folder import read_study
-from gliomakit.imaging.frames import Frames, beside, read_directions, read_frames, read_numbers
+from gliomakit.imaging.folder import GivenImage, read_study
+from gliomakit.imaging.frames import Acquisition, Frames, beside, read_directions, read_frames, read_numbers
 from gliomakit.imaging.image import Image
+from gliomakit.imaging.in_memory import IN_MEMORY, InMemory, volume_of, volumes_of
 from gliomakit.imaging.maps import diffusivity_power, in_our_unit
-from gliomakit.imaging.masks import load_mask
+from gliomakit.imaging.masks import GivenMask, load_mask
 from gliomakit.imaging.read import read_image
-from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.imaging.study import Study
 from gliomakit.physiology import acquisition
 from gliomakit.physiology.acquisition import Ask, Numbers
 from gliomakit.physiology.build import Inputs, build_maps, needs_field
@@ -30,7 +31,7 @@ from gliomakit.preprocess.scans import Scans
 
 T = TypeVar("T")
 AnyPath = str | Path
-SeriesSource = AnyPath | Sequence[AnyPath] | Frames
+SeriesSource = AnyPath | Sequence[AnyPath] | Frames | InMemory
 DEFAULTS = MapSettings()
 CHECKED = PrepareOptions()
 CURVE_ENDINGS = (".csv", ".tsv", ".txt")
@@ -47,12 +48,12 @@ def compute_maps(
     field_strength: Numbers | None = None,
     bval: Path | Numbers | None = None,
     bvec: AnyPath | None = None,
-    adc: AnyPath | Image | None = None,
-    aif: AnyPath | Image | np.ndarray | None = None,
-    aif_se: AnyPath | Image | np.ndarray | None = None,
-    white_matter: AnyPath | Image | None = None,
-    study: AnyPath | Mapping[str, AnyPath] | Study | None = None,
-    mask: AnyPath | TumourMask | None = None,
+    adc: AnyPath | InMemory | None = None,
+    aif: AnyPath | InMemory | np.ndarray | None = None,
+    aif_se: AnyPath | InMemory | np.ndarray | None = None,
+    white_matter: AnyPath | InMemory | None = None,
+    study: AnyPath | Mapping[str, GivenImage] | Study | None = None,
+    mask: GivenMask | None = None,
     labels: str | None = None,
     options: PrepareOptions = CHECKED,
     settings: MapSettings = DEFAULTS,
@@ -65,7 +66,7 @@ def compute_maps(
     A time is in seconds, or text with its unit. A value given here replaces what the files state.
 
     Args:
-        series: Files or DICOM folders by kind: dwi, dsc-ge, dsc-se, dsc-hybrid, gre, gre-phase or se.
+        series: Files, DICOM folders or 4-D images by kind: dwi, dsc-ge, dsc-se, dsc-hybrid, gre, gre-phase or se.
         echo_times: By series, such as `{"se": "15,30,45ms"}`.
         repetition_time: The time between DSC volumes, for all series or by series.
         field_strength: In tesla. Only the oxygen maps need it.
@@ -90,20 +91,20 @@ def compute_maps(
     >>> round(compute_maps({"dwi": dwi}, bval="0,1000").maps["adc"].median, 6)
     0.0008
     """
-    series = _by_series(series, SERIES)
-    echo_times = _by_series(echo_times or {}, series)
+    sources = {name: _as_frames(one) for name, one in _by_series(series, SERIES).items()}
+    echo_times = _by_series(echo_times or {}, sources)
     repetitions = repetition_time if isinstance(repetition_time, Mapping) else dict.fromkeys(DSC, repetition_time)
     repetitions = _by_series(repetitions, DSC)
     arteries = {name: one for name, one in (("dsc-ge", aif), ("dsc-se", aif_se)) if one is not None}
-    _require_combination(series, arteries, adc is not None, bval is not None or bvec is not None)
-    if white_matter is not None and series.keys().isdisjoint(DSC):
+    _require_combination(sources, arteries, adc is not None, bval is not None or bvec is not None)
+    if white_matter is not None and sources.keys().isdisjoint(DSC):
         raise GliomaError("--white-matter scales perfusion, and no DSC series was given.")
-    _require_distinct(series)
+    _require_distinct(sources)
     if out is not None:
         require_room(Path(out), ())
 
     complete = {}
-    for name, source in series.items():
+    for name, source in sources.items():
         progress(f"Reading the {SERIES[name]} series", 0)
         paths = [] if isinstance(source, Frames) else _paths(source)
         kind = {"phase": name == "gre-phase", "all_echoes": name not in ("dwi", "dsc-ge", "dsc-se")}
@@ -123,7 +124,7 @@ def compute_maps(
 
     if study is not None and not isinstance(study, Study):
         study = read_study(study)
-    tumour, flags = load_mask(mask, labels) if isinstance(mask, str | Path) else (mask, ())
+    tumour, flags = (None, ()) if mask is None else load_mask(mask, labels)
     if tumour and study:
         scans = Scans.of(study, options)
         tumour, placing_flags = scans.register(tumour)
@@ -167,7 +168,13 @@ def _require_combination(series: Collection[str], arteries: Collection[str], has
         raise GliomaError("--aif is for a gradient-echo DSC series, and --aif-se for a spin-echo one.")
 
 
-def _require_distinct(series: Mapping[str, SeriesSource]) -> None:
+def _as_frames(source: SeriesSource) -> AnyPath | Sequence[AnyPath] | Frames:
+    if isinstance(source, InMemory):
+        return Frames.of(volumes_of(source), Acquisition(), f"the series {IN_MEMORY}")
+    return source
+
+
+def _require_distinct(series: Mapping[str, AnyPath | Sequence[AnyPath] | Frames]) -> None:
     seen: dict[tuple[Path, ...], str] = {}
     # Magnitude and phase may share a DICOM folder.
     for name, source in series.items():
@@ -182,8 +189,8 @@ def _paths(source: AnyPath | Sequence[AnyPath]) -> list[Path]:
     return [Path(source)] if isinstance(source, str | Path) else [Path(path) for path in source]
 
 
-def _image(source: AnyPath | Image) -> Image:
-    return source if isinstance(source, Image) else read_image(source)
+def _image(source: AnyPath | InMemory) -> Image:
+    return read_image(source) if isinstance(source, str | Path) else volume_of(source).to_image(IN_MEMORY)[0]
 
 
 def _adc(image: Image) -> Image:
@@ -205,7 +212,7 @@ def _region(image: Image, option: str) -> Image:
     return Image(image.array > 0.5, image.grid)
 
 
-def _artery(source: AnyPath | Image | np.ndarray, option: str) -> Image | np.ndarray:
+def _artery(source: AnyPath | InMemory | np.ndarray, option: str) -> Image | np.ndarray:
     if isinstance(source, str | Path) and Path(source).suffix.lower() in CURVE_ENDINGS:
         return read_numbers(Path(source))
     return source if isinstance(source, np.ndarray) else _region(_image(source), option)

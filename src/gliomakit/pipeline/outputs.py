@@ -25,12 +25,13 @@ from gliomakit.imaging.corrections import MASK_FILES, corrected_files, edited_fi
 from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.ledger import Entry, read_ledger, write_ledger
-from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.masks import read_mask, signature
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.segments import write_seg_nrrd
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.analysis import Analysis
+from gliomakit.pipeline.prepared_files import clear_prepared
 from gliomakit.pipeline.recipes import RECIPES
 from gliomakit.report.case import case_report
 from gliomakit.report.summary import Summary
@@ -47,7 +48,7 @@ def write_mask(mask: TumourMask, path: Path) -> None:
     elif _convention(mask) == WHOLE:
         write_image(Image(mask.region(WHOLE).view(np.uint8), mask.image.grid), path)
     else:
-        write_image(mask.image, path)
+        write_image(mask.image, path, signature(mask.image.array))
 
 
 def _convention(mask: TumourMask) -> str:
@@ -84,6 +85,7 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Sum
     _remove_stale_dicom_seg(out, analysis)
     # The result goes first and comes last, so that it never stands beside another run's mask.
     clear_outputs(out)
+    clear_prepared(out)
     entry = Entry(
         "",
         _convention(mask),

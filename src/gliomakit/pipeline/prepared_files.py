@@ -11,6 +11,7 @@ from gliomakit.cohort.ids import folder_name
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.files import atomic, checksum, write_json
 from gliomakit.imaging.image import Image
+from gliomakit.imaging.masks import signature
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.analysis import Analysis
@@ -18,6 +19,7 @@ from gliomakit.pipeline.analysis import Analysis
 PREPARED = "prepared"
 # It lists the files with their checksums, so that nothing else in the folder is ever replaced or removed.
 INDEX = "prepared.json"
+_TUMOUR = "tumour_mask.nii.gz"
 
 
 def write_prepared(analysis: Analysis, out: Path) -> None:
@@ -31,7 +33,7 @@ def write_prepared(analysis: Analysis, out: Path) -> None:
         raise GliomaError("These scans do not show a whole brain, so there are no prepared images to save.")
     images = {f"{folder_name(name)}.nii.gz": image for name, image in prepared.images.items()}
     images["brain_mask.nii.gz"] = Image(prepared.brain.array.astype(np.uint8), prepared.brain.grid)
-    images["tumour_mask.nii.gz"] = resample(analysis.mask.image, prepared.brain.grid, nearest=True)
+    images[_TUMOUR] = resample(analysis.mask.image, prepared.brain.grid, nearest=True)
     transforms = {}
     for name in prepared.images:
         transform = prepared.transforms.get(name) or sitk.Euler3DTransform()
@@ -45,7 +47,7 @@ def write_prepared(analysis: Analysis, out: Path) -> None:
     # Until their checksums are known, the files are listed without, so that those of a killed run count as ours.
     write_json(folder / INDEX, index | {"files": dict.fromkeys([*images, *transforms])})
     for name, image in images.items():
-        write_image(image, folder / name)
+        write_image(image, folder / name, signature(image.array) if name == _TUMOUR else "")
     for name, transform in transforms.items():
         with atomic(folder / name) as partial:
             sitk.WriteTransform(transform, str(partial))

@@ -140,6 +140,15 @@ def spread_chart(samples: Mapping[str, np.ndarray], y_title: str, **settings: An
     return _titled(figure, axes, "", y_title)
 
 
+def bland_altman_chart(means: Numbers, differences: Numbers, limits: Sequence[float], unit: str) -> str:
+    """`limits` are the mean difference and the two limits of agreement."""
+    figure, axes = _frame(0.68, 0.52)
+    for level, style in zip(limits, ("-", "--", "--"), strict=True):
+        axes.axhline(level, color=MUTED, linewidth=1, linestyle=style)
+    axes.plot(means, differences, "o", color=COLOURS[0], markersize=3.5)
+    return _titled(figure, axes, f"Mean of the two, {unit}", f"Mask less reference, {unit}")
+
+
 def flow_chart(given: int, excluded: Mapping[str, int], analysed: int) -> str:
     """A patient flow diagram: those given above, those evaluated below, and the exclusions to the side."""
     lines = [f"Excluded (n = {given - analysed:,})", *(f"{_short(why)}: {n:,}" for why, n in excluded.items())]

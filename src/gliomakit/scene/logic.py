@@ -219,11 +219,12 @@ class CaseLogic:
 
         Args:
             models, n4, deformable, trustOrder, trustMatch: As for `analyze`, for every case.
-            options: Further arguments of `run_batch`, with `reading` as a dictionary.
+            options: Further arguments of `gliomakit.batch`, such as `clinical`, with `reading` as a dictionary.
 
         Returns the paths `results` and `contact_sheet`, the ids `computed`, `reused` and `failed`, and `notes`.
         """
         preparation = Options(n4=n4, deformable=deformable, trust_order=trustOrder, trust_match=trustMatch)
+        options["clinical"] = _path(options.get("clinical"))
         request = messages.Batch(Path(cohort), Path(out), preparation, options | {"models": model_names(models)})
         return self.session.wait(self.session.start(request), progress)
 
@@ -258,6 +259,18 @@ class CaseLogic:
         """
         (name,), tables = model_names(model), [Path(table) for table in _many(features)]
         request = messages.Evaluate(name, _path(cohort), Path(out), tables, device, dict(reading or {}))
+        return self.session.wait(self.session.start(request), progress)
+
+    def compare(
+        self, masks: AnyPath, reference: AnyPath, out: AnyPath, *, progress: Progress = silent, **options: Any
+    ) -> Json:
+        """Score a batch or another set of `masks` against the `reference` into `out`, as `glioma compare` does.
+
+        `options` are `labels`, `radiomics`, `scans`, and `reading` as a dictionary. Returns the path `report`, each of
+        the `patients`' scores, and `notes`.
+        """
+        options["scans"] = _path(options.get("scans"))
+        request = messages.Compare(Path(masks), Path(reference), Path(out), options)
         return self.session.wait(self.session.start(request), progress)
 
 

@@ -11,13 +11,7 @@ from gliomakit.models.folder import Model
 from gliomakit.segmentation.architecture import OUTPUTS
 from gliomakit.segmentation.dataset import labelled_rows, read_labelled
 from gliomakit.segmentation.inference import Segmenter
-from gliomakit.stats.distance import hausdorff95
-
-
-def dice(first: np.ndarray, second: np.ndarray) -> float:
-    """1 where both are empty."""
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return 2 * np.count_nonzero(first & second) / total if total else 1.0
+from gliomakit.stats.distance import dice, hausdorff95
 
 
 def dice_by_region(found: TumourMask, truth: TumourMask) -> dict[str, float]:

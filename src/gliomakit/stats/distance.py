@@ -1,8 +1,14 @@
-"""How far apart the surfaces of two masks lie."""
+"""How well two masks overlap, and how far apart their surfaces lie."""
 
 from collections.abc import Sequence
 
 import numpy as np
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    """1 where both are empty."""
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / total if total else 1.0
 
 
 def hausdorff95(first: np.ndarray, second: np.ndarray, spacing: Sequence[float]) -> float:

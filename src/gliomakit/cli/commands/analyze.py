@@ -44,6 +44,7 @@ def command(
     ] = None,
     note: Annotated[str | None, option("TEXT", "Your own remark, which they print.")] = None,
     show_name: given.ShowName = False,
+    save_prepared: given.SavePrepared = False,
     dicom_seg: Annotated[
         bool, typer.Option("--dicom-seg", help="Also write segmentation.dcm, which names the patient.")
     ] = False,
@@ -78,6 +79,7 @@ def command(
             study_id=study_id,
             note=note,
             show_name=show_name,
+            save_prepared=save_prepared,
             progress=progress,
         )
     if dicom_seg and analysis.mask.image.array.any():

@@ -25,9 +25,7 @@ def command(
     out: Annotated[Path, option("DIR", "The folder for results.csv and each case's results.")],
     clinical: Annotated[Path | None, option("SHEET", "A table of ages, results and more, joined by id.")] = None,
     radiomics: Annotated[str | None, option("PRESET", f"Also write features.csv: {', '.join(PRESETS)}.")] = None,
-    save_prepared: Annotated[
-        bool, typer.Option("--save-prepared", help="Also write the registered, skull-stripped images and transforms.")
-    ] = False,
+    save_prepared: given.SavePrepared = False,
     jobs: Annotated[int | None, option("N", "Cases at a time. By default, one a core.")] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "A Dask scheduler's address, or its scheduler file.")] = None,
     masks: Annotated[

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +49,7 @@ class Batch:
     """
 
     folder: Path
-    table: pd.DataFrame
+    table: pd.DataFrame = field(repr=False)
     results: Path
     contact_sheet: Path
     computed: list[str]

@@ -28,7 +28,7 @@ from gliomakit.pipeline.batch.quality import qc_flags
 from gliomakit.pipeline.batch.table import result_values
 from gliomakit.pipeline.case import TREATED, Case, Facts, MaskSource, analyze
 from gliomakit.pipeline.outputs import clear_outputs, holds_other_scans, write_outputs
-from gliomakit.pipeline.prepared_files import clear_prepared, write_prepared
+from gliomakit.pipeline.prepared_files import write_prepared
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.preprocess.scans import Scans, options_for
 from gliomakit.report.slices import data_uri, slice_picture
@@ -157,7 +157,6 @@ def _from_scans(case: BatchCase, device: str, slot: int | None) -> Analysis:
     _require_setup(case, result)
     # The correction lies on disk, where it may have been edited again meanwhile: it is not ours to replace.
     analysis = replace(analysis, result=result, mask_is_only_copy=False, study_id=case.id)
-    clear_prepared(case.folder)
     write_outputs(analysis, case.folder, case.settings["show_name"])
     return analysis
 

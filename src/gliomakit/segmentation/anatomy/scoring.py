@@ -8,8 +8,8 @@ from gliomakit.anatomy.record import STANDARD_GRID, Anatomy
 from gliomakit.anatomy.volumes import positions, sample
 from gliomakit.core.anatomy import LOCATIONS, RIGHT_OFFSET, STRUCTURES, VENTRICLES
 from gliomakit.segmentation.anatomy.cases import CarriedCase
-from gliomakit.segmentation.scoring import dice
 from gliomakit.stats.bootstrap import mean_interval
+from gliomakit.stats.distance import dice
 
 GROUPS = {name: [part.value for part in STRUCTURES if part.location == name] for name in LOCATIONS} | {
     f"{name} cortex": [part.value for part in STRUCTURES if part.function == name]

@@ -19,6 +19,7 @@ from gliomakit.evaluation.tables import prognosis_rows
 from gliomakit.models.folder import bundled_names, load_model
 from gliomakit.pipeline import evaluate, recipes
 from gliomakit.pipeline.batch import run_batch
+from gliomakit.pipeline.compare import compare
 from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models
 from gliomakit.survival.time import ENDPOINTS
 from gliomakit.worker.jobs import answers
@@ -76,6 +77,15 @@ def evaluate_model(request: messages.Evaluate, progress: Progress) -> Json:
     table = understand(request.cohort, reading).frame if request.cohort else None
     found = evaluate.evaluate(model, table, request.out, request.device, progress, features=features, reading=reading)
     return dict(found)
+
+
+@answers(messages.Compare)
+def compare_masks(request: messages.Compare, progress: Progress) -> Json:
+    arguments = _checked(compare, request.arguments, but=("masks", "reference", "out", "progress"))
+    arguments["reading"] = read_options(arguments.get("reading", {}))
+    done = compare(request.masks, request.reference, request.out, progress=progress, **arguments)
+    patients = done.patients.astype(object).where(done.patients.notna(), None).to_dict("records")
+    return {"report": str(done.report), "patients": patients, "notes": done.notes}
 
 
 @answers(messages.EvaluateSurvival)
