@@ -73,7 +73,15 @@ def test_too_few_directions_give_the_adc_alone():
     said = []
     found = compute_maps({"dwi": flat}, settings=STILL, progress=lambda text, _: said.append(text))
     assert [text for text in said if text.startswith(("Fitting", "Mapping"))] == ["Fitting diffusion"]
-    assert list(found.maps) == ["adc"] and "six or more directions" in found.warnings[0]
+    assert list(found.maps) == ["adc", "isodwi"] and "six or more directions" in found.warnings[0]
+
+
+def test_the_isotropic_image_is_the_same_however_a_fibre_points():
+    directions, b_values = np.vstack([np.zeros(3), np.eye(3)]), np.array([0.0, 1000, 1000, 1000])
+    # Three voxels of one fibre along each axis, and one of free water.
+    diffusivities = np.vstack([np.eye(3) * 1.5e-3 + 0.3e-3, np.full(3, 3e-3)])
+    logs = 7 - b_values[:, None] * (directions**2 @ diffusivities.T)
+    assert diffusion.isotropic(logs, b_values) == pytest.approx([1, 1, 1, np.exp(0.8 - 3)])
 
 
 def test_a_known_tensor_returns_and_a_trace_image_is_passed_over():

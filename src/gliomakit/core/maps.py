@@ -48,6 +48,7 @@ MAPS = {
     "ad": _diffusivity("AD"),
     "rd": _diffusivity("RD"),
     "fa": MapKind("FA", "fraction", (0, 1), (0, 1), (0, 1), "grey"),
+    "isodwi": MapKind("Isotropic DWI", "brain median = 1", (0, 50), (0, 4), (0, 2.5), "grey"),
     "cbv": MapKind("CBV", "mL/100 mL", (0, 100), (0, 32), (0, 10), "heat"),
     "cbf": MapKind("CBF", "mL/100 g/min", (0, 2000), (0, 320), (0, 120), "heat"),
     "ucbv": MapKind("µCBV", "mL/100 mL", (0, 100), (0, 16), (0, 8), "heat"),

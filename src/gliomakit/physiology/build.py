@@ -132,7 +132,7 @@ class _Work:
             self.warnings.append("The diffusion series is too thin a slab to correct for motion and eddy currents.")
         self.spaces["dwi"] = replace(space, anatomy=frames.mean(shells[0]))
         logs, directions_now = diffusion.log_signal(space.take(frames.array), b_values), frames.acquisition.directions
-        self.keep("dwi", {"adc": diffusion.adc(logs, b_values)})
+        self.keep("dwi", {"adc": diffusion.adc(logs, b_values), "isodwi": diffusion.isotropic(logs, b_values)})
         if directions_now and diffusion.fixes_tensor(b_values, np.array(directions_now)):
             self.keep("dwi", diffusion.tensor_maps(logs, b_values, np.array(directions_now)))
         elif len(frames) > 6:

@@ -1,4 +1,4 @@
-"""The ADC and the tensor's measures."""
+"""The ADC, the isotropic image and the tensor's measures."""
 
 import numpy as np
 
@@ -43,6 +43,16 @@ def adc(logs: np.ndarray, b_values: np.ndarray) -> np.ndarray:
     """The slope of the log signal, which averages geometrically over directions. For two volumes, ln(S0/S)/b."""
     centred = b_values - b_values.mean()
     return (-centred / (centred @ centred)).astype(logs.dtype) @ logs
+
+
+def isotropic(logs: np.ndarray, b_values: np.ndarray) -> np.ndarray:
+    """The geometric mean of the signal over the directions of the highest b-value, as a multiple of its median.
+
+    The scanner's own units are arbitrary, so they are divided out.
+    """
+    mean = logs[shells_of(b_values)[-1]].mean(axis=0)
+    known = mean[np.isfinite(mean)]
+    return np.exp(mean - np.median(known)) if known.size else mean
 
 
 def fixes_tensor(b_values: np.ndarray, directions: np.ndarray) -> bool:
