@@ -22,7 +22,7 @@ from gliomakit.pipeline.evaluate import metrics_of
 from gliomakit.pipeline.predictions import predict_table
 from gliomakit.pipeline.recipes import train
 from gliomakit.predictors import train as driver
-from gliomakit.predictors.deep import predictor
+from gliomakit.predictors.deep import fitting, predictor
 from gliomakit.predictors.deep.model import Ensemble
 from gliomakit.predictors.deep.network import Network
 from gliomakit.predictors.deep.settings import Settings
@@ -282,3 +282,12 @@ def test_bad_requests_name_their_cause(arguments, message, table, tmp_path, glio
     assert status == 2
     assert message in " ".join(errors.split())
     assert not (tmp_path / "m").exists()
+
+
+def test_the_papers_preset_trains_the_cox_branch_at_the_papers_rate_and_batch_size(table, tmp_path, monkeypatch):
+    rates, batches, fit, loss = [], set(), fitting.fit, fitting.cox_loss
+    monkeypatch.setattr(fitting, "fit", lambda *given: rates.append(given[2].learning_rate) or fit(*given))
+    monkeypatch.setattr(fitting, "cox_loss", lambda risk, *rest: batches.add(len(risk)) or loss(risk, *rest))
+    options = quick(preset="paper", tasks="idh,survival", stop_share=0, learning_rate=0.001)
+    train("multitask", read_cohort(table), tmp_path / "model", options)
+    assert (set(rates), max(batches)) == ({0.001}, 32)

@@ -8,6 +8,8 @@ from support.learners import QUICK, as_sample, feature_cohort
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.training import TrainOptions
+from gliomakit.predictors.tabular.arrays import constant
+from gliomakit.predictors.tabular.estimators import Fit
 from gliomakit.predictors.tabular.forest import Forest
 from gliomakit.predictors.tabular.fusion import Fusion
 from gliomakit.predictors.tabular.physio import Physio
@@ -44,6 +46,15 @@ def test_fusion_leaves_out_a_sequence_of_noise_and_adds_clinical_inputs_when_ask
     assert list(image.notes["coefficients"]["clinical"]) == ["intercept", "clinical_f0"]
 
 
+def test_only_the_papers_fusion_lets_a_signature_count_against_its_marker(monkeypatch):
+    # The second signature is the first one's noise, which a negative coefficient takes out.
+    sample, noise = as_sample(feature_cohort(200)), np.random.default_rng(0).normal(size=200)
+    held_out = {"t1c": sample.y + noise, "flair": noise + np.random.default_rng(1).normal(0, 0.5, 200)}
+    monkeypatch.setattr(Fusion, "signature", lambda self, sample, image: Fit(constant(0.5), held_out[image]))
+    ours, paper = (chosen(Fusion, preset=p).fit(sample).notes["coefficients"]["image"] for p in ("default", "paper"))
+    assert "flair" not in ours and paper["flair"] < 0 < paper["t1c"]
+
+
 def test_forest_eliminates_noise_and_ranks_what_matters():
     fit = chosen(Forest, splits=4, step=0.5, elimination_trees=15).fit(
         as_sample(feature_cohort(150, width=20), final=True)
@@ -51,6 +62,11 @@ def test_forest_eliminates_noise_and_ranks_what_matters():
     assert fit.notes["features"] < 40
     assert {name[-3:] for name in list(fit.notes["importance"])[:2]} <= {"_f0", "_f1", "_f2"}
     assert fit.notes["splits"]["auc"][0] > 0.85
+    curve = fit.notes["roc"]
+    assert np.trapezoid(curve["mean"], curve["false_positive"]) == pytest.approx(
+        fit.notes["splits"]["auc"][0], abs=0.01
+    )
+    assert (curve["mean"][-1], curve["sd"][-1]) == (1, 0) and max(curve["sd"]) > 0
 
 
 def test_the_papers_presets_have_the_papers_sizes_and_can_be_changed():

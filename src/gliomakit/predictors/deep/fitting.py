@@ -180,6 +180,18 @@ def _joint_loss(network: Member, outputs: Outputs, batch: Batch) -> torch.Tensor
     return _markers_loss(network, outputs, batch) + _survival_loss(network, outputs, batch)
 
 
+def _branch_schedule(settings: Settings, data: TrainingData) -> tuple[Schedule, int]:
+    """The Cox branch's schedule and batch size. The paper trains it as it does the markers.
+
+    Otherwise the batches are larger, because the Cox loss ranks a patient only against the rest of their batch.
+    """
+    if settings.preset == "paper":
+        return data.schedule, data.batch_size
+    steps = min(_PROGNOSIS.steps, 10 * data.schedule.steps)
+    rate = min(_PROGNOSIS.learning_rate, 3 * data.schedule.learning_rate)
+    return replace(_PROGNOSIS, steps=steps, seed=data.schedule.seed, learning_rate=rate), _PROGNOSIS_BATCH
+
+
 def _markers_loss(network: Member, outputs: Outputs, batch: Batch) -> torch.Tensor:
     own, distilled = (
         marker_loss(outputs.logits, labels, network.balance, network.settings.focal)
@@ -241,9 +253,11 @@ class _Stages:
         rounds = max(round(_REDRAWN_SHARE * data.schedule.steps * data.batch_size / len(rows)), 1)
         drawn = self._frozen(lambda part: self.sampler.drawn(part, random, data.distillation), np.tile(rows, rounds))
 
+        schedule, batch_size = _branch_schedule(network.settings, data)
+
         def batch_loss(random: np.random.Generator, _step: int) -> torch.Tensor:
             # Each patient once, so that nobody is at risk beside a copy of themselves.
-            chosen = random.permutation(len(rows))[:_PROGNOSIS_BATCH]
+            chosen = random.permutation(len(rows))[:batch_size]
             chosen += len(rows) * random.integers(rounds, size=len(chosen))
             batch = Batch(*(part[chosen] for part in vars(drawn).values()))
             return _survival_loss(network, network.read(batch.volumes), batch)
@@ -252,9 +266,6 @@ class _Stages:
         if len(held):
             aside = self._frozen(self.sampler.plain, held)
             stopping = Stopping(lambda: float(_survival_loss(network, network.read(aside.volumes), aside)))
-        steps = min(_PROGNOSIS.steps, 10 * data.schedule.steps)
-        rate = min(_PROGNOSIS.learning_rate, 3 * data.schedule.learning_rate)
-        schedule = replace(_PROGNOSIS, steps=steps, seed=data.schedule.seed, learning_rate=rate)
         return self._fit(SURVIVAL, network.prognosis, batch_loss, schedule, stopping, progress)
 
     def _rows(self, stage: str) -> tuple[np.ndarray, np.ndarray]:
