@@ -2,9 +2,12 @@
 
 import json
 import sys
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from scipy import stats
 from support.omics import PLANTED, write_cohort
 
 from gliomakit.biology.run import analyze_biology
@@ -37,7 +40,7 @@ def table(answer, name, index=0):
 
 
 def test_every_analysis_runs(answer):
-    assert (len(answer["ran"]), answer["not_run"]) == (14, {})
+    assert (len(answer["ran"]), answer["not_run"]) == (16, {})
     verdicts = {claim: (plain.split(" (")[0], adjusted.split(" (")[0]) for claim, plain, adjusted in answer["findings"]}
     for claim in ("Chromosome 7 gain is more frequent", "Mutational burden is higher", "EGFR protein is higher"):
         assert verdicts[claim] == ("recurs", "recurs")
@@ -91,6 +94,35 @@ def test_interactions_regions_and_deep_features(answer):
     assert correlations.xs("deep_16", level=1)["p"].isna().all()
 
 
+def test_pathology_and_deep_features_are_compared_as_scipy_compares_them(answer):
+    markers, features = table(answer, "pathology"), table(answer, "deep_features")
+    counts = pd.crosstab(markers["group"], markers["IDH mutant"])
+    found = table(answer, "pathology_differences").loc["IDH mutant"]
+    assert (found["effect"], found["p"]) == pytest.approx((-0.5, stats.fisher_exact(counts).pvalue))
+    low, high = (features["deep_01"][features["group"] == group] for group in ("low", "high"))
+    expected = stats.mannwhitneyu(low, high, method="asymptotic").pvalue
+    assert table(answer, "deep_feature_differences").at["deep_01", "p"] == pytest.approx(expected)
+
+
+def test_every_plot_is_a_file_and_the_methods_name_what_ran(answer):
+    out = Path(answer["report"]).parent
+    drawn = [ElementTree.parse(path).getroot() for path in out.glob("figures/*.svg")]
+    assert len(drawn) == (out / "report.html").read_text("utf-8").count("<svg") > 20
+    assert table(answer, "findings").shape == (len([f for f in answer["findings"] if f[1] != "not tested"]), 2)
+    methods = (out / "methods.md").read_text("utf-8")
+    assert all(words in methods for words in ("20 patients with a low", "200 permutations", "Yoshihara", "GSEApy"))
+
+
+def test_a_handful_of_patients_gets_no_plots_and_an_unclear_marker_stops_nothing(cohort, tmp_path):
+    scores = pd.read_csv(cohort[0]).head(9).assign(idh="mutant", ATRX="positive")
+    scores.loc[8, "dps"] = None
+    scores.to_csv(tmp_path / "few.csv", index=False)
+    done = analyze_biology(tmp_path / "few.csv", tmp_path / "out", maf=cohort[1]["maf"])
+    assert {"Molecular pathology", "Mutated genes"} <= set(done.ran) and "Only IDH and grade" in " ".join(done.notes)
+    assert [path.name for path in tmp_path.glob("out/figures/*")] == ["patient_flow.svg"]
+    assert list(pd.read_csv(done.tables["excluded_patients"])["id"]) == [scores.iloc[8, 0]]
+
+
 def test_the_command_lists_what_it_did_not_run_and_keeps_text_as_text(cohort, glioma, tmp_path):
     scores, files = cohort
     protein = tmp_path / "Müller 患者.csv"
@@ -108,7 +140,11 @@ def test_the_command_lists_what_it_did_not_run_and_keeps_text_as_text(cohort, gl
     # A second run leaves no table of the first behind, and no one else's is touched.
     (out / "mine.csv").touch()
     assert glioma("biology", scores, "--out", out)[0] == 0
-    assert {path.name for path in out.glob("*.csv")} == {"matched_patients.csv", "mine.csv"}
+    assert {path.name for path in out.glob("*.csv")} == {
+        *("matched_patients.csv", "patient_flow.csv", "not_run.csv", "mine.csv"),
+        *("deep_feature_differences.csv", "deep_features.csv"),
+    }
+    assert {path.name for path in out.glob("figures/*")} == {"patient_flow.svg", "deep_features_1.svg"}
 
 
 def test_too_few_patients_is_a_reason_and_not_a_result(cohort, tmp_path):
@@ -119,7 +155,7 @@ def test_too_few_patients_is_a_reason_and_not_a_result(cohort, tmp_path):
     assert all("3 low and 2 high" in reason for reason in done.not_run.values())
 
 
-@pytest.mark.parametrize("name", ["report.html", "biology.json", "matched_patients.csv"])
+@pytest.mark.parametrize("name", ["report.html", "biology.json", "matched_patients.csv", "methods.md"])
 def test_other_work_in_the_folder_is_never_replaced(cohort, tmp_path, name):
     (tmp_path / name).write_text("mine")
     with pytest.raises(GliomaError, match=f"{name} is not from an earlier run"):

@@ -1,6 +1,7 @@
 """The scored patients: their groups, deep features, and the IDH, grade and age to adjust for."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,30 +10,44 @@ import pandas as pd
 
 from gliomakit.biology.options import Files, Options
 from gliomakit.cohort import headings
+from gliomakit.cohort.batch_folder import is_batch
 from gliomakit.cohort.cells import read_cells
 from gliomakit.cohort.numbers import readings
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import first_studies, patient_key, patient_keys
-from gliomakit.cohort.read import understand
+from gliomakit.cohort.read import Understood, understand
 from gliomakit.cohort.spellings import is_unknown, words
 from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.names import MARKERS
+from gliomakit.evaluation import flow
 
 FACTS = ("idh", "grade", "grade4", "age")
+# What goes before a marker's name, in the column of its true results.
+PATHOLOGY = "pathology_"
+_NO_SCORE = "Lacks a score or a group"
 _SCORES = ("dps", "score", "risk")
 _GROUPS = {"low": 0.0, "high": 1.0, "0": 0.0, "1": 1.0, "0 0": 0.0, "1 0": 1.0}
 _CLUSTERS = re.compile(r"((pan glioma )?(dna )?methylation )?cluster")
 
 
-def read_patients(scores: Path, clinical: Path | None, options: Options, notes: list[str]) -> pd.DataFrame:
-    """Indexed by id: `key`, `score`, `high`, and where known `idh`, `grade`, `age`, `cluster` and the deep features."""
+def read_patients(
+    scores: Path, clinical: Path | None, options: Options, notes: list[str], excluded: dict[str, str] | None = None
+) -> pd.DataFrame:
+    """Indexed by id: `key`, `score`, `high`, and where known `idh`, `grade`, `age`, `cluster` and the deep features.
+
+    `scores` is a table or a batch's folder. `excluded` gains the reason for each of its ids that is left out.
+    """
     # Options that name headings and codes describe the table that holds the clinical facts.
     plain = ReadOptions(
         duplicates=options.reading.duplicates, decimal=options.reading.decimal, encoding=options.reading.encoding
     )
-    table = _read(scores, plain if clinical else options.reading, notes)
+    table = (_read_batch if is_batch(scores) else _read)(scores, plain if clinical else options.reading, notes)
     with about(scores.name):
         patients = _scored(table, options, notes)
+    if excluded is not None:
+        unused = ~table["id"].isin(patients.index).to_numpy()
+        steps = {flow.FAILED: unused & flow.failed_in_batch(table), flow.LATER_STUDY: unused & ~first_studies(table)}
+        excluded |= dict(flow.exclusions(table, steps | {_NO_SCORE: unused}).to_numpy())
     facts = _facts(table, options).set_axis(table["id"]).loc[patients.index]
     if clinical:
         sheet = _read(clinical, options.reading, notes)
@@ -87,8 +102,19 @@ def deep_features(patients: pd.DataFrame) -> list[str]:
     return [name for name in patients if re.fullmatch(r"deep_\d+", name)]
 
 
+def _read_batch(batch: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
+    """With its clinical sheet, and with `risk` and `group` under the names that they have in results.csv."""
+    understood = understand(batch, reading)
+    notes += understood.remarks()
+    names = {f"predicted_{name}": name for name in ("risk", "group")}
+    table = understood.frame.drop(columns=list(names.values()), errors="ignore").rename(columns=names)
+    return _with_pathology(table, MARKERS)
+
+
 def _read(path: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """Only the columns that matter here are interpreted, so that an ambiguous survival time stops nothing."""
+    if path.is_dir():
+        raise GliomaError(f"{path} is a folder that `glioma batch` did not write. Give a batch's folder, or a table.")
     with about(path.name):
         cells = read_cells(path, reading, headings.header_score(reading.columns)).columns
     # cBioPortal's table of samples has a row for each tumour of a patient, of which the first barcode counts.
@@ -96,7 +122,17 @@ def _read(path: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
         reading = replace(reading, columns={"id": "SAMPLE_ID", "patient": "PATIENT_ID", **reading.columns})
     predicted = [name for name in ("idh", "grade4") if _is_predicted(name, cells) and name not in reading.columns]
     unread = [name for name in headings.COLUMNS if name not in ("id", "patient", "scan_date", *FACTS)] + predicted
-    understood = understand(path, replace(reading, columns={**dict.fromkeys(unread, ""), **reading.columns}))
+    further = [name for name in MARKERS if name not in FACTS and not _is_predicted(name, cells)]
+
+    def without(names: list[str]) -> Understood:
+        return understand(path, replace(reading, columns={**dict.fromkeys(names, ""), **reading.columns}))
+
+    try:
+        understood = without([name for name in unread if name not in further])
+    except GliomaError as error:
+        understood = without(unread)
+        notes.append(f"Only IDH and grade are compared, as another marker could not be read. {error}")
+        further = []
     notes += [f"{path.name}: {remark}" for remark in understood.remarks()]
     # A column that was left unread, such as a volume, may still be named as the score.
     table = understood.frame.rename(columns={f"unused {name}": name for name in unread if name not in predicted})
@@ -109,7 +145,12 @@ def _read(path: Path, reading: ReadOptions, notes: list[str]) -> pd.DataFrame:
             known = table[name].count()
         said = f"is known in {known} rows, and only those are" if known else "is a prediction, and is not"
         notes.append(f"{path.name}: {name} {said} adjusted for.")
-    return table
+    return _with_pathology(table, ["idh", "grade4", *further])
+
+
+def _with_pathology(table: pd.DataFrame, markers: Iterable[str]) -> pd.DataFrame:
+    """The columns of these `markers` hold true results. Another marker's may hold predictions, or unread text."""
+    return table.assign(**{PATHOLOGY + name: table[name] for name in markers if name in table})
 
 
 def _is_predicted(name: str, cells: dict[str, list[str]]) -> bool:
@@ -184,7 +225,9 @@ def _group(cell: object, heading: str) -> float:
 
 
 def _facts(table: pd.DataFrame, options: Options) -> pd.DataFrame:
-    facts = table[[name for name in FACTS if name in table]].astype(float)
+    facts = table[[name for name in (*FACTS, *(PATHOLOGY + marker for marker in MARKERS)) if name in table]].astype(
+        float
+    )
     named = [options.clusters] if options.clusters else [name for name in table if _CLUSTERS.fullmatch(words(name))]
     if heading := _heading(table, *named):
         names = table[heading].map(lambda cell: str(cell).removesuffix(".0"), na_action="ignore")

@@ -1,23 +1,24 @@
 """The whole analysis: scores and omics files in, tables and one report out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gliomakit.biology import arrays, drugs, gene_sets, histology, immune, mutations
+from gliomakit.biology import arrays, drugs, gene_sets, groups, histology, immune, mutations
 from gliomakit.biology.compare import NotRun
 from gliomakit.biology.copy_number import copy_number
 from gliomakit.biology.expression import differential_genes
 from gliomakit.biology.findings import Finding, check_findings
 from gliomakit.biology.inputs import Inputs, read_inputs
+from gliomakit.biology.methods import methods_of
 from gliomakit.biology.options import Options, sort_arguments
-from gliomakit.biology.outputs import all_tables, earlier_tables, report_page, write_outputs
+from gliomakit.biology.outputs import Paper, all_tables, earlier_files, report_page, write_outputs
 from gliomakit.biology.patients import read_patients, with_samples
-from gliomakit.biology.section import Section
+from gliomakit.biology.section import FEWEST_TO_PLOT, Section, can_plot
 from gliomakit.core.extras import optional
 from gliomakit.core.files import REPORT
 from gliomakit.core.progress import Progress, portion, silent
@@ -41,9 +42,9 @@ def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress =
     Parameters
     ----------
     scores
-        A table with each patient's `id` and score, such as a batch's `results.csv`.
+        A table with each patient's `id` and score, or a batch's folder, which also gives its clinical sheet.
     out
-        The folder for `report.html`, the CSV tables and `biology.json`.
+        The folder for `report.html`, the CSV tables, `figures/`, `methods.md` and `biology.json`.
     progress
         Called with the name of each step and the share of the work that is done.
     **arguments
@@ -63,20 +64,22 @@ def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress =
     files, options = sort_arguments(arguments)
     scores, out = Path(scores), Path(out)
     # Both would otherwise refuse only after minutes of work.
-    earlier_tables(out)
+    earlier_files(out)
     if files.rna and files.gene_sets:
         optional("gseapy", "biology")
     notes: list[str] = []
-    patients = read_patients(scores, files.clinical, options, notes)
+    excluded: dict[str, str] = {}
+    patients = read_patients(scores, files.clinical, options, notes, excluded)
     patients = with_samples(patients, files, options.reading)
     inputs = read_inputs(files, patients, options, portion(progress, 0, 0.25))
     sections, not_run = _analyse(inputs, options, portion(progress, 0.25, 0.92))
     progress("Writing the tables and the report", 0.92)
     tables = all_tables(inputs, sections)
     findings = check_findings(tables, options.fdr)
-    page = report_page(inputs, sections, not_run, findings, notes, options)
+    paper = Paper.of(inputs, sections, not_run, findings, excluded, methods_of(patients, sections, options))
+    page = report_page(inputs, sections, paper, notes, options)
     sources = {"scores": scores, **files.given()}
-    written = write_outputs(out, page, tables, sources, options, not_run, findings)
+    written = write_outputs(out, page, tables | paper.csv_tables, paper, sources, options, not_run, findings)
     progress("Writing the tables and the report", 1)
     return Biology(out / REPORT, written, list(sections), not_run, findings, notes)
 
@@ -112,6 +115,8 @@ def _analyse(inputs: Inputs, options: Options, progress: Progress) -> tuple[dict
 
     analyses: dict[str, Callable[[], Section]] = {
         "Differential expression": expression,
+        "Molecular pathology": lambda: groups.pathology(patients, options),
+        "Deep features": lambda: groups.feature_differences(patients, options),
         "Gene set enrichment": enrichment,
         "Gene set scores": lambda: gene_sets.set_differences(scores(), patients, options),
         "Deep features and gene sets": lambda: gene_sets.feature_correlations(scores(), patients, options),
@@ -129,7 +134,14 @@ def _analyse(inputs: Inputs, options: Options, progress: Progress) -> tuple[dict
     for at, (title, analysis) in enumerate(analyses.items()):
         progress(title, 0.6 + 0.4 * at / len(analyses) if at else 0)
         try:
-            sections[title] = analysis()
+            sections[title] = _without_thin_plots(analysis(), patients)
         except NotRun as reason:
             not_run[title] = str(reason)
     return sections, not_run
+
+
+def _without_thin_plots(section: Section, patients: pd.DataFrame) -> Section:
+    if not section.plots or can_plot(patients.loc[section.patients]):
+        return section
+    remark = f"No plots are drawn with fewer than {FEWEST_TO_PLOT} patients in a group."
+    return replace(section, plots=[], text=[*section.text, remark])

@@ -7,6 +7,8 @@ import pandas as pd
 RANK_EFFECT = "The effect is the rank-biserial correlation, from -1 to 1; low and high are medians."
 WILCOXON = f"Wilcoxon's test. {RANK_EFFECT}"
 SHARE_EFFECT = "The effect is the difference between the groups' shares."
+# Patients in each group.
+FEWEST_TO_PLOT = 6
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Section:
     plots: list[tuple[str, str]] = field(default_factory=list)
     tests: dict[str, Family] = field(default_factory=dict)
     values: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # Whether its tests are also made with adjustment, where the patients allow that.
+    is_adjusted: bool = True
+
+
+def can_plot(patients: pd.DataFrame) -> bool:
+    return bool(min(patients["high"].sum(), (~patients["high"]).sum()) >= FEWEST_TO_PLOT)
 
 
 def prefixes(table: pd.DataFrame) -> list[str]:

@@ -16,8 +16,10 @@ File = Path | None
 
 @takes_cohort_options
 def command(
-    scores: Annotated[Path, typer.Argument(metavar="SCORES", help="results.csv, or any table with an id and a score.")],
-    out: Annotated[Path, option("DIR", "The folder for report.html and the CSV tables.")],
+    scores: Annotated[
+        Path, typer.Argument(metavar="SCORES", help="A batch folder, or a table with an id and a score.")
+    ],
+    out: Annotated[Path, option("DIR", "The folder for the report, tables, plots and methods.")],
     clinical: Annotated[
         File, option("F", "The true IDH, grade and age to adjust for, and methylation clusters.")
     ] = None,
@@ -50,7 +52,7 @@ def command(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Compare the low and high DPS groups in RNA, mutations, copy number, methylation, protein and histology."""
+    """Compare the low and high DPS groups in markers, RNA, mutations, copy number, methylation, protein and slides."""
     arguments = dict(locals())
     from gliomakit.biology.findings import HEADINGS
     from gliomakit.biology.run import analyze_biology
