@@ -123,6 +123,13 @@ def test_a_handful_of_patients_gets_no_plots_and_an_unclear_marker_stops_nothing
     assert list(pd.read_csv(done.tables["excluded_patients"])["id"]) == [scores.iloc[8, 0]]
 
 
+def test_dataframes_give_what_their_files_give(cohort, answer, tmp_path):
+    scores, files = cohort
+    given = {"clinical": pd.read_csv(files["clinical"]), "protein": pd.read_csv(files["protein"], index_col=0)}
+    done = analyze_biology(pd.read_csv(scores), tmp_path, **given)
+    pd.testing.assert_frame_equal(pd.read_csv(done.tables["proteins"], index_col=0), table(answer, "proteins"))
+
+
 def test_the_command_lists_what_it_did_not_run_and_keeps_text_as_text(cohort, glioma, tmp_path):
     scores, files = cohort
     protein = tmp_path / "Müller 患者.csv"

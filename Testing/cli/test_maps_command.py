@@ -43,7 +43,7 @@ def test_maps_are_written_with_their_units_counts_and_artery(glioma, raw, tmp_pa
         "maps", *given, *STILL, "--mask", raw / "seg.nii.gz", "--labels", "brats2023", "--out", tmp_path
     )
     summary = json.loads((tmp_path / "maps.json").read_text("utf-8"))["maps"]
-    assert status == 0 and len(summary) == 14 and f"{summary['oef']['invalid']} of" in out
+    assert status == 0 and len(summary) == 15 and f"{summary['oef']['invalid']} of" in out
     vsi = nib.load(tmp_path / "vsi.nii.gz")
     assert vsi.header["descrip"] == b"VSI (um)" and summary["vsi"]["unit"] == "µm"
     assert np.isfinite(vsi.get_fdata()).sum() == summary["vsi"]["voxels"] - summary["vsi"]["invalid"]

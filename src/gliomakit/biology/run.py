@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -15,10 +16,11 @@ from gliomakit.biology.expression import differential_genes
 from gliomakit.biology.findings import Finding, check_findings
 from gliomakit.biology.inputs import Inputs, read_inputs
 from gliomakit.biology.methods import methods_of
-from gliomakit.biology.options import Options, sort_arguments
+from gliomakit.biology.options import Files, Options, sort_arguments
 from gliomakit.biology.outputs import Paper, all_tables, earlier_files, report_page, write_outputs
 from gliomakit.biology.patients import read_patients, with_samples
 from gliomakit.biology.section import FEWEST_TO_PLOT, Section, can_plot
+from gliomakit.cohort.write import write_table
 from gliomakit.core.extras import optional
 from gliomakit.core.files import REPORT
 from gliomakit.core.progress import Progress, portion, silent
@@ -36,7 +38,9 @@ class Biology:
     notes: list[str]
 
 
-def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress = silent, **arguments: Any) -> Biology:
+def analyze_biology(
+    scores: str | Path | pd.DataFrame, out: str | Path, *, progress: Progress = silent, **arguments: Any
+) -> Biology:
     """Compare the score's low and high groups in whichever omics files are given.
 
     Parameters
@@ -49,7 +53,7 @@ def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress =
         Called with the name of each step and the share of the work that is done.
     **arguments
         The options of `glioma biology`, such as `maf="cohort.maf"` or `fdr=0.1`: the fields of `options.Files` and
-        `options.Options`.
+        `options.Options`. A DataFrame may stand for any table.
 
     Examples
     --------
@@ -61,8 +65,22 @@ def analyze_biology(scores: str | Path, out: str | Path, *, progress: Progress =
     >>> done.ran, done.not_run["Copy number"]
     (['Methylation clusters'], 'Needs --segments.')
     """
-    files, options = sort_arguments(arguments)
-    scores, out = Path(scores), Path(out)
+    # A DataFrame goes through the same reader, and so the same checks, as a file.
+    with TemporaryDirectory() as folder:
+        given = {name: _as_file(value, Path(folder, f"{name}.csv")) for name, value in arguments.items()}
+        return _run(Path(_as_file(scores, Path(folder, "scores.csv"))), Path(out), *sort_arguments(given), progress)
+
+
+def _as_file(value: Any, path: Path) -> Any:
+    if not isinstance(value, pd.DataFrame):
+        return value
+    # An index of genes or ids is the first column. One that only numbers the rows is not.
+    numbers_rows = value.index.name is None and value.index.dtype.kind in "iu"
+    write_table(value if numbers_rows else value.reset_index(names=value.index.name or "id"), path)
+    return path
+
+
+def _run(scores: Path, out: Path, files: Files, options: Options, progress: Progress) -> Biology:
     # Both would otherwise refuse only after minutes of work.
     earlier_files(out)
     if files.rna and files.gene_sets:

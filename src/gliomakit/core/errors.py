@@ -1,5 +1,6 @@
 """Errors whose message is written for the user."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,11 @@ LABELS_NEEDED = "labels_needed"
 # The code of the refusal of a NIfTI file that Slicer and other programs would place differently.
 TWO_POSITIONS = "two_positions"
 TRUST_OPTIONS = {SEQUENCE_ORDER: "--trust-order", MISMATCH: "--trust-match"}
+_AS_COLUMNS = {
+    r"(?<= )--labels ": "a column `labels` that says ",
+    r"(?<= )--(t1c?|t2|flair) ('[^']*')": r"\2 in the column `\1`",
+    r"(?<= )--(t1c?|t2|flair)\b( FILE)?": r"the column `\1`",
+}
 
 
 class GliomaError(Exception):
@@ -45,9 +51,13 @@ def naming(patient: object) -> Iterator[None]:
 
 
 def for_a_cohort(error: GliomaError) -> str:
+    """A cohort says in its columns what one study says in options."""
+    text = str(error)
+    for option, column in _AS_COLUMNS.items():
+        text = re.sub(option, column, text)
     if error.code in TRUST_OPTIONS:
-        return f"{error} If you have checked this row, put yes in its column `trusted`."
-    return str(error)
+        return f"{text} If you have checked this row, put yes in its column `trusted`."
+    return text
 
 
 def for_the_terminal(error: GliomaError) -> str:

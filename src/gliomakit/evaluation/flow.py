@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from gliomakit.cohort.batch_folder import ERROR_COLUMN
 from gliomakit.evaluation.records import Flow
 from gliomakit.evaluation.wording import Plot, Section, Table
 from gliomakit.report.plots import flow_chart
@@ -18,6 +19,7 @@ FAILED = "The batch could not analyse the scans"
 NO_INPUT = "Lacks the model's inputs"
 REPEATED = "Has another patient's features"
 NO_RESULT = "No result to learn from or check against"
+NO_REFERENCE = "Has only an automatic mask"
 NOT_VALIDATED = "Used in training only"
 
 
@@ -28,7 +30,7 @@ def exclusions(cohort: pd.DataFrame, steps: Mapping[str, np.ndarray]) -> pd.Data
 
 
 def failed_in_batch(cohort: pd.DataFrame) -> np.ndarray:
-    return cohort["batch_error"].notna().to_numpy() if "batch_error" in cohort else np.zeros(len(cohort), bool)
+    return cohort[ERROR_COLUMN].notna().to_numpy() if ERROR_COLUMN in cohort else np.zeros(len(cohort), bool)
 
 
 def flow_of(excluded: pd.DataFrame, analysed: int) -> Flow:

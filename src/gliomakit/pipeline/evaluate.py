@@ -30,7 +30,14 @@ from gliomakit.evaluation.tables import outcomes, overview, sections, verdict_on
 from gliomakit.evaluation.wording import Section, output_title
 from gliomakit.models.folder import Model, lists_patients
 from gliomakit.pipeline.evaluation_folder import check_folder, write_folder
-from gliomakit.pipeline.recipes import ANATOMY, require_features_taken, score, takes_features, untreated_patients
+from gliomakit.pipeline.recipes import (
+    ANATOMY,
+    is_segmenter,
+    require_features_taken,
+    score,
+    takes_features,
+    untreated_patients,
+)
 from gliomakit.predictors.inputs import ADULT_AGE
 from gliomakit.predictors.registry import PREDICTORS, predictor_class
 from gliomakit.predictors.tabular import reports
@@ -225,7 +232,10 @@ def _on_cohort(request: _Request, progress: Progress) -> tuple[_Measured, pd.Dat
         flow.NO_RESULT: ~_can_be_checked(everyone),
     }
     # A segmenter gives no row to a patient without a mask to compare with.
-    unanswered = flow.exclusions(new, {flow.NO_RESULT: ~new["id"].isin(everyone["id"]).to_numpy()})
+    absent_rows = ~new["id"].isin(everyone["id"]).to_numpy()
+    unanswered = flow.exclusions(
+        new, {flow.FAILED: absent_rows & flow.failed_in_batch(new), flow.NO_RESULT: absent_rows}
+    )
     lost = flow.exclusions(everyone, steps).merge(everyone.filter(["id", "note"]), on="id")
     excluded, scored = pd.concat([excluded, lost, unanswered]), everyone[~everyone["id"].isin(lost["id"])]
     summary = summarise(scored, "a cohort given for evaluation")
@@ -293,8 +303,20 @@ def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, pd.
         warnings.append(
             f"Left out, as later studies of a patient who counts once: {later.sum()} of {len(cohort)} rows."
         )
-    excluded = pd.concat([treated, flow.exclusions(cohort, {flow.TRAINED_ON: met, flow.LATER_STUDY: later})])
-    return cohort[~met & ~later], excluded, {"training_patients_left_out": int(met.sum()), "warnings": warnings}
+    # A segmenter would be compared with its own work.
+    automatic = cohort.reindex(columns=["mask_source"])["mask_source"].eq("automatic").to_numpy() & is_segmenter(model)
+    if automatic.any() and (met | later | automatic | flow.failed_in_batch(cohort)).all():
+        raise GliomaError(
+            "These masks are automatic, so they cannot judge a segmenter. Compare them with an expert's masks by "
+            "`glioma compare`, or give a cohort whose mask column holds the expert's."
+        )
+    steps = {flow.TRAINED_ON: met, flow.LATER_STUDY: later, flow.NO_REFERENCE: automatic}
+    excluded = pd.concat([treated, flow.exclusions(cohort, steps)])
+    return (
+        cohort[~met & ~later & ~automatic],
+        excluded,
+        {"training_patients_left_out": int(met.sum()), "warnings": warnings},
+    )
 
 
 def _against(model: Model, scored: pd.DataFrame, against: Model, comparator: pd.DataFrame) -> Against:

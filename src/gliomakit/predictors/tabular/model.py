@@ -118,9 +118,6 @@ class FittedTabular(FittedPredictor):
         from gliomakit.cohort.features import cohort_features, listed
 
         found = cohort_features(cohort, sources.tables, sources.reading, self.names.tolist())
-        if self.extraction and not sources.tables and batch_preset(cohort) not in ("", self.extraction["preset"]):
-            # Another preset gives other values under the same names.
-            found = replace(found, sources={})
         if absent := [name for name in self.names[self._used(clinical=False)].tolist() if name not in found.sources]:
             if sources.tables or (found.sources and not self.extraction):
                 raise GliomaError(
@@ -302,12 +299,6 @@ class FittedFusion(FittedTabular):
 
 def is_deep(heading: str) -> bool:
     return re.fullmatch(r"deep_\d+", heading) is not None
-
-
-def batch_preset(cohort: "DataFrame") -> str:
-    """The radiomics preset that gave the cohort's feature columns, if it is a batch that says so."""
-    presets = cohort["radiomics_preset"].dropna().unique() if "radiomics_preset" in cohort else ()
-    return str(presets[0]) if len(presets) == 1 else ""
 
 
 def batches(patients: Table, kind: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from gliomakit.cohort.batch_folder import batch_preset
 from gliomakit.cohort.features import Features, cohort_features, keeping, listed
 from gliomakit.cohort.patients import among
 from gliomakit.core.errors import GliomaError, require_choice
@@ -24,7 +25,6 @@ from gliomakit.predictors.tabular.model import (
     DEEP,
     VARIABLES,
     FittedTabular,
-    batch_preset,
     batches,
     clinical_inputs,
     feature_table,
@@ -129,17 +129,21 @@ class FeaturePredictor(Predictor[Settings]):
         return patients
 
     def _radiomic(self, cohort: pd.DataFrame, progress: Progress) -> Features:
-        features, asked = cohort_features(cohort, self.sources.tables, self.sources.reading), self.config.extraction
-        # A batch says which preset gave its features. They serve unless another preset is asked for.
-        stored = "" if self.sources.tables else batch_preset(cohort)
-        if not features.sources or (stored and asked not in ("", stored)):
+        features = cohort_features(cohort, self.sources.tables, self.sources.reading)
+        # A batch keeps its features apart. Its columns are measures and clinical facts, however they are named.
+        is_batch = {"mask", "mask_source", "whole_ml"} <= set(cohort) and not self.sources.tables
+        if is_batch or not features.sources:
             return self._extracted(cohort, progress)
-        if stored and not asked and stored != self.config.EXTRACTION:
-            self.notes.append(
-                f"The features are the batch's, of the {stored} preset. For the recipe's own, train with "
-                f"--set extraction={self.config.EXTRACTION}."
-            )
-        return self._declared(features, asked or stored) if asked or stored else features
+        return self._declared(features) if self.config.extraction else features
+
+    def _preset(self, cohort: pd.DataFrame) -> str:
+        """A batch's features serve, unless the settings ask for others."""
+        own, stored = self.config.EXTRACTION, batch_preset(cohort)
+        if self.config.extraction or self.config.preset == "paper" or not stored:
+            return self.config.extraction or own
+        if stored != own:
+            self.notes.append(f"It uses the batch's {stored} features. For the recipe's own: --set extraction={own}.")
+        return stored
 
     def _deep(self, cohort: pd.DataFrame) -> Features:
         """A network's features, from a batch or from the table of `glioma predict`, beside any images asked for."""
@@ -176,14 +180,14 @@ class FeaturePredictor(Predictor[Settings]):
         images = [] if mask_only else _chosen_images(learner, shares, [name for name in shares if shares[name] >= 0.5])
         if unused := [name for name in shares if name not in images]:
             self.notes.append(f"Images not used: {listed(unused)}.")
-        self.extraction = describe(learner.extraction or learner.EXTRACTION, images)
+        self.extraction = describe(self._preset(cohort), images)
         return extract_cohort(cohort, self.extraction, self.sources, progress)
 
-    def _declared(self, features: Features, preset: str) -> Features:
-        """A batch or the user has said that the features are this preset's, so the model can run on images."""
+    def _declared(self, features: Features) -> Features:
+        """The user has said that a table holds what an extraction of ours gives, so the model can run on images."""
         from gliomakit.predictors.tabular.extraction import columns_of, describe
 
-        present = list(dict.fromkeys(features.sources.values()))
+        present, preset = list(dict.fromkeys(features.sources.values())), self.config.extraction
         self.extraction = describe(preset, _chosen_images(self.config, present, present))
         columns = columns_of(self.extraction)
         if absent := [name for name in columns if name not in features.sources]:
