@@ -80,7 +80,7 @@ def the_table_has_each_compartment():
     click(part.ui.tableButton)
     settle(part.session)
     table = part.case.linked(maps.TABLE)
-    assert (table.GetNumberOfRows(), table.GetNumberOfColumns()) == (18, 5)
+    assert (table.GetNumberOfRows(), table.GetNumberOfColumns()) == (len(MAPS), 5)
     picture("table")
 
 
@@ -114,7 +114,7 @@ def maps_survive_saving_and_do_not_pass_to_the_next_patient():
     slicer.util.loadScene(str(WORK / "scene.mrb"))
     settle(part.session)
     nodes = maps.map_nodes(part.case)
-    assert len(nodes) == 18 and np.isnan(slicer.util.arrayFromVolume(nodes["oef"])).any()
+    assert len(nodes) == len(MAPS) and np.isnan(slicer.util.arrayFromVolume(nodes["oef"])).any()
     part.ui.mapBox.activated(part.ui.mapBox.findData("adc"))
     picture("reloaded")
     part.case.set_volume("t1c", slicer.util.loadVolume(str(WORK / "other.nii.gz")))

@@ -260,9 +260,9 @@ def _has_prediction(scored: pd.DataFrame) -> np.ndarray:
 
 def _can_be_checked(scored: pd.DataFrame) -> np.ndarray:
     """Which patients have a result for something that was predicted of them."""
-    pairs = [(marker, f"pred_{marker}") for marker in BINARY] + [(f"dice_{region}",) for region in REGIONS]
+    pairs = [[marker, f"pred_{marker}"] for marker in BINARY] + [[f"dice_{region}"] for region in REGIONS]
     pairs += [
-        (risk, f"{end}_days", f"{end}_event") for risk, end in (("risk", "os"), ("risk", "pfs"), ("pfs_risk", "pfs"))
+        [risk, f"{end}_days", f"{end}_event"] for risk, end in (("risk", "os"), ("risk", "pfs"), ("pfs_risk", "pfs"))
     ]
     return np.any([known(scored, *columns) for columns in pairs], axis=0)
 
