@@ -2,9 +2,8 @@ import csv
 import shutil
 
 import pytest
+from support.released_predictors import MODELS
 from support.volumetric import made_up_cohort
-
-from gliomakit.models.folder import load_model
 
 TABLE = "id,age,whole_ml,enhancing_ml\n007,65,90,25\n=1+1,,60,0\n1e5,50,0,0\n"
 
@@ -42,7 +41,7 @@ def test_only_an_earlier_table_of_predictions_is_replaced(glioma, table, tmp_pat
 
 
 def test_nor_is_a_feature_table_or_the_model(glioma, table, tmp_path):
-    model, features = shutil.copytree(load_model("radiomics").path, tmp_path / "m"), shutil.copy(table, tmp_path / "f")
+    model, features = shutil.copytree(MODELS / "radiomics", tmp_path / "m"), shutil.copy(table, tmp_path / "f")
     for out in (features, model / "model.json"):
         status, _, errors = glioma("predict", model, table, "--features", f"t1c={features}", "--out", out)
         assert status == 2 and "would replace" in errors

@@ -157,7 +157,7 @@ def test_features_are_for_learners_on_a_cohort(evaluate):
 def test_a_users_own_file_is_not_overwritten(tmp_path, glioma, name):
     (tmp_path / "figures").mkdir()
     (tmp_path / name).write_text("mine")
-    status, _, errors = glioma("evaluate", "radiomics", "--out", tmp_path)
+    status, _, errors = glioma("evaluate", "volumetric", "--out", tmp_path)
     assert (status, [file.read_text() for file in tmp_path.rglob("*.*")]) == (2, ["mine"])
     assert "overwritten" in errors
 

@@ -129,22 +129,22 @@ def test_another_tools_table_trains_predicts_and_evaluates_but_cannot_run_on_ima
         prediction_of(load_model(model), nested_balls(GRID))
 
 
-def test_the_bundled_model_reads_a_mask_however_it_is_stored_and_guesses_no_input():
-    model, grid = load_model("radiomics"), Grid((60, 60, 60), (1.0, 1.0, 1.0), (-27, -29, -31))
+def test_a_masks_features_are_the_same_however_it_is_stored_and_no_volume_is_guessed():
+    grid = Grid((60, 60, 60), (1.0, 1.0, 1.0), (-27, -29, -31))
     mask = nested_balls(grid, radii=(25, 16, 12))
 
-    def idh(mask, age):
-        return prediction_of(model, mask, age).result.markers.get("idh")
+    def features(mask):
+        return extract(describe("mask", []), None, mask, SOURCES).values
 
-    assert idh(mask, 70).call == "wildtype" and idh(mask, 70).performance.method == "masks from other sites"
-    assert idh(TumourMask(reoriented(mask.image, "SRA")), 70).probability == pytest.approx(idh(mask, 70).probability)
-    assert idh(nested_balls(grid, radii=(25, 0, 0)), 30).call == "mutant"
-    assert idh(mask, None) is idh(mask, 12) is None
-    assert idh(TumourMask(Image((mask.image.array > 0) * np.uint8(2), grid), WHOLE_ONLY), 70) is None
-    assert "UCSF-PDGM" in model.card.terms and model.training_table("predictions") is None
+    assert features(TumourMask(reoriented(mask.image, "SRA"))) == pytest.approx(features(mask))
+    whole_only = features(TumourMask(Image((mask.image.array > 0) * np.uint8(2), grid), WHOLE_ONLY))
+    assert (whole_only["log_whole_volume"], whole_only["log_enhancing_volume"]) == (
+        features(mask)["log_whole_volume"],
+        None,
+    )
 
 
-def test_our_shape_features_are_those_that_the_bundled_model_was_fitted_to(data):
+def test_our_shape_features_are_those_of_a_published_table(data):
     masks = read_cohort(data / "masks.csv").query("site == 'UCSF'")[:2]
     ours = extraction_cache.extract_cohort(masks, describe("shape", []), SOURCES, silent).values
     theirs = cohort_features(masks, [data / "features/ucsf_t1c_pyradiomics.csv.gz"]).values
