@@ -25,7 +25,7 @@ _CHANGES_THE_PROTEIN = r"Missense|Nonsense|Nonstop|Frame_Shift|In_Frame|Splice_S
 
 
 def count(data: Path) -> dict[str, Rates]:
-    patients, rates = _patients(data), {}
+    patients, rates = tcga_markers(data), {}
     for name, marker in MARKERS.items():
         given = list(marker.rates.given)
         known = patients[[*given, name]].dropna().astype(int)
@@ -52,7 +52,7 @@ def ceccarelli_markers(data: Path) -> pd.DataFrame:
     return pd.DataFrame(found, index=sheet.index, dtype=float)
 
 
-def _patients(data: Path) -> pd.DataFrame:
+def tcga_markers(data: Path) -> pd.DataFrame:
     patients = ceccarelli_markers(data)
     omics = pd.read_csv(data / "omics/rnaseq_zscores_cnv_mut_569.csv.gz", index_col="case_id")
     typed = pd.read_csv(data / "clinical/who_cns5_reclassified.csv", index_col="case_id")

@@ -85,6 +85,6 @@ def test_a_step_that_rests_on_rates_says_so():
 def test_the_band_of_idh_protects_non_enhancing_wildtype_tumours():
     probability = np.r_[np.linspace(0, 0.2, 400), np.linspace(0.5, 0.9, 20), np.linspace(0.1, 1, 100)]
     truth, enhancing_ml = np.arange(520) >= 420, 5.0 * (probability < 0.5)
-    plain, band = (fit_band(marker, truth, probability, enhancing_ml) for marker in ("tert", "idh"))
+    plain, band = (fit_band(marker, truth, probability, enhancing_ml < 0.5) for marker in ("tert", "idh"))
     assert (plain.low, plain.high, band.high) == (0.19, 0.7, 0.86)
     np.testing.assert_array_equal(band.calls(np.array([0.19, 0.8, 0.86])), [0, np.nan, 1])

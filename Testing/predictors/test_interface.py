@@ -129,7 +129,7 @@ def test_an_analysis_runs_each_model_once(tmp_path, monkeypatch):
     assessment.check_request(50, {"mgmt": "methylated"}, [mine.path])
     predict(planted_mask(True), age=50, known={"mgmt": "methylated"}, models=[mine.path])
     hook.remove()
-    assert runs == dict.fromkeys(["share", "volumetric", "multitask", "nomogram", "forward pass"], 1)
+    assert runs == dict.fromkeys(["share", "default", "multitask", "nomogram", "forward pass"], 1)
 
 
 NEW_MARKER = """

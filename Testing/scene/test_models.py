@@ -19,7 +19,7 @@ def test_a_model_is_trained_evaluated_and_then_follows_the_case(logic, session, 
     assert metrics == json.loads((tmp_path / "figures" / "metrics.json").read_bytes())
 
     ours = logic.predict(models=[tmp_path / "ours"])
-    assert ours.provenance["models"]["volumetric"]["checksum"] == metrics["model"]["checksum"]
+    assert ours.provenance["models"]["default"]["checksum"] == metrics["model"]["checksum"]
     assert ours.markers["idh"].probability != first.markers["idh"].probability
     assert logic.predict(models=[]).provenance["models"] == first.provenance["models"]
     follow(session)

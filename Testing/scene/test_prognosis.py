@@ -91,7 +91,7 @@ def test_a_cohorts_curves_are_lifelines(logic, tmp_path):
     assert figures["summary"]["pooled"]["c_index"]["low"] > 0.5
     assert {"C-index", "Age alone", "Log-rank test", "AUC at 12 months"} <= dict(figures["rows"]).keys()
 
-    high = cohort[score(load_model("volumetric"), cohort, "cpu", print)["high_risk"] == 1]
+    high = cohort[score(load_model("default"), cohort, "cpu", print)["high_risk"] == 1]
     months, alive = lines(logic.cohortPlot())[f"High risk ({len(high)})"]
     reference = KaplanMeierFitter().fit(high["os_days"] * 12 / 365.25, high["os_event"])
     assert alive[::2] == pytest.approx(reference.predict(np.array(months[::2]) + 0.002).tolist(), abs=0.011)
@@ -101,7 +101,7 @@ def test_a_cohorts_curves_are_lifelines(logic, tmp_path):
         logic.evaluateCohort(tmp_path / "survival.csv", endpoint="pfs")
     with pytest.raises(GliomaError, match="no prediction of progression-free survival"):
         logic.evaluateCohort(endpoint="pfs")
-    assert logic.evaluateCohort()["title"] == "volumetric on its own validation: overall survival"
+    assert logic.evaluateCohort()["title"] == "default on its own validation: overall survival"
     assert f"High risk ({len(high)})" not in lines(logic.cohortPlot())
 
 

@@ -42,7 +42,7 @@ def made_up_training(recipe, folder, patients=48):
         own = {"tasks": "idh,survival", "age": "yes", "width": 4} if recipe == "multitask" else {"tasks": "idh"}
         settings = TINY | {"folds": 2, "blocks": "1", "learning_rate": 0.01} | own
         return read_cohort(planted_cohort(folder, patients)), TrainOptions(steps=40, settings=settings)
-    cohort = made_up_cohort(500, age_gap=2) if recipe == "volumetric" else made_up_cohort(160)
+    cohort = made_up_cohort(500, age_gap=2) if recipe in ("default", "volumetric") else made_up_cohort(160)
     cohort = cohort.drop(columns=["site", "codel_1p19q", "mgmt"])
     if recipe == "nomogram":
         cohort["kps"] = np.resize([60.0, 90.0], len(cohort))

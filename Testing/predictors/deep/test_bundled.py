@@ -72,7 +72,7 @@ def test_a_default_analysis_has_a_dps_and_overlays_that_lean_to_enhancement(data
     assert set(overlays) == {"multitask_idh", "multitask_grade4", "multitask_dps"}
     assert opinion.overlays["idh"]["enhancing"] > 2 * mask.volumes().enhancing / mask.volumes().whole
     assert result.survival.dps == opinion.score.value
-    assert (result.survival.model, result.markers["idh"].model) == ("nomogram", "volumetric")
+    assert (result.survival.model, result.markers["idh"].model) == ("nomogram", "default")
     assert predict(mask, age=30).survival.dps < result.survival.dps
     assert np.interp(opinion.score.percentile, range(101), opinion.score.training) == pytest.approx(
         opinion.score.value, abs=0.01

@@ -21,7 +21,7 @@ from gliomakit.pipeline.case import analyze, predict
 from gliomakit.pipeline.evaluate import metrics_of
 from gliomakit.pipeline.predictions import predict_table
 from gliomakit.pipeline.recipes import train
-from gliomakit.predictors import train as driver
+from gliomakit.predictors import base
 from gliomakit.predictors.deep import fitting, predictor
 from gliomakit.predictors.deep.model import Ensemble
 from gliomakit.predictors.deep.network import Network
@@ -201,7 +201,7 @@ def test_thresholds_and_cut_offs_come_from_networks_that_did_not_see_the_patient
     monkeypatch.setattr(predictor, "fit_network", remember)
     monkeypatch.setattr(predictor, "calibrated", spy)
     monkeypatch.setattr(Ensemble, "predict", recite)
-    monkeypatch.setattr(driver, "fit_band", lambda *given, fit=driver.fit_band: scored.append(given[2]) or fit(*given))
+    monkeypatch.setattr(base, "fit_band", lambda *given, fit=base.fit_band: scored.append(given[2]) or fit(*given))
     train("multitask", read_cohort(table), tmp_path / "m", quick(folds=2, tasks="idh,survival"))
     assert len(scored) == 6
     for (patients, held_out), for_thresholds in zip(scored[::2], scored[1::2], strict=True):

@@ -14,7 +14,7 @@ from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.predictions import predict_table
 from gliomakit.pipeline.recipes import train
-from gliomakit.predictors import train as driver
+from gliomakit.predictors import base
 from gliomakit.predictors.inputs import measure_cohort
 
 OUTCOMES = ["idh", "grade4", "codel_1p19q", "mgmt", "os_days", "os_event"]
@@ -56,7 +56,7 @@ def test_a_sites_own_labels_reach_none_of_its_predictions_thresholds_or_groups(t
 
 def test_thresholds_come_from_patients_that_their_scores_were_not_fitted_on(trained, monkeypatch):
     cohort, seen = small(patients=60, sites="A")[["id", "whole_ml", "enhancing_ml", "grade4"]], []
-    monkeypatch.setattr(driver, "fit_band", lambda marker, truth, scores, _: seen.append(scores) or Band(0.3, 0.7))
+    monkeypatch.setattr(base, "fit_band", lambda marker, truth, scores, _: seen.append(scores) or Band(0.3, 0.7))
     model = trained(cohort)
     # Five folds set theirs within their 48 training patients, and then the model that is kept within all 60.
     assert [len(scores) for scores in seen[:6]] == [48] * 5 + [60]

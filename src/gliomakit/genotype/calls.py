@@ -61,11 +61,11 @@ def make_calls(
     return calls
 
 
-def fit_band(marker: str, truth: np.ndarray, probability: np.ndarray, enhancing_ml: np.ndarray) -> Band:
-    """From training patients."""
+def fit_band(marker: str, truth: np.ndarray, probability: np.ndarray, look_alikes: np.ndarray) -> Band:
+    """From training patients. `look_alikes` marks the tumours that look IDH-mutant, whichever they are."""
     unaltered = [truth == 0]
     # Those that look most like mutant ones are the wildtype tumours on which a wrong call does most harm.
-    if marker == "idh" and (guarded := (truth == 0) & (enhancing_ml < NON_ENHANCING_ML)).sum() >= _FEWEST_GUARDED:
+    if marker == "idh" and (guarded := (truth == 0) & look_alikes).sum() >= _FEWEST_GUARDED:
         unaltered.append(guarded)
     high = max(np.quantile(probability[group], 1 - _WRONG_SHARE) for group in unaltered)
     low = np.quantile(probability[truth == 1], _WRONG_SHARE)

@@ -22,12 +22,12 @@ def joint_from_margins(probabilities: Mapping[str, np.ndarray], others: Sequence
     return _scaled(Joint(prior.states, np.repeat(prior.mass, patients, axis=0)), wanted, sweeps=50, tolerance=1e-4)
 
 
-def with_margins(joint: Joint, probabilities: Mapping[str, float]) -> Joint:
-    """The distribution closest to one patient's own that has these probabilities.
+def with_margins(joint: Joint, probabilities: Mapping[str, float] | Mapping[str, np.ndarray]) -> Joint:
+    """The distribution closest to each patient's own that has these probabilities.
 
     None becomes certain, so that any possible laboratory result can still be conditioned on.
     """
-    wanted = {marker: np.clip([chance], NEVER, 1 - NEVER) for marker, chance in probabilities.items()}
+    wanted = {marker: np.clip(np.atleast_1d(chance), NEVER, 1 - NEVER) for marker, chance in probabilities.items()}
     if "codel_1p19q" in wanted and "idh" in wanted:
         wanted["codel_1p19q"] = np.minimum(wanted["codel_1p19q"], 0.99 * wanted["idh"])
     return _scaled(joint, wanted, sweeps=2000, tolerance=1e-12)

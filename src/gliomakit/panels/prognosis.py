@@ -22,7 +22,7 @@ from gliomakit.scene.session import State
 from gliomakit.scene.survival_chart import scoring
 
 ENLARGED_PIXELS = 1100
-BUNDLED = ("volumetric", "multitask", "nomogram")
+BUNDLED = ("default", "volumetric", "multitask", "nomogram")
 
 
 class Prognosis(Numbers):

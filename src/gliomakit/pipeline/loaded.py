@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 ModelNames = Sequence[str | Path]
 # An analysis has one segmenter, and one predictor of each recipe. The part that a predictor plays is its recipe's name.
-SEGMENTER, DEFAULT, NOMOGRAM = "segmenter", "volumetric", "nomogram"
+SEGMENTER, DEFAULT, NOMOGRAM = "segmenter", "default", "nomogram"
+# This recipe gives the same outputs from fewer inputs, and so takes the default model's place.
+_PARTS = {"volumetric": DEFAULT}
 # Any other predictor adds a section of its own.
 OWN_ROLES = (SEGMENTER, ANATOMY, DEFAULT, NOMOGRAM)
 _BY_DEFAULT = (DEFAULT, "multitask", NOMOGRAM)
@@ -30,7 +32,7 @@ def chosen_models(names: ModelNames) -> dict[str, Model]:
         # Before a study is segmented, or a batch begun.
         if takes_features(model) and FEATURE_TABLE in model.card.inputs:
             raise GliomaError(f"{model.card.name}: {TABLES_ONLY}")
-        part = SEGMENTER if is_segmenter(model) else model.card.recipe
+        part = SEGMENTER if is_segmenter(model) else _PARTS.get(model.card.recipe, model.card.recipe)
         if chosen.setdefault(part, model) is not model:
             raise GliomaError(f"{chosen[part].path} and {model.path} are both {part} models. Give one.")
     return chosen

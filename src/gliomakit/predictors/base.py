@@ -1,8 +1,8 @@
 """The one interface of every marker or survival model.
 
 A `Predictor` has a typed configuration, reads its inputs from a cohort, and fits. What it fits is a `FittedPredictor`,
-which predicts a table of patients and stores its state. Neither splits patients, sets a marker's thresholds, judges its
-own validation or writes a card: `predictors.train` does that for all.
+which predicts a table of patients and stores its state. Neither cross-validates itself, judges its own
+validation or writes a card: `predictors.train` does that for all.
 """
 
 from abc import ABC, abstractmethod
@@ -19,6 +19,7 @@ from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import Driver, Score, Volumes
 from gliomakit.core.targets import Target
 from gliomakit.core.training import TrainOptions
+from gliomakit.genotype.calls import NON_ENHANCING_ML, Band, fit_band
 from gliomakit.genotype.joint import Joint
 from gliomakit.models.folder import Card, Model
 from gliomakit.predictors.splits import FEWEST_PATIENTS, Split, ValidationSettings, split
@@ -100,6 +101,8 @@ class Explanation:
     # Nomograms that have all but the patient's markers.
     nomograms: "PatientNomograms | None" = None
     notes: Sequence[str] = ()
+    # By marker: the probability of the patient that its drivers are measured from.
+    typical: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +119,8 @@ class FittedPredictor(ABC):
 
     # Whether a patient also gets, from the next variant, each output that this one left empty.
     falls_back: ClassVar[bool] = False
+    # Inputs whose absence is usual, and is not remarked on.
+    optional_inputs: ClassVar[tuple[str, ...]] = ()
 
     @property
     @abstractmethod
@@ -260,6 +265,12 @@ class Predictor(ABC, Generic[Config]):
     def split(self, patients: Table, outputs: Sequence[str]) -> Split | None:
         """None for no cross-validation."""
         return split(patients, outputs, self.config, self.options.seed)
+
+    def band(self, marker: str, patients: Table, probability: np.ndarray, variant: str) -> Band:
+        """A marker's thresholds, from each training patient's `probability` by a fit without them."""
+        used = ~np.isnan(patients[marker] + probability)
+        look_alikes = patients["enhancing_ml"] < NON_ENHANCING_ML
+        return fit_band(marker, patients[marker][used], probability[used], look_alikes[used])
 
     def workspace(self, out: Path) -> AbstractContextManager[object]:
         """Held open for the whole run."""

@@ -190,6 +190,8 @@ def _input_flags(default: Prediction, shows_numbers: bool) -> list[Flag]:
     if default.caveat and default.withholds is Withhold.CALLS:
         text = f"{default.caveat.text} {NO_CALL}" if shows_numbers else default.caveat.text
         flags.append(Flag(default.caveat.code, text))
+    elif default.caveat:
+        flags.append(Flag(default.caveat.code, default.caveat.text))
     missing = " or the ".join(INPUT_TITLES[name] for name in default.missing_inputs)
     if default.abstained:
         text = f"Without the {missing}, the {default.result.model} model predicts no marker, WHO type or survival."

@@ -22,6 +22,7 @@ class Recipe:
 
 
 PREDICTORS = {
+    "default": Recipe("default.predictor:Default", "default.model:FittedDefault"),
     "volumetric": Recipe("volumetric:Volumetric", "volumetric:FittedVolumetric"),
     "nomogram": Recipe("nomogram.predictor:NomogramPredictor", "nomogram.model:FittedNomograms"),
     "radiomics": Recipe("tabular.predictor:RadiomicsPredictor", "tabular.model:FittedTabular", True),

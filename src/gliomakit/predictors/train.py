@@ -23,7 +23,7 @@ from gliomakit.evaluation.metrics import summarise, with_truth
 from gliomakit.evaluation.records import Summary
 from gliomakit.evaluation.scores import column, known, sites
 from gliomakit.evaluation.wording import title_of
-from gliomakit.genotype.calls import Band, fit_band
+from gliomakit.genotype.calls import Band
 from gliomakit.models.folder import Card, Model, check_destination, save_model
 from gliomakit.predictors import gate
 from gliomakit.predictors.base import ONLY, Contents, FitResult, FittedPredictor, Json, Predictor, Sources, Task
@@ -292,7 +292,7 @@ def _unscored(predictions: pd.DataFrame) -> list[str]:
         if scored.any() and (count := (~scored).sum()):
             warnings.append(
                 f"The metrics of {title_of(marker)} leave out {count} patients who got no prediction. "
-                "A site or fold gets none if the others have too few results to fit on."
+                "They lack an input that it needs, or the other sites or folds have too few results to fit on."
             )
     return warnings
 
@@ -341,12 +341,7 @@ def _bands(predictor: Predictor[Any], fit: FitResult, patients: Table, task: Tas
         unscored = np.isnan(np.sum([held_out[f"pred_{marker}"] for marker in markers], axis=0))
         if unscored.any():
             held_out.fill(unscored, fit.model.predict(patients.rows(unscored)))
-    bands = {}
-    for marker in markers:
-        truth, probability = patients[marker], held_out[f"pred_{marker}"]
-        used = ~np.isnan(truth + probability)
-        bands[marker] = fit_band(marker, truth[used], probability[used], patients["enhancing_ml"][used])
-    return bands
+    return {marker: predictor.band(marker, patients, held_out[f"pred_{marker}"], task.variant) for marker in markers}
 
 
 def _inner_scores(predictor: Predictor[Any], patients: Table, task: Task) -> Table:

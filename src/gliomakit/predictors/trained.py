@@ -145,7 +145,7 @@ class TrainedModel:
         return next(iter(self.variants.values())).model
 
     def missing_inputs(self, variant: Variant) -> list[str]:
-        return [name for name in self.best.inputs if name not in variant.model.inputs]
+        return [name for name in self.best.inputs if name not in (*variant.model.inputs, *self.best.optional_inputs)]
 
     def predict(self, patients: Table) -> Table:
         """The volumes that were measured, the scores, and a `note` on rows that lack a number, a call or an input."""
@@ -260,6 +260,8 @@ def _result(
             markers[marker] = MarkerResult("indeterminate", probability, model=name, note=note)
         elif reason:
             markers[marker] = not_predictable(name, reason)
+        if marker in found.drivers:
+            markers[marker] = replace(markers[marker], drivers=found.drivers[marker], typical=found.typical[marker])
 
     notes = [model.card.description]
     if caveat:

@@ -3,10 +3,10 @@
 Only the whole-tumour and the enhancing volume mean the same in every cohort.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from scipy.special import expit
@@ -14,7 +14,7 @@ from scipy.special import expit
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import MARKERS, SURVIVAL
 from gliomakit.core.progress import Progress
-from gliomakit.genotype.joint import Joint, States, build_joint, predicted_parents
+from gliomakit.genotype.joint import Joint, States, build_joint, predicted_parents, with_ancestors
 from gliomakit.predictors.base import (
     Caveat,
     Contents,
@@ -73,7 +73,9 @@ _SPECK_ML = 0.25
 _FADING_ML = 3.0
 _TYPICAL_LOG_ML = 4.0
 # Patients predicted at once, each of whom has a row of the joint distribution.
-_CHUNK = 2000
+CHUNK = 2000
+
+Fitted = TypeVar("Fitted", bound="FittedVolumetric")
 
 
 def features(patients: Table, inputs: Collection[str]) -> np.ndarray:
@@ -121,7 +123,7 @@ class FittedVolumetric(FittedPredictor):
         return volumes_and_age(evidence)
 
     def read_cohort(self, cohort: "DataFrame", sources: Sources, progress: Progress) -> Iterator[Table]:
-        return measure_cohort(cohort, progress).chunks(_CHUNK)
+        return measure_cohort(cohort, progress).chunks(CHUNK)
 
     def has_inputs(self, patients: Table) -> np.ndarray:
         return has_inputs(patients, self.inputs)
@@ -135,35 +137,46 @@ class FittedVolumetric(FittedPredictor):
         return (features(patients, self.inputs) - self.centre) / self.scale
 
     def joint(self, x: np.ndarray, others: Sequence[str] = ()) -> Joint:
-        predicted = {marker: partial(self._conditional, marker, x) for marker in self.markers}
-        return build_joint(len(x), predicted, [*self.hazard_markers, *others])
+        """Over the markers of the hazard and the `others`. Each further one would double the work."""
+        wanted = with_ancestors([*self.hazard_markers, *others])
+        predicted = {marker: partial(self._conditional, marker, x) for marker in self.markers if marker in wanted}
+        return build_joint(len(x), predicted, wanted)
 
     def _conditional(self, marker: str, x: np.ndarray, states: States) -> np.ndarray:
+        return expit(self.log_odds(marker, x, states))
+
+    def log_odds(self, marker: str, x: np.ndarray, states: States) -> np.ndarray:
+        """For each patient and each combination of the marker's parents."""
         beta, parents = self.markers[marker], predicted_parents(marker, list(self.markers))
         own, inherited = np.split(beta[1:], [x.shape[1]])
         from_parents = sum(weight * states[parent] for weight, parent in zip(inherited, parents, strict=True))
-        return expit(beta[0] + (x @ own)[:, None] + from_parents)
+        return beta[0] + (x @ own)[:, None] + from_parents
 
-    def _prognosis(self, x: np.ndarray, joint: Joint) -> Prognosis | None:
+    def hazard_features(self, x: np.ndarray) -> np.ndarray:
+        return x
+
+    def _prognosis(self, patients: Table, joint: Joint) -> Prognosis | None:
         if not self.hazard or SURVIVAL in self.withheld:
             return None
-        return Prognosis(self.hazard, x, self.hazard_markers, joint, self.high_risk_over)
+        own = self.hazard_features(self.standardised(patients))
+        return Prognosis(self.hazard, own, self.hazard_markers, joint, self.high_risk_over)
 
-    def _probabilities(self, joint: Joint) -> Table:
-        return Table({f"pred_{name}": joint.probability(name) for name in self.outputs if name != SURVIVAL})
+    def joint_of(self, patients: Table, others: Sequence[str] = ()) -> Joint:
+        return self.joint(self.standardised(patients), others)
+
+    def _probabilities(self, patients: Table) -> Table:
+        markers = [output for output in self.outputs if output != SURVIVAL]
+        return Table({f"pred_{marker}": self.joint_of(patients, [marker]).probability(marker) for marker in markers})
 
     def predict(self, patients: Table) -> Table:
-        x = self.standardised(patients)
-        joint = self.joint(x)
-        prognosis = self._prognosis(x, joint)
-        return Table(self._probabilities(joint) | (prognosis.scores() if prognosis else {}))
+        prognosis = self._prognosis(patients, self.joint_of(patients))
+        return Table(self._probabilities(patients) | (prognosis.scores() if prognosis else {}))
 
     def explain(self, patient: Table, evidence: Evidence) -> Explanation:
-        x = self.standardised(patient)
-        joint = self.joint(x, list(MARKERS))
+        joint = self.joint_of(patient, list(MARKERS))
         # A marker that is withheld must have no say in the WHO type.
         shown = None if self.markers.keys() & set(self.withheld) else joint
-        return Explanation(self._probabilities(joint), shown, self._prognosis(x, joint))
+        return Explanation(self._probabilities(patient), shown, self._prognosis(patient, joint))
 
     def keeping(self, validated: Collection[str]) -> Self:
         return replace(self, withheld=[output for output in OUTPUTS if output not in validated])
@@ -172,20 +185,25 @@ class FittedVolumetric(FittedPredictor):
         weights = {"centre": self.centre, "scale": self.scale, **self.markers}
         weights |= self.hazard.pack("hazard") if self.hazard else {}
         thresholds = {"high_risk_over": self.high_risk_over if self.hazard else None, "ranges": self.ranges}
-        return State(weights, {"inputs": self.inputs, "hazard_markers": list(self.hazard_markers)}, thresholds)
+        return State(weights, {"inputs": list(self.ranges), "hazard_markers": list(self.hazard_markers)}, thresholds)
+
+    @classmethod
+    def stored_fields(cls, state: State) -> dict[str, Any]:
+        weights, thresholds = state.weights, state.thresholds
+        ranges = {name: [float(limit) for limit in thresholds["ranges"][name]] for name in state.settings["inputs"]}
+        return {
+            "ranges": ranges,
+            "centre": weights["centre"],
+            "scale": weights["scale"],
+            "markers": {marker: weights[marker] for marker in MARKERS if marker in weights},
+            "hazard": Hazard.unpack("hazard", weights) if "hazard.centre" in weights else None,
+            "hazard_markers": state.settings["hazard_markers"],
+            "high_risk_over": float(thresholds["high_risk_over"] or 0),
+        }
 
     @classmethod
     def restore(cls, state: State, device: str) -> Self:
-        weights, thresholds = state.weights, state.thresholds
-        model = cls(
-            {name: [float(limit) for limit in thresholds["ranges"][name]] for name in state.settings["inputs"]},
-            weights["centre"],
-            weights["scale"],
-            {marker: weights[marker] for marker in MARKERS if marker in weights},
-            Hazard.unpack("hazard", weights) if "hazard.centre" in weights else None,
-            state.settings["hazard_markers"],
-            float(thresholds["high_risk_over"] or 0),
-        )
+        model = cls(**cls.stored_fields(state))
         model.predict(Table(dict.fromkeys(INPUT_TITLES, np.ones(1))))
         return model
 
@@ -225,15 +243,26 @@ def fit_volumetric(
     patients: Table, inputs: Sequence[str], outputs: Collection[str]
 ) -> tuple[FittedVolumetric, dict[str, str]]:
     """The model, and the reason for each of `outputs` that could not be fitted."""
-    # A codeleted IDH-wildtype tumour is a mistake in one of the two, and 1p/19q is the less certain test.
-    patients = Table(patients | {CODEL: np.where(patients["idh"] == 0, 0, patients[CODEL])})
     raw = features(patients, inputs)
-    model, skipped = FittedVolumetric(training_ranges(patients, inputs), raw.mean(axis=0), _spread(raw)), {}
+    model = FittedVolumetric(training_ranges(patients, inputs), raw.mean(axis=0), _spread(raw))
+    return fit_outputs(model, patients, outputs, _with_marker, with_hazard)
+
+
+def fit_outputs(
+    model: Fitted,
+    patients: Table,
+    outputs: Collection[str],
+    with_marker: Callable[[Fitted, Table, str], Fitted],
+    with_survival: Callable[[Fitted, Table], Fitted],
+) -> tuple[Fitted, dict[str, str]]:
+    """The model with each of `outputs` added in turn, and the reason for each that could not be."""
+    # A codeleted IDH-wildtype tumour is a mistake in one of the two, and 1p/19q is the less certain test.
+    patients, skipped = Table(patients | {CODEL: np.where(patients["idh"] == 0, 0, patients[CODEL])}), {}
     for output in (name for name in OUTPUTS if name in outputs):
         try:
             if reason := too_few_results(patients, output):
                 raise GliomaError(reason)
-            model = _with_hazard(model, patients) if output == SURVIVAL else _with_marker(model, patients, output)
+            model = with_survival(model, patients) if output == SURVIVAL else with_marker(model, patients, output)
         except GliomaError as error:
             skipped[output] = str(error)
     return model, skipped
@@ -245,13 +274,14 @@ def _spread(x: np.ndarray) -> np.ndarray:
 
 
 def _with_marker(model: FittedVolumetric, patients: Table, marker: str) -> FittedVolumetric:
-    used = _grade_rows(patients) if marker == "grade4" else training_rows(patients, marker)
-    design = _design(model, patients, predicted_parents(marker, list(model.markers)))
+    used = grade_rows(patients) if marker == "grade4" else training_rows(patients, marker)
+    parents = marker_chances(model, patients, predicted_parents(marker, list(model.markers)))
+    design = np.column_stack([model.standardised(patients), parents])
     coefficients = ridge_logistic(design[used], patients[marker][used], RIDGE).coefficients
     return replace(model, markers={**model.markers, marker: coefficients})
 
 
-def _grade_rows(patients: Table) -> np.ndarray:
+def grade_rows(patients: Table) -> np.ndarray:
     """A site that took only glioblastomas shows which of them do not enhance, but not how likely grade 4 then is."""
     grade4, labelled = patients["grade4"], has_result(patients, "grade4")
     unselected = labelled.copy()
@@ -262,17 +292,23 @@ def _grade_rows(patients: Table) -> np.ndarray:
     return unselected if has_both_classes(grade4[unselected]) else labelled
 
 
-def _design(model: FittedVolumetric, patients: Table, markers: Sequence[str]) -> np.ndarray:
-    """The features and `markers`. An untested marker takes its probability, so that its patient is not lost."""
-    x = model.standardised(patients)
-    joint = model.joint(x, markers).given({marker: patients[marker] for marker in markers})
-    return np.column_stack([x, *(joint.probability(marker) for marker in markers)])
+def marker_chances(model: FittedVolumetric, patients: Table, markers: Sequence[str]) -> np.ndarray:
+    """A column a marker. An untested one takes its probability, so that its patient is not lost."""
+    if not markers:
+        return np.empty((patients.size, 0))
+    joint = model.joint(model.standardised(patients), markers).given({name: patients[name] for name in markers})
+    return np.column_stack([joint.probability(marker) for marker in markers])
 
 
-def _with_hazard(model: FittedVolumetric, patients: Table) -> FittedVolumetric:
+def prognostic_markers(patients: Table) -> list[str]:
+    return [marker for marker in _PROGNOSTIC if has_both_classes(patients[marker])]
+
+
+def with_hazard(model: Fitted, patients: Table) -> Fitted:
     patients = patients.rows(has_result(patients, SURVIVAL))
-    markers = [marker for marker in _PROGNOSTIC if has_both_classes(patients[marker])]
-    hazard = Hazard.fit(_design(model, patients, markers), patients["os_days"], patients["os_event"] == 1, RIDGE)
+    markers, own = prognostic_markers(patients), model.hazard_features(model.standardised(patients))
+    design = np.column_stack([own, marker_chances(model, patients, markers)])
+    hazard = Hazard.fit(design, patients["os_days"], patients["os_event"] == 1, RIDGE)
     model = replace(model, hazard=hazard, hazard_markers=markers)
     return replace(model, high_risk_over=round(float(np.median(model.predict(patients)["risk"])), 4))
 

@@ -452,7 +452,7 @@ class SurvivalLogic(CaseLogic):
         self,
         cohort: AnyPath | None = None,
         *,
-        model: AnyPath = "volumetric",
+        model: AnyPath = "default",
         endpoint: str = "os",
         reading: Mapping[str, Any] | None = None,
         progress: Progress = silent,

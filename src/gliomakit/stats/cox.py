@@ -77,7 +77,7 @@ class RiskSets:
         return exposure
 
 
-def fit_cox(x: np.ndarray, time: np.ndarray, event: np.ndarray, *, ridge: float = 0.0) -> Fit:
+def fit_cox(x: np.ndarray, time: np.ndarray, event: np.ndarray, *, ridge: float | np.ndarray = 0.0) -> Fit:
     if not np.any(event):
         raise GliomaError("Cox regression needs at least one event.")
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

@@ -41,7 +41,7 @@ def read_options(given: Json) -> ReadOptions:
 @answers(messages.CheckModels)
 def check_models(request: messages.CheckModels, progress: Progress) -> list[str]:
     chosen_models(request.models)
-    return [name for name in bundled_names() if name not in (*OWN_ROLES, "anatomy", *bundled_models())]
+    return [name for name in bundled_names() if name not in (*OWN_ROLES, "volumetric", *bundled_models())]
 
 
 @answers(messages.Batch)

@@ -1,0 +1,1 @@
+"""The `default` recipe: markers and survival from the age, volumes, location, shape and scans."""

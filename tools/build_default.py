@@ -1,0 +1,53 @@
+"""Builds the bundled `default` model from all five public sources."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from build_volumetric import TERMS as TERMS_OF_VOLUMES
+from bundling import bundle, parser, run
+from default_cohort import add_arguments, training_cohort
+
+from gliomakit.core.names import SURVIVAL
+from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.scores import sites
+from gliomakit.models.folder import Model
+from gliomakit.pipeline.recipes import train
+from gliomakit.predictors.default.predictor import fit_default
+from gliomakit.predictors.default.reading import read_patients
+from gliomakit.predictors.table import CODEL, RESULT_COLUMNS, Table
+
+TERMS = (
+    "Under CC BY-NC-SA 4.0, the terms of the LGG Segmentation Dataset (Buda, Saha and Mazurowski, from TCGA-LGG), "
+    "whose scans it learnt from. It also learnt from shape and intensity statistics, by Hollet and others, of "
+    f"UTSW-Glioma, UCSF-PDGM and UPENN-GBM (CC BY 4.0). {TERMS_OF_VOLUMES}"
+)
+
+
+def build(
+    data: Path, studies: Path, lower_grade: Path, cache: Path, held_out: Path | None, out: Path, scratch: Path
+) -> Model:
+    cohort = training_cohort(data, studies, lower_grade, cache)
+    cohort = cohort[cohort.filter(RESULT_COLUMNS).notna().any(axis=1)]
+    if held_out:
+        held_out_scores(cohort).to_csv(held_out, index=False)
+    return bundle(train("default", cohort, scratch / "model", TrainOptions(terms=TERMS)), out)
+
+
+def held_out_scores(cohort: pd.DataFrame) -> pd.DataFrame:
+    """Each patient's scores by a fit without their hospital, from whichever inputs they have. Nothing is withheld."""
+    cohort = cohort[cohort["whole_ml"] > 0]
+    patients = Table(Table.of(cohort, RESULT_COLUMNS) | read_patients(cohort), site=sites(cohort))
+    scores = Table(id=patients["id"], site=patients["site"])
+    for hospital in cohort["institution"].unique():
+        is_tested = (cohort["institution"] == hospital).to_numpy()
+        model, _ = fit_default(patients.rows(~is_tested), "full", ("grade4", "idh", CODEL, SURVIVAL))
+        scores.fill(is_tested, replace(model, required=()).predict(patients.rows(is_tested)))
+    return pd.DataFrame(scores)
+
+
+if __name__ == "__main__":
+    arguments = parser("default", __doc__)
+    add_arguments(arguments)
+    arguments.add_argument("--held-out", type=Path, help="also write each patient's scores, as the nomogram needs them")
+    run(build, arguments)
