@@ -84,7 +84,7 @@ def test_accepted_masks_make_a_table_for_training_with_the_next_case_made_ready_
     worklist = stepping.Worklist.of(logic.session)
     paint(logic)
     logic.acceptCase()
-    until(lambda: worklist.ahead and worklist.ahead.finished, logic.session.tick)
+    until(lambda: not worklist.preparing, logic.session.tick)
     spare = worklist.spare.pid
     (out.parent / "masks/1.nii.gz").rename(out.parent / "masks/read already")
     assert logic.openCase() == IDS[1]

@@ -16,7 +16,6 @@ from gliomakit.core.summary import marker_text
 from gliomakit.panels.parts import SMALL, Part, enable, set_font, show_notice, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import worklist
-from gliomakit.scene.client import Job
 from gliomakit.scene.session import State
 from gliomakit.scene.worklist_folder import EXPORT, Reviews
 
@@ -191,7 +190,7 @@ class Worklist(Part):
         show_notice(ui, "problem", self.list.problem, "MessageBoxCritical")
         saved = _("Saved in {folder}.").format(folder=reviews.folder.name)
         ui.savedLabel.toolTip = f"<p>{html.escape(str(reviews.folder))}</p>"
-        show_text(ui.savedLabel, "\n".join([f"{saved} {self._ahead(self.list.ahead)}", *self.list.notes]))
+        show_text(ui.savedLabel, "\n".join([f"{saved} {self._ahead()}", *self.list.notes]))
 
     def _enable_steps(self, reviews: Reviews, busy: str) -> None:
         ui, place, no_case = self.ui, self._place(), _("Open a patient first.")
@@ -217,11 +216,10 @@ class Worklist(Part):
         text = _("{id} ({number} of {count}): {state}")
         return text.format(id=name, number=self._place() + 1, count=len(reviews.order), state=state)
 
-    @staticmethod
-    def _ahead(job: Job | None) -> str:
-        if not job:
+    def _ahead(self) -> str:
+        if not (job := self.list.ahead):
             return ""
-        if not job.finished:
+        if self.list.preparing:
             return _("Preparing the next case…")
         return _("The next case could not be prepared.") if job.error else _("The next case is ready.")
 

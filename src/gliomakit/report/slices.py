@@ -20,8 +20,8 @@ Colour = tuple[int, int, int]
 AXIAL, CORONAL, SAGITTAL = range(3)
 # A larger field of view is shown with voxels of more than 1 mm.
 _MOST_VOXELS = 256
-# The tumour's core places the planes if it is this share of the whole, since oedema spreads far from it.
-_CORE_SHARE = 0.1
+# The tumour's core places the planes if it has this volume or this share of the whole. Oedema spreads far from it.
+_CORE_ML, _CORE_SHARE = 1.0, 0.1
 _OVERLAY_LEVELS, _OVERLAY_OPACITY = 16, 0.8
 
 
@@ -48,7 +48,7 @@ class Slices:
         if mask.image.array.any():
             labels = _placed(mask.image.crop(bounding_box(mask.image.array)), grid, nearest=True)
         if labels.any():
-            centre = _centre(labels)
+            centre = _centre(labels, grid.voxel_ml)
         windows = {name: _t1c_window(scan, labels) if name == "t1c" else _window(scan) for name, scan in scans.items()}
         return cls(grid, scans, labels, centre, windows)
 
@@ -123,11 +123,12 @@ def _placed(image: Image, grid: Grid, nearest: bool = False) -> np.ndarray:
     return resample(resample(image, block, nearest=nearest), grid, nearest=True).array
 
 
-def _centre(labels: np.ndarray) -> tuple[int, ...]:
+def _centre(labels: np.ndarray, voxel_ml: float) -> tuple[int, ...]:
     box = bounding_box(labels)
     whole = labels[box] > 0
     core = whole & (labels[box] != COMPARTMENTS["oedema"].label)
-    region = core if np.count_nonzero(core) >= _CORE_SHARE * np.count_nonzero(whole) else whole
+    enough = min(_CORE_ML / voxel_ml, _CORE_SHARE * np.count_nonzero(whole))
+    region = core if np.count_nonzero(core) >= enough else whole
     areas = (np.count_nonzero(region, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
     return tuple(span.start + int(area.argmax()) for span, area in zip(box, areas, strict=True))
 

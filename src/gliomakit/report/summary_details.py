@@ -42,7 +42,7 @@ def detail_sections(result: Result) -> list[Section]:
     survival = result.survival
     figures = [*wording.survival_rows(survival), *wording.survival_details(survival)] if survival else []
     scores = [row for one in result.opinions if one.score for row in model_results.score_rows(one.score)]
-    score_notes = " ".join(one.score.note for one in result.opinions if one.score and one.score.note)
+    score_notes = " ".join(f"DPS: {one.score.note}" for one in result.opinions if one.score and one.score.note)
     sections.append(Section("Survival in detail", [*scores, *figures], score_notes))
     if chart := result.nomogram:
         sections.append(Section("Nomogram", nomogram_rows(chart), chart["note"], nomogram_svg(chart, "os")))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_WORDS = 300
 # In the metadata of every PDF that we write, by which a user's own summary.pdf is told from ours.
 MARK = "GliomaKit summary"
-SHORTENED = "Shortened where marked. Full text: report.html"
+SHORTENED = "Shortened where marked. Full text: report.html."
 CUT = "[…]"
 # The headings, and the marks between the details, that the template adds to a summary's own words.
 _TEMPLATE_WORDS = 6

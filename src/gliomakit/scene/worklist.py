@@ -79,6 +79,11 @@ class Worklist:
         """Whether the panels' case is the worklist's."""
         return bool(self.draft and self.draft.showing)
 
+    @property
+    def preparing(self) -> bool:
+        """Whether the next case is being made ready, or is about to be."""
+        return self.scheduler.waits("look ahead") or bool(self.ahead and not self.ahead.finished)
+
     def require_reviews(self) -> Reviews:
         if not self.reviews:
             raise GliomaError(_("Open a worklist first."))
@@ -241,6 +246,7 @@ class Worklist:
         if request != self._ahead_request:
             self._ahead_request = request
             self.ahead = self.spare.submit(LoadAhead(request)) if request else None
+        self.session.look_again()
 
     def _stop_ahead(self) -> None:
         self.scheduler.drop("look ahead")

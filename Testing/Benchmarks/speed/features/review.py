@@ -63,7 +63,7 @@ class Worklist(Review, name="worklist"):
                 until(lambda index=index: session.error or (cases.cursor == index and session.shown))
                 hands.settle(session)
                 clock.lap()
-                until(lambda: not cases.ahead or cases.ahead.finished)
+                until(lambda: not cases.preparing)
                 hands.rest()
         finally:
             ui.closeListButton.click()

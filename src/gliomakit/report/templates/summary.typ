@@ -34,10 +34,11 @@
 
 #let summary(one) = {
   grid(
-    columns: (1fr, 54mm), column-gutter: 4mm, align: (left, right + bottom),
-    [#heading(one.title) #one.details.join(h(2mm) + " ")],
+    columns: (1fr, 54mm), column-gutter: 4mm, align: (left + horizon, right + horizon),
+    heading(one.title),
     text(size: 8pt, weight: "bold", fill: red, content.disclaimer),
   )
+  if one.details.len() > 0 { block(one.details.map(box).join(h(2mm) + " ")) }
   if one.answer != none {
     let entered = one.answer.entered
     bar(if entered { green } else { blue }, if entered { green } else { rgb("#eef2f6") }, {
