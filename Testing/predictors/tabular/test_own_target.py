@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.learners import QUICK, feature_cohort
+from support.networks import planted_mask
 
 from gliomakit.cohort.targets import define_target, with_target
 from gliomakit.cohort.write import write_table
@@ -13,7 +14,9 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.training import TrainOptions
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import recipes
+from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.evaluate import metrics_of
+from gliomakit.predictors.tabular.extraction import describe, extract
 
 TIME = "Follow-up (months)"
 
@@ -96,6 +99,23 @@ def test_deep_features_are_read_and_the_networks_own_patients_do_not_validate(tm
     card = recipes.train("cox", cohort, tmp_path / "model", options).card
     assert {name.split(":")[0] for name in card.settings["features"]} == {"deep"}
     assert (card.outputs, card.training["flow"]["excluded"]) == (("survival",), {"Used in training only": 5})
+
+
+@pytest.mark.parametrize(
+    ("recipe", "time", "words"),
+    [("radiomics", None, "probability that Relapse is no"), ("cox", TIME, "score for Relapse being no")],
+)
+def test_in_an_analysis_an_own_target_adds_a_sentence_and_changes_nothing(tmp_path, recipe, time, words):
+    cohort, masks = own_cohort(), [planted_mask(True, seed=seed) for seed in range(8)]
+    shapes = pd.DataFrame([extract(describe("shape", []), None, mask, recipes.sources()).values for mask in masks])
+    values = np.random.default_rng(0).normal(shapes.mean(), shapes.std() + 0.01, (120, shapes.shape[1]))
+    values[:, 0] = shapes.iloc[:, 0].mean() + (cohort["t1c_f4"] - 10) / 30
+    cohort = cohort[["id", TIME]].assign(Relapse=np.where(cohort["t1c_f4"] + cohort.index % 3 > 9, "no", "yes"))
+    options = TrainOptions(target="Relapse", positive="no", time=time, settings={"extraction": "shape", "folds": 2})
+    model = recipes.train(recipe, cohort.join(pd.DataFrame(values, columns=shapes.columns)), tmp_path / "m", options)
+    usual, with_it = (predict(masks[0], age=50, models=models) for models in ([], [model.path]))
+    assert (with_it.markers, with_it.survival) == (usual.markers, usual.survival)
+    assert words in " ".join(next(one for one in with_it.opinions if one.recipe == recipe).notes)
 
 
 def test_a_copy_of_the_target_is_no_feature(tmp_path):

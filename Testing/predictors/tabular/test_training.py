@@ -13,9 +13,11 @@ from gliomakit.core.training import TrainOptions
 from gliomakit.genotype.groups import GROUPS
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import recipes
+from gliomakit.pipeline.evaluate import metrics_of
 from gliomakit.predictors.registry import predictor_class
 from gliomakit.predictors.table import Table, objects
 from gliomakit.predictors.tabular.model import feature_table
+from gliomakit.predictors.tabular.physio import LEARNERS
 from gliomakit.predictors.tabular.predictor import Radiomics
 from gliomakit.predictors.trained import load_trained
 
@@ -60,6 +62,19 @@ def test_shuffled_labels_give_chance(tmp_path, recipe):
     assert 0.35 < area(model) < 0.65 and model.card.outputs == ()
     assert all(rival["auc"]["value"] < 0.68 for rival in model.card.validation["comparison"]["idh"].values())
     assert set(recipes.score(model, cohort)["note"]) == {"Nothing is predictable."}
+
+
+def test_five_learners_by_four_sets_are_each_tested_on_a_separate_cohort(tmp_path):
+    images = ("t1c", "oef", "mvd")
+    settings = QUICK["physio"] | {"learners": ",".join(LEARNERS), "epochs": 2, "candidates": 1, "folds": 2}
+    model = recipes.train("physio", feature_cohort(80, images, 4), tmp_path / "model", TrainOptions(settings=settings))
+    new = feature_cohort(40, images, 4, seed=1).assign(id=lambda table: "T" + table["id"])
+    found = metrics_of(model, new)["comparison"]["idh"]
+    groups = ("clinical", "oxygen", "vessels", "oxygen+vessels")
+    assert list(found)[:20] == [f"{group}: {title}" for group in groups for title in LEARNERS.values()]
+    assert found["oxygen: MLP"]["auc"]["value"] > 0.7 and found["oxygen: MLP"] != found["vessels: MLP"]
+    # Each learner is part of the average, and is stored once.
+    assert not [name for name in model.weights() if name.startswith("rival_")]
 
 
 def test_nothing_about_a_left_out_patient_reaches_the_fit(tmp_path):

@@ -160,7 +160,9 @@ def _overriding_markers(others: Sequence[Prediction]) -> dict[str, MarkerResult]
     found: dict[str, MarkerResult] = {}
     for prediction in others:
         for marker in prediction.variant.bands if prediction.withholds is Withhold.NOTHING else ():
-            found.setdefault(marker, prediction.result.markers[marker])
+            # A researcher's own target has thresholds too, and is no marker.
+            if marker in MARKERS:
+                found.setdefault(marker, prediction.result.markers[marker])
     return found
 
 

@@ -56,8 +56,8 @@ def train(
     options.refuse(recipe, *(name for name in (*NETWORK_OPTIONS, *LEARNER_OPTIONS) if name not in kind.takes))
     target = None
     if options.target:
-        described = (options.positive or "", options.time or "", options.time_unit or "")
-        target = define_target(cohort, options.target, *described)
+        positive = "" if options.positive is None else str(options.positive)
+        target = define_target(cohort, options.target, positive, options.time or "", options.time_unit or "")
         cohort = with_target(cohort, target)
     predictor = kind(recipe, replace(options, covariates=find_covariates(cohort, options.covariates)), sources)
     predictor.target = target
