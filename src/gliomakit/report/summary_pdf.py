@@ -47,10 +47,10 @@ class _Limits:
 _CUTS: tuple[dict[str, int], ...] = (
     {},
     {"drivers": 2},
-    {"findings": 90},
     {"note": 90},
-    {"findings": 60},
     {"drivers": 1},
+    {"findings": 90},
+    {"findings": 60},
     {"findings": 30},
     {"note": 50},
     {"each_flag": 25},

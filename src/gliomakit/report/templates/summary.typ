@@ -23,14 +23,9 @@
   width: 100%, inset: (x: 3mm, y: 2.4mm), fill: fill, stroke: (left: 1.2mm + colour), body,
 )
 
-#let row(row) = (row.title, {
-  text(weight: "bold", fill: if row.entered { green } else { ink }, row.text)
-  if row.drivers.len() > 0 { linebreak(); small(row.drivers.join(", ")) }
-})
-#let rows(title, rows) = if rows.len() > 0 {
-  heading(level: 2, title)
-  grid(columns: (33mm, 1fr), column-gutter: 2mm, row-gutter: 2.2mm, ..rows.map(row).flatten())
-}
+#let value(row) = text(weight: "bold", fill: if row.entered { green } else { ink }, row.text)
+#let drivers(row) = if row.drivers.len() > 0 { small(row.drivers.join(", ")) }
+#let table-of(columns, cells) = grid(columns: columns, column-gutter: 4mm, row-gutter: 2.2mm, ..cells.flatten())
 
 #let summary(one) = {
   grid(
@@ -59,12 +54,14 @@
   }
   if one.findings != "" [== Findings
     #one.findings]
-  if one.markers.len() + one.survival.len() > 0 {
-    block(above: 4mm, grid(
-      columns: (1fr, 60mm), column-gutter: 4mm, align: (top, bottom),
-      rows("Markers", one.markers) + rows("Survival", one.survival),
-      if one.curve != "" { drawing(one.curve) },
-    ))
+  if one.markers.len() > 0 {
+    [== Markers]
+    table-of((auto, 62mm, 1fr), one.markers.map(row => (row.title, value(row), drivers(row))))
+  }
+  if one.survival.len() > 0 {
+    let cells(row) = (row.title, value(row) + if row.drivers.len() > 0 { linebreak() + drivers(row) })
+    let figures = [== Survival] + table-of((auto, 1fr), one.survival.map(cells))
+    block(above: 4mm, grid(columns: (1fr, 50mm), column-gutter: 4mm, figures, drawing(one.curve)))
   }
   if one.note != "" [== Note
     #one.note]
