@@ -5,6 +5,7 @@ import pytest
 import vtk
 from support.scenes import add_scan, add_tumour, new_scene, stroke
 
+from gliomakit.core.measures import diameter_text
 from gliomakit.core.model_results import OverlayInfo
 from gliomakit.scene import marks, overlay_colours, segments, surfaces
 from gliomakit.scene.case import Case
@@ -33,11 +34,11 @@ def test_the_surfaces_enclose_the_segments_follow_a_stroke_and_leave_with_the_ca
     assert not case.scene.GetNumberOfNodesByClass("vtkMRMLModelNode")
 
 
-def test_each_diameter_carries_its_millimetres(session, first):
+def test_the_diameters_carry_their_millimetres(session, first):
     list(marks.diameter_steps(session.case, first))
     pair, lines = first.measures["diameters"]["whole"], session.case.derived.of(MARKS)
-    labels = [lines[f"whole.{number}"].GetNthControlPointLabel(1) for number in range(2)]
-    assert labels == [f"{pair['longest_mm']:.0f} mm", f"{pair['perpendicular_mm']:.0f} mm"]
+    labels = [lines[f"whole.{line}"].GetNthControlPointLabel(end) for line in range(2) for end in range(2)]
+    assert sorted(labels) == ["", "", "", diameter_text(pair)]
 
 
 def test_an_overlay_is_red_for_and_blue_against_and_clear_between():

@@ -1,12 +1,11 @@
 """What is drawn on the slices besides the mask: the diameters, and a ring around an uncertain place."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import vtk
 
-from gliomakit.core.measures import DIAMETER_TITLES, diameter_lines
+from gliomakit.core.measures import DIAMETER_TITLES, diameter_lines, diameter_text
 from gliomakit.core.results import Result
 from gliomakit.scene import voxels
 from gliomakit.scene.case import Case
@@ -18,7 +17,9 @@ RING, RING_MM, RING_COLOUR = "uncertain", 14, (1.0, 0.3, 1.0)
 LINE_COLOURS = {"whole": (0.4, 1.0, 1.0), "enhancing": (0.3, 1.0, 0.3)}
 
 
-def _line_steps(case: Case, name: str, title: str, points: list[Any], colour: Sequence[float]) -> Iterator[None]:
+def _line_steps(
+    case: Case, name: str, title: str, points: list[Any], labels: list[str], colour: Sequence[float]
+) -> Iterator[None]:
     """No step is taken for what is as it should be."""
     if not (node := case.derived.get(MARKS, name)):
         node = case.derived.node(MARKS, name, "vtkMRMLMarkupsLineNode", title)
@@ -26,7 +27,8 @@ def _line_steps(case: Case, name: str, title: str, points: list[Any], colour: Se
     placed = [tuple(node.GetNthControlPointPosition(n)) for n in range(node.GetNumberOfControlPoints())]
     if not node.GetDisplayNode():
         node.AddAndObserveDisplayNodeID(case.scene.AddNewNodeByClass("vtkMRMLMarkupsDisplayNode").GetID())
-    if placed == points and node.GetDisplayNode().GetVisibility():
+    labelled = [node.GetNthControlPointLabel(n) for n in range(len(placed))]
+    if placed == points and labelled == labels and node.GetDisplayNode().GetVisibility():
         return
     with modifying(node.GetDisplayNode()) as display, modifying(node):
         for number, point in enumerate(points):
@@ -34,17 +36,15 @@ def _line_steps(case: Case, name: str, title: str, points: list[Any], colour: Se
                 node.SetNthControlPointPosition(number, *point)
             else:
                 node.AddControlPoint(*point)
-        # The label lies at one end, clear of the tumour. Slicer's own has hundredths of a millimetre.
-        node.SetNthControlPointLabel(0, "")
-        node.SetNthControlPointLabel(1, f"{math.dist(*points):.0f} mm")
+            node.SetNthControlPointLabel(number, labels[number])
         node.SetLocked(True)  # So that the brush passes through it.
         display.SetSelectedColor(*colour)
         display.SetPointLabelsVisibility(True)
-        display.SetTextScale(4.5)
+        display.SetTextScale(2.6)
         display.SetVisibility3D(False)
         display.SetPropertiesLabelVisibility(False)
-        display.SetGlyphScale(1.5)
-        display.SetLineThickness(0.5)
+        display.SetGlyphScale(0.9)
+        display.SetLineThickness(0.45)
         display.SetVisibility(True)
     yield
 
@@ -53,9 +53,16 @@ def diameter_steps(case: Case, result: Result) -> Iterator[None]:
     """Draw the result's diameters, and hide any others."""
     drawn = []
     for region, lines in diameter_lines(result.measures).items():
+        assert result.measures
+        # One label for the pair, at its foremost end, where it is clear of the tumour.
+        text, foremost = (
+            diameter_text(result.measures["diameters"][region]),
+            min((*lines[0], *lines[1]), key=lambda end: end[1]),
+        )
         for number, (kind, ends) in enumerate(zip((_("longest"), _("perpendicular")), lines, strict=True)):
             name, title = f"{region}.{number}", f"{DIAMETER_TITLES[region]}, {kind}"
-            yield from _line_steps(case, name, title, [voxels.to_ras(end) for end in ends], LINE_COLOURS[region])
+            points, labels = [voxels.to_ras(end) for end in ends], [text if end is foremost else "" for end in ends]
+            yield from _line_steps(case, name, title, points, labels, LINE_COLOURS[region])
             drawn.append(name)
     hide_diameters(case, but=drawn)
 

@@ -13,7 +13,7 @@ from gliomakit.scene.nodes import modifying
 # An overlay is clear below the first of these strengths. From there it brightens, up to the second.
 FAINTEST, STRONGEST = 0.1, 0.7
 # Slicer draws a voxel of a volume either fully or not at all, so brightness must stand in for opacity.
-_DIMMEST = 0.45
+_DIMMEST = 0.6
 _ENTRIES = 256
 
 

@@ -5,6 +5,8 @@ Here they see only what was painted since the brush was taken up.
 """
 
 from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -46,7 +48,7 @@ class Strokes:
 
     def grown(self, scan_for: Callable[[str | None], Any]) -> dict[str, Any]:
         """The strokes spread through like tissue. `scan_for` gives the volume that best shows a compartment."""
-        from scipy.ndimage import distance_transform_edt
+        from scipy.ndimage import distance_transform_edt, uniform_filter
 
         def grow(painted: np.ndarray, block: Any, compartment: str | None) -> np.ndarray:
             # What lies out of reach stands for the other tissue. The two meet at the strongest edge between them.
@@ -56,7 +58,8 @@ class Strokes:
             cut.SetIntensityVolume(_image(self._scan_in(block, scan_for(compartment))))
             cut.SetSeedLabelVolume(_image(seeds))
             cut.Update()
-            return voxels.array_of(cut.GetOutput()) == _TUMOUR
+            grown = voxels.array_of(cut.GetOutput()) == _TUMOUR
+            return uniform_filter(grown.astype(np.float32), 3) > 0.5  # Noise frays the edge.
 
         return self._completed(grow, REACH_MM + 2, _("The strokes found no like tissue to grow into."))
 
@@ -64,7 +67,9 @@ class Strokes:
         """The slices between those that were painted on."""
 
         def fill(painted: np.ndarray, block: Any, compartment: str | None) -> np.ndarray:
-            interpolator = slicer.vtkITKMorphologicalContourInterpolator()
+            # The application keeps these filters in a module of their own, and slicer-core does not.
+            filters = import_module("vtkITK") if find_spec("vtkITK") else slicer
+            interpolator = filters.vtkITKMorphologicalContourInterpolator()
             interpolator.SetInputData(_image(painted.astype(np.int16)))
             interpolator.Update()
             return voxels.array_of(interpolator.GetOutput()) > 0

@@ -19,7 +19,7 @@ from gliomakit.scene.nodes import modifying, set_visible
 from gliomakit.scene.session import Session
 from gliomakit.scene.tables import BASIS
 
-BRAIN, BRAIN_COLOUR, BRAIN_OPACITY = "brain", (0.9, 0.87, 0.85), 0.22
+BRAIN, BRAIN_COLOUR, BRAIN_OPACITY = "brain", (0.9, 0.87, 0.85), 0.3
 # The outer compartments let the inner ones show through.
 OPACITIES = {"oedema": 0.35, "enhancing": 0.75}
 SMOOTHING_VOXELS = 0.8
@@ -51,7 +51,7 @@ def _put(case: Case, name: str, title: str, surface: Any, colour: Sequence[float
     with modifying(node.GetDisplayNode()) as display:
         display.SetColor(*colour)
         display.SetOpacity(opacity)
-        display.SetAmbient(0.15)
+        display.SetAmbient(0.25)
         display.SetBackfaceCulling(True)
         display.SetVisibility2D(False)
         display.SetVisibility(True)
