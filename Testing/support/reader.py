@@ -5,11 +5,10 @@ import shutil
 import subprocess
 import time
 
+import numpy as np
 import qt
 import slicer
-from support.steps import WORK, click, until
-
-from gliomakit.panels.parts import scroller
+from support.steps import WORK, click, until, words
 
 REAL_MOUSE = bool(shutil.which("xdotool") and os.environ.get("DISPLAY"))
 
@@ -19,37 +18,80 @@ def pause(seconds=0.3):
     until(lambda: time.monotonic() > end)
 
 
-def xdotool(*words):
-    process = subprocess.Popen(["xdotool", *map(str, words)], env=slicer.util.startupEnvironment())
+def xdotool(*arguments):
+    process = subprocess.Popen(["xdotool", *map(str, arguments)], env=slicer.util.startupEnvironment())
     until(lambda: process.poll() is not None)
 
 
-def reveal(widget, top=False):
-    """Scroll the panel to a widget."""
-    pause()
-    if area := scroller(widget):
-        if top:
-            area.verticalScrollBar().value = widget.mapTo(area.widget(), qt.QPoint(0, 0)).y() - 2
-        else:
-            area.ensureWidgetVisible(widget)
-    pause()
+def holder(widget, class_name):
+    while widget and not widget.inherits(class_name):
+        widget = widget.parentWidget()
+    return widget
 
 
-def press(button):
-    if not REAL_MOUSE:
-        return click(button)
-    assert button.enabled and button.visible, f"{button.text} cannot be pressed"
-    reveal(button)
-    place = button.mapToGlobal(qt.QPoint(10, min(button.height // 2, 12)))
+def click_at(widget, point):
+    place = widget.mapToGlobal(point)
     xdotool("mousemove", place.x(), place.y(), "click", 1)
     pause()
 
 
-def take_brush(editor, segment_id, effect="Paint"):
-    editor.setCurrentSegmentID(segment_id)
-    if editor.activeEffect() is None or editor.activeEffect().name != effect:
-        press(slicer.util.findChild(editor, effect))
-    pause()  # The brush's options widen the panel, which moves the views.
+def open_tab(panel, name):
+    _turn_to(panel.ui.tabs, list(panel.pages).index(name))
+
+
+def _turn_to(tabs, index):
+    if tabs.currentIndex != index and REAL_MOUSE:
+        pause()  # A panel that has just been opened is still finding its place.
+        click_at(tabs.tabBar(), tabs.tabBar().tabRect(index).center())
+        until(lambda: tabs.currentIndex == index, 30)
+    tabs.currentIndex = index
+
+
+def all_words(panel):
+    """What the header and every tab show. The open tab stays the same."""
+    before, texts = panel.tab, []
+    for name in (*panel.pages, before):
+        panel.open_tab(name)
+        texts.append(words(panel.parent))
+    return "\n".join(texts)
+
+
+def reveal(widget):
+    """Open a widget's tab, and scroll to it."""
+    if tabs := holder(widget, "QTabWidget"):
+        _turn_to(tabs, next(n for n in range(tabs.count) if tabs.widget(n).isAncestorOf(widget)))
+    pause()
+    if widget.visible and not wholly_seen(widget):
+        holder(widget, "QScrollArea").ensureWidgetVisible(widget)
+        pause()
+
+
+def wholly_seen(widget):
+    """Whether nothing of it is cut off, by a scroll area or by the panel's edge."""
+    return widget.visible and widget.visibleRegion().boundingRect() == widget.rect
+
+
+def press(button):
+    reveal(button)
+    if not REAL_MOUSE:
+        return click(button)
+    assert button.enabled and button.visible, f"{button.text} cannot be pressed"
+    click_at(button, qt.QPoint(10, min(button.height // 2, 12)))
+
+
+def take_brush(panel, segment_id):
+    reveal(panel.brush.widget)
+    if not panel.brush.ui.paintButton.checked:
+        press(panel.brush.ui.paintButton)
+    box = panel.brush.ui.segmentBox
+    choose(box, box.itemText(box.findData(segment_id)))
+
+
+def share_of_view(point, view="Red"):
+    """Where a point in RAS lies in a view, as `drag` takes it."""
+    node = slicer.app.layoutManager().sliceWidget(view).mrmlSliceNode()
+    x, y = (np.linalg.inv(slicer.util.arrayFromVTKMatrix(node.GetXYToRAS())) @ [*point, 1])[:2]
+    return x / node.GetDimensions()[0], 1 - y / node.GetDimensions()[1]
 
 
 def drag(shares, view="Red"):
@@ -65,6 +107,7 @@ def drag(shares, view="Red"):
 
 
 def choose(box, text):
+    reveal(box)
     assert box.findText(text) >= 0, text
     box.currentIndex = box.findText(text)
     box.activated(box.currentIndex)
@@ -85,11 +128,6 @@ def layers(view="Red"):
     return slicer.app.layoutManager().sliceWidget(view).sliceLogic().GetSliceCompositeNode()
 
 
-def arrange_window(width=1600, height=1060, panel=600):
-    window = slicer.util.mainWindow()
-    window.setGeometry(0, 0, width, height)
-    window.statusBar().hide()
-    slicer.util.setApplicationLogoVisible(False)
-    slicer.util.setModuleHelpSectionVisible(False)
-    slicer.util.findChild(window, "DataProbeCollapsibleWidget").collapsed = True
-    window.resizeDocks([slicer.util.findChild(window, "PanelDockWidget")], [panel], qt.Qt.Horizontal)
+def arrange_window(width=1366, height=700):
+    """By default, what a title bar and a task bar leave of a screen of 1366 x 768."""
+    slicer.util.mainWindow().setGeometry(0, 0, width, height)

@@ -32,7 +32,7 @@ def clear():
 
 def begin_afresh():
     """An empty scene, no panel of ours, and no worker."""
-    arrange_window()
+    arrange_window(1600, 1060)
     slicer.util.selectModule("Data")
     genotyper().session.cancel()
     genotyper().session.fail(None)

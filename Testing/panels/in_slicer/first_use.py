@@ -68,6 +68,7 @@ def the_setting_points_the_worker_at_another_python():
 def the_device_is_shown_and_the_doctor_checks_the_installation():
     panel = open_module("GliomaGenotyper")
     until(lambda: "running on" in panel.settings.ui.settingsSection.text)
+    panel.open_tab("more")
     panel.settings.ui.settingsSection.collapsed = False
     click(panel.settings.ui.doctorButton)
     until(lambda: not panel.session.job)

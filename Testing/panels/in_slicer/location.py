@@ -3,7 +3,7 @@
 import numpy as np
 import qt
 import slicer
-from support.reader import arrange_window, drag, press, reveal, screenshot, take_brush
+from support.reader import arrange_window, drag, open_tab, press, screenshot, take_brush
 from support.steps import WORK, open_module, settle, step, until, words
 
 from gliomakit.core.errors import GliomaError
@@ -23,12 +23,11 @@ def the_location_is_listed_and_the_findings_can_be_copied():
     settle(session)
     press(form.predictButton)
     settle(session)
-    panel.editor.section.collapsed, ui.measureSection.collapsed = True, False
-    press(ui.vasariButton)
+    press(ui.vasariButton), press(ui.detailsButton)
     result, text = logic.result(), words(panel.parent)
     assert result.location and all(value in text for _title, value in finding_rows(result))
     assert result.findings in text and "F1 Tumour location" in text
-    press(ui.vasariButton)
+    press(ui.vasariButton), press(ui.detailsButton)
     press(ui.copyButton)
     assert qt.QApplication.clipboard().text() == result.findings
 
@@ -50,7 +49,6 @@ def the_anatomy_is_shown_on_the_right_sides_and_is_never_the_mask():
         assert "no tumour mask" in str(error) and logic.result() == result
     else:
         raise AssertionError("The anatomy was taken for a mask.")
-    reveal(panel.measure.widget, top=True)
     screenshot("location")
 
 
@@ -58,12 +56,11 @@ def the_anatomy_is_shown_on_the_right_sides_and_is_never_the_mask():
 def the_findings_follow_the_brush_and_the_anatomy_stays():
     before, node = logic.result(), logic.anatomyNode()
     structures = segments.read_drawing(node).content_key()
-    panel.editor.section.collapsed = False
-    take_brush(panel.editor.widget, logic.segmentId("enhancing"))
+    take_brush(panel, logic.segmentId("enhancing"))
     drag([(0.4 + 0.02 * n, 0.4) for n in range(8)])
     until(lambda: session.shown.volumes_ml != before.volumes_ml, 120)
     settle(session)
-    panel.editor.section.collapsed = True
+    open_tab(panel, "measure")
     assert logic.result().location.distances_mm != before.location.distances_mm
     assert ui.findingsLabel.text == logic.result().findings != before.findings
     assert node.GetDisplayNode().GetVisibility() and segments.read_drawing(node).content_key() == structures

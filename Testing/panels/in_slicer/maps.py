@@ -35,8 +35,8 @@ def a_missing_echo_time_is_asked_for():
     panel, part = open_module("GliomaGenotyper"), section()
     panel.logic.analyze({"t1c": WORK / "t1c.nii.gz"}, mask=WORK / "seg.nii.gz", labels="brats2023", age=60)
     panel.onAnalysed(None)
-    for other in slicer.util.findChildren(panel.parent, className="ctkCollapsibleButton"):
-        other.collapsed = other is not part.ui.mapsSection
+    panel.open_tab("more")
+    part.ui.mapsSection.collapsed = False
     assert not part.ui.computeButton.enabled
     sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", "DSC")
     for number, file in enumerate(sorted((WORK / "frames").iterdir())):
@@ -52,6 +52,7 @@ def a_missing_echo_time_is_asked_for():
     click(part.ui.computeButton)
     until(lambda: not part.session.job)
     assert "What is the echo time of the gradient-echo DSC series?" in words(panel.parent)
+    assert "--te" not in words(panel.parent)
 
 
 @step

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import qt
 import slicer
-from support.reader import arrange_window, choose, drag, layers, pause, press, reveal, screenshot, take_brush
+from support.reader import (
+    all_words,
+    arrange_window,
+    choose,
+    drag,
+    layers,
+    open_tab,
+    pause,
+    press,
+    screenshot,
+    take_brush,
+)
 from support.steps import WORK, notes, open_module, settle, step, until, words
 
 from gliomakit.core import model_results, summary
@@ -17,16 +28,11 @@ os.chdir(WORK)
 panel = open_module("GliomaSurvival")
 session, logic = panel.session, panel.logic
 arrange_window()
-slicer.util.setDataProbeVisible(False)
 
 
 def titles():
     views = sorted(slicer.util.getNodesByClass("vtkMRMLPlotViewNode"), key=lambda view: view.GetLayoutName())
     return [view.GetPlotChartNode().GetTitle() for view in views if view.IsMappedInLayout()]
-
-
-def findings():
-    return words(panel.ui.resultsSection) + words(panel.cohort.widget)
 
 
 def shows(widget, rows):
@@ -42,15 +48,19 @@ def run_examples(page):
 def the_score_and_the_curves_are_shown():
     result = logic.analyze("study", age=60)
     panel.onAnalysed(None)
-    panel.inputs.ui.inputsSection.collapsed = True
     settle(session)
+    assert panel.tab == "prognosis" and panel.prognosis.curve.survival == result.survival and titles() == []
+    press(panel.prognosis.ui.detailsButton)
     assert shows(panel.parent, summary.survival_rows(result.survival) + model_results.score_rows(logic.score()))
+    press(panel.prognosis.ui.detailsButton)
+    press(panel.plots.ui.scoreButton)
+    settle(session)
     assert titles() == ["Predicted survival", "Survival by DPS", "Deep prognosis score"]
 
 
 @step
 def the_overlay_is_drawn_beside_its_score():
-    box = panel.overlays.ui.overlayBox
+    box = panel.scoreOverlay.ui.overlayBox
     assert box.count == 2 and f"{logic.score().value:.2f}" in box.itemText(1)
     choose(box, box.itemText(1))
     settle(session)
@@ -61,13 +71,12 @@ def the_overlay_is_drawn_beside_its_score():
 @step
 def the_nomogram_marks_the_patient():
     ui = panel.nomogram.ui
-    press(ui.nomogramSection)
-    assert shows(ui.nomogramSection, nomogram_rows(logic.nomogram()))
+    open_tab(panel, "nomogram")
+    assert shows(panel.parent, nomogram_rows(logic.nomogram()))
     picture = ui.pictureLabel.pixmap.toImage()
     assert picture.width() == ui.pictureLabel.width
     colours = {picture.pixel(x, y) for x in range(0, picture.width(), 2) for y in range(0, picture.height(), 2)}
     assert qt.QColor("#d55e00").rgb() in colours
-    reveal(ui.nomogramSection, top=True)
     screenshot("nomogram")
     choose(ui.endpointBox, "Progression-free survival")
     assert ui.pictureLabel.pixmap.toImage() != picture
@@ -78,10 +87,11 @@ def the_nomogram_marks_the_patient():
 
 @step
 def an_edit_greys_everything_until_it_is_predicted_again():
+    panel.open_tab("prognosis")
     before = logic.score().value
     logic.segmentationNode().GetSegmentation().ClearSegment(logic.segmentId("necrotic"))
     assert all(title.endswith("(out of date)") for title in titles())
-    assert not (panel.prognosis.widget.enabled or panel.nomogram.window.visible or layers().GetForegroundVolumeID())
+    assert not (panel.prognosis.curve.enabled or panel.nomogram.window.visible or layers().GetForegroundVolumeID())
     settle(session)
     assert logic.score().value != before and shows(panel.parent, model_results.score_rows(logic.score()))
     assert titles()[0] == "Predicted survival" and layers().GetForegroundVolumeID()
@@ -90,29 +100,27 @@ def an_edit_greys_everything_until_it_is_predicted_again():
 @step
 def a_cohort_is_evaluated():
     ui = panel.cohort.ui
-    panel.nomogram.ui.nomogramSection.collapsed = True
-    ui.cohortSection.collapsed = False
     ui.cohortEdit.currentPath = str(WORK / "survival.csv")
     settle(session)
     press(ui.evaluateButton)
     settle(session)
-    assert "Log-rank test" in words(ui.cohortSection) and "At risk at month" in words(ui.cohortSection)
+    assert "Log-rank test" in words(panel.parent) and "At risk at month" in words(panel.parent)
     assert titles() == ["Cohort: Kaplan-Meier", "Cohort: ROC", "Cohort: calibration"]
-    reveal(ui.cohortSection, top=True)
     screenshot("cohort")
 
 
 @step
 def a_saved_scene_reopens_with_all_of_it():
-    before, saved = findings(), str(WORK / "scene.mrb")
+    session.check()
+    before, saved = all_words(panel), str(WORK / "scene.mrb")
     assert slicer.util.saveScene(saved)
     slicer.mrmlScene.Clear()
     settle(session)
-    assert "DPS" not in findings() and "C-index" not in findings()
+    assert "DPS" not in all_words(panel) and "C-index" not in all_words(panel)
     slicer.util.loadScene(saved)
     settle(session)
-    assert findings() == before
-    press(panel.prognosis.ui.plotButton)
+    assert all_words(panel) == before
+    press(panel.plots.ui.scoreButton)
     settle(session)
     assert titles() == ["Predicted survival", "Survival by DPS", "Deep prognosis score"]
 
@@ -132,19 +140,19 @@ def a_worklist_opens_its_first_case_and_saves_a_stroke():
     slicer.mrmlScene.Clear()
     notes["bystander"] = slicer.util.loadVolume("other/t2.nii.gz", {"name": "Someone else"}).GetID()
     ui = worklist().ui
-    press(ui.worklistSection)
+    open_tab(open_module("GliomaGenotyper"), "worklist")
     ui.tableEdit.currentPath = str(WORK / "cases.csv")
     screenshot("worklist-closed")
     press(ui.openListButton)
     until_shown(0)
     assert ui.caseLabel.text == "007 (1 of 3): to do"
-    take_brush(open_module("GliomaGenotyper").editor.widget, logic.segmentId("oedema"))
+    take_brush(open_module("GliomaGenotyper"), logic.segmentId("oedema"))
     drag([(0.76, 0.47), (0.8, 0.47), (0.84, 0.47)])
     until(lambda: ui.caseLabel.text.endswith("edited"), 60)
     settle(session)
     notes["corrected_ml"] = logic.result().volumes_ml.whole
-    until(lambda: "The next case is ready." in words(ui.worklistSection))
-    reveal(ui.worklistSection, top=True)
+    open_tab(open_module("GliomaGenotyper"), "worklist")
+    until(lambda: "The next case is ready." in words(worklist().widget))
     screenshot("worklist")
 
 
@@ -155,7 +163,7 @@ def accepting_opens_the_case_that_was_segmented_meanwhile():
     until_shown(1)
     assert session.worker.pid == spare and automatic.kept(session.case)
     assert logic.result().provenance["mask"] == "automatic" and logic.result().provenance["age"] == 41
-    take_brush(open_module("GliomaGenotyper").editor.widget, logic.segmentId("oedema"))
+    take_brush(open_module("GliomaGenotyper"), logic.segmentId("oedema"))
     drag([(0.76, 0.47), (0.8, 0.47), (0.84, 0.47)])
     until(lambda: ui.caseLabel.text.endswith("edited"), 60)
     settle(session)
@@ -173,7 +181,7 @@ def a_case_that_cannot_be_read_is_named_and_can_be_rejected():
     assert "absent.nii.gz does not exist" in words(worklist().status.widget) and not ui.acceptButton.enabled
     assert not layers().GetBackgroundVolumeID()
     press(ui.rejectButton)
-    until(lambda: ui.worklistSection.text == "Worklist: 3 of 3 reviewed", 30)
+    until(lambda: ui.caseList.topLevelItem(2).text(4) == "rejected", 30)
     screenshot("worklist-failed")
     press(ui.previousButton)
     until_shown(1)

@@ -8,11 +8,10 @@ import subprocess
 
 import qt
 import slicer
-from support.reader import choose, drag, layers, take_brush
+from support.reader import all_words, choose, drag, layers, press, take_brush, wholly_seen
 from support.steps import WORK, answering, click, notes, open_module, settle, step, until, words
 
 from gliomakit.core import summary
-from gliomakit.panels.parts import scroller
 from gliomakit.scene import segments
 from gliomakit.scene.session import State
 
@@ -33,15 +32,15 @@ def type_age(text):
 
 
 def brush_stroke():
-    take_brush(panel.editor.widget, logic.segmentId("enhancing"))
+    take_brush(panel, logic.segmentId("enhancing"))
     drag([(x / 20, 0.65) for x in (8, 9, 10, 11, 12)])
 
 
 def shows(module, result):
-    text = words(module.parent)
+    text = all_words(module)
     rows = [*summary.volume_rows(result), *(row[:3] for row in summary.marker_rows(result)), result.warnings]
     assert [cell for row in rows for cell in row if cell not in text] == []
-    assert result.who_type.name in text and "Up to date" in text and "For research only" in text
+    assert summary.answer(result).headline in text and "Up to date" in text and "For research only" in text
 
 
 @step
@@ -94,15 +93,12 @@ def a_run_shows_the_segmentation_and_predictions():
 def a_stroke_is_marked_at_once_and_refreshed():
     before, seen, requests = logic.result().volumes_ml, [], set()
     session.listeners.append(lambda: requests.update(session.worker._jobs.values()))
-    session.listeners.append(
-        lambda: seen.append((panel.findings.ui.stateLabel.text, panel.findings.ui.numbers.enabled))
-    )
+    session.listeners.append(lambda: seen.append((panel.header.ui.stateLabel.text, panel.header.ui.numbers.enabled)))
     brush_stroke()
     until(lambda: session.shown.volumes_ml != before, 60)
     settle(session)
     del session.listeners[-2:]
     assert [type(job.request).__name__ for job in requests if type(job.request).__name__ != "Hold"] == ["Analyze"]
-    assert "Mask 1 mm smaller" in words(panel.parent)
     assert ("Out of date. Predicting again…", False) in seen
     assert logic.result().volumes_ml.enhancing > before.enhancing
     assert logic.result().provenance["mask"] == "automatic, then edited"
@@ -125,10 +121,10 @@ def undo_and_redo_are_followed():
 def known_pathology_replaces_its_prediction():
     choose(panel.known.boxes["idh"], "mutant")
     settle(session)
-    assert "mutant (known)" in words(panel.parent)
-    choose(panel.known.boxes["idh"], "Unknown")
+    assert "mutant (entered)" in words(panel.parent)
+    choose(panel.known.boxes["idh"], "Not entered")
     settle(session)
-    assert "(known)" not in words(panel.parent)
+    assert "(entered)" not in words(panel.parent)
 
 
 @step
@@ -142,7 +138,7 @@ def running_again_asks_about_edits():
     settle(session)
     assert vars(logic.result().volumes_ml) == notes["first"]["volumes_ml"]
     form.segmentationSelector.setCurrentNode(edited)
-    assert "No prediction for this case" in words(panel.parent) and "mL" not in words(panel.parent)
+    assert "No prediction yet" in words(panel.parent) and "mL" not in words(panel.parent)
     click(form.predictButton)
     settle(session)
     assert logic.result().markers == result.markers
@@ -161,10 +157,8 @@ def the_report_is_saved_and_never_replaced_unasked():
 @step
 def radiomics_appear_as_a_table():
     panel.radiomics.ui.radiomicsSection.collapsed = False
-    slicer.app.processEvents()
-    scroller(panel.parent).ensureWidgetVisible(panel.radiomics.ui.computeButton)
-    click(panel.radiomics.ui.computeButton)
-    until(lambda: not panel.status.ui.cancelButton.visibleRegion().isEmpty(), 30)
+    press(panel.radiomics.ui.computeButton)
+    assert not session.job or wholly_seen(panel.status.ui.cancelButton)
     settle(session)
     view = slicer.app.layoutManager().tableWidget(0).tableView()
     table = view.mrmlTableNode()
@@ -177,7 +171,8 @@ def radiomics_appear_as_a_table():
 @step
 def survival_picks_up_the_case_and_plots_it():
     other, survival = open_module("GliomaSurvival"), logic.result().survival
-    assert all(value in words(other.parent) for _, value in summary.survival_rows(survival))
+    assert all(line.text in words(other.parent) for line in summary.survival_lines(survival))
+    press(other.plots.ui.curveButton)
     settle(session)
     chart = slicer.mrmlScene.GetSingletonNode("PlotView1", "vtkMRMLPlotViewNode").GetPlotChartNode()
     table = chart.GetNthPlotSeriesNode(0).GetTableNode()
@@ -194,7 +189,7 @@ def survival_picks_up_the_case_and_plots_it():
 
 @step
 def no_view_stays_frozen_when_a_change_of_layout_is_given_up():
-    open_module("GliomaSurvival")
+    click(open_module("GliomaSurvival").plots.ui.scoreButton)
     views = slicer.app.layoutManager().viewWidgets
     until(lambda: not all(view.updatesEnabled for view in views()), 30)
     open_module("GliomaGenotyper")
@@ -204,9 +199,11 @@ def no_view_stays_frozen_when_a_change_of_layout_is_given_up():
 
 @step
 def unfolding_after_a_return_clips_no_text():
-    click(panel.known.ui.knownButton), click(panel.genotype.ui.detailsButton)
-    note = panel.genotype.ui.pathLabel
-    until(lambda: note.visible and note.height >= note.heightForWidth(note.width), 30)
+    press(panel.known.moreButton), press(panel.genotype.ui.detailsButton)
+    until(lambda: "Mask 1 mm smaller" in words(panel.parent), 60)
+    notes = [one for one in slicer.util.findChildren(panel.genotype.widget, className="QLabel") if one.visible]
+    until(lambda: all(note.height >= note.heightForWidth(note.width) for note in notes), 30)
+    press(panel.genotype.ui.detailsButton), press(panel.known.moreButton)
 
 
 @step
@@ -225,6 +222,7 @@ def a_saved_scene_reopens_with_its_results():
 
 @step
 def nothing_is_drawn_over_a_scan_from_outside_the_case():
+    panel.open_tab("genotype")
     box = panel.overlays.ui.overlayBox
     choose(box, box.itemText(1))
     settle(session)
@@ -232,7 +230,7 @@ def nothing_is_drawn_over_a_scan_from_outside_the_case():
     slicer.util.loadVolume(str(WORK / "study" / "t2.nii.gz"), {"name": "Someone else"})
     until(lambda: "not part of the case" in panel.annotation.actor.GetInput(), 10)
     assert not layers().GetForegroundVolumeID()
-    click(panel.check.ui.centreButton)
+    click(panel.viewBar.ui.centreButton)
     until(lambda: "research only" in panel.annotation.actor.GetInput() and layers().GetForegroundVolumeID(), 10)
 
 
@@ -285,7 +283,7 @@ def survival_runs_a_case_itself_from_an_untagged_segmentation():
     click(other.inputs.ui.predictButton)
     settle(session)
     assert vars(logic.result().volumes_ml) == json.loads((WORK / "saved" / "result.json").read_bytes())["volumes_ml"]
-    assert "Median survival" in words(other.parent)
+    assert "Median survival" in all_words(other)
 
 
 @step
@@ -313,7 +311,7 @@ def a_mask_file_is_opened_and_its_labels_are_asked_for():
 
 @step
 def a_further_model_is_chosen_and_a_wrong_folder_refused():
-    form.inputsSection.collapsed = False
+    panel.open_tab("more")
     session.cancel()  # The list comes from the worker, even after one has been stopped.
     click(panel.models.ui.modelsButton)
     panel.models.add(WORK / "saved")
@@ -337,12 +335,18 @@ def swapped_sequences_are_noticed_and_can_be_exchanged():
     volumes = logic.volumeNodes()
     form.t1cSelector.setCurrentNode(volumes["flair"])
     form.flairSelector.setCurrentNode(volumes["t1c"])
+    settle(session)
+    assert [layers(view).GetBackgroundVolumeID() for view in ("Red", "Yellow")] == [
+        volumes[name].GetID() for name in ("flair", "t1c")
+    ]
     click(form.segmentButton)
     until(lambda: not session.job)
-    assert str(session.refusal) in words(panel.parent) and form.trustButton.visible
-    click(form.reorderButton)
+    assert str(session.refusal) in words(panel.parent) and panel.refusal.ui.trustButton.visible
+    click(panel.refusal.ui.reorderButton)
     settle(session)
-    assert vars(logic.result().volumes_ml) == notes["first"]["volumes_ml"] and not form.reorderButton.visible
+    assert (
+        vars(logic.result().volumes_ml) == notes["first"]["volumes_ml"] and not panel.refusal.ui.reorderButton.visible
+    )
 
 
 @step

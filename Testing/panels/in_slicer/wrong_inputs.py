@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import slicer
-from support.reader import arrange_window, choose, layers, press, reveal, screenshot
+from support.reader import all_words, arrange_window, choose, layers, open_tab, press, screenshot, wholly_seen
 from support.steps import WORK, open_module, settle, step, until, words
 
 from gliomakit.core.errors import TWO_POSITIONS, GliomaError
@@ -13,7 +13,7 @@ from gliomakit.core.summary import FOOTER
 from gliomakit.scene import segments, voxels
 
 panel = open_module("GliomaGenotyper")
-session, logic, form = panel.session, panel.logic, panel.inputs.ui
+session, logic, form, refusal = panel.session, panel.logic, panel.inputs.ui, panel.refusal.ui
 arrange_window()
 seen = {}
 
@@ -28,7 +28,7 @@ def open_patient(name, age):
 def refused(button, shown=panel):
     press(button)
     until(lambda: not (session.job or session.pending))
-    assert str(session.refusal) in words(shown.parent) and shown.inputs.ui.trustButton.visible
+    assert str(session.refusal) in words(shown.parent) and wholly_seen(shown.refusal.ui.trustButton)
 
 
 def select(volumes):
@@ -46,17 +46,13 @@ def a_treated_tumour_shows_its_measures_and_why_there_is_no_more():
     assert result.flags[0].text in text and "Mask and measures only" in text and "mutant" not in text
     assert f"{result.volumes_ml.whole:.1f} mL" in text and FOOTER in panel.ui.footerLabel.text
     screenshot("treated")
-    panel.editor.section.collapsed = True
-    reveal(panel.ui.footerLabel)
-    screenshot("treated-footer")
     other = open_module("GliomaSurvival")
     settle(session)
     assert result.flags[0].text in words(other.parent) and "Median survival" not in words(other.parent)
-    other.inputs.ui.inputsSection.collapsed = False
     screenshot("treated-survival")
     press(other.inputs.ui.treatedCheck)
     settle(session)
-    assert "Median survival" in words(other.parent)
+    assert "Median survival" in all_words(other)
     open_module("GliomaGenotyper")
     settle(session)
 
@@ -67,8 +63,7 @@ def without_the_oedema_segment_the_core_is_shown_and_nothing_is_predicted():
     settle(session)
     result = logic.result()
     assert result.flags[0].text in words(panel.parent) and "mutant" not in words(panel.parent)
-    assert panel.headline.ui.briefLabel.text == f"Tumour core {result.volumes_ml.core:.1f} mL"
-    reveal(panel.findings.widget, top=True)
+    assert f"Tumour core\n{result.volumes_ml.core:.1f} mL" in words(panel.header.widget)
     screenshot("no-oedema")
     logic.restoreAutomatic()
     choose(panel.known.boxes["idh"], "mutant")
@@ -82,11 +77,11 @@ def one_patients_segmentation_is_refused_on_another_until_the_reader_has_checked
     assert session.case.facts == Facts(72)
     form.segmentationSelector.setCurrentNode(mask)
     refused(form.predictButton)
-    assert not form.reorderButton.visible and "Up to date" not in words(panel.parent)
+    assert not refusal.reorderButton.visible and "Up to date" not in words(panel.parent)
     screenshot("mismatch")
-    press(form.trustButton)
+    press(refusal.trustButton)
     settle(session)
-    assert "The user accepted it" in words(panel.parent) and not form.trustButton.visible
+    assert "The user accepted it" in words(panel.parent) and not refusal.trustButton.visible
     screenshot("trusted")
 
 
@@ -97,20 +92,19 @@ def a_foreign_flair_is_refused_and_facts_come_back_with_their_patient():
     refused(form.segmentButton)
     select(seen["a"])
     until(lambda: form.ageEdit.text == "31", 30)
-    assert panel.known.boxes["idh"].currentText == "mutant" and not form.trustButton.visible
+    assert panel.known.boxes["idh"].currentText == "mutant" and not refusal.trustButton.visible
     select(seen["b"])
     until(lambda: form.ageEdit.text == "72", 30)
-    assert panel.known.boxes["idh"].currentText == "Unknown"
+    assert panel.known.boxes["idh"].currentText == "Not entered"
 
 
 @step
 def exchanged_t1_and_t1c_are_put_right_in_the_survival_panel():
     select({"t1": seen["b"]["t1c"], "t1c": seen["b"]["t1"]})
     other = open_module("GliomaSurvival")
-    other.inputs.ui.inputsSection.collapsed = False
     refused(other.inputs.ui.segmentButton, other)
     screenshot("order")
-    press(other.inputs.ui.reorderButton)
+    press(other.refusal.ui.reorderButton)
     settle(session)
     assert logic.volumeNodes() == seen["b"] and "Median survival" in words(other.parent)
     open_module("GliomaGenotyper")
@@ -124,8 +118,7 @@ def scans_whose_names_say_too_little_are_shown_as_what_they_are():
     settle(session)
     assert form.t1cSelector.currentNode() is given["t1"] and form.t1Selector.currentNode() is given["t1c"]
     assert layers().GetBackgroundVolumeID() == given["t1"].GetID() and logic.result().volumes_ml.enhancing > 1
-    form.inputsSection.collapsed = False
-    reveal(form.inputsSection, top=True)
+    open_tab(panel, "scans")
     screenshot("provisional")
 
 
@@ -133,13 +126,13 @@ def scans_whose_names_say_too_little_are_shown_as_what_they_are():
 def a_worklist_shows_a_refused_case_and_keeps_what_is_typed():
     slicer.mrmlScene.Clear()
     ui, cases = panel.worklist.ui, panel.worklist.list
-    ui.worklistSection.collapsed, ui.tableEdit.currentPath = False, str(WORK / "cases.csv")
+    ui.tableEdit.currentPath = str(WORK / "cases.csv")
     settle(session)
     press(ui.openListButton)
     until(lambda: session.error and not session.pending)
     assert session.refusal and layers().GetBackgroundVolumeID()
     screenshot("worklist-refused")
-    press(form.trustButton)
+    press(refusal.trustButton)
     settle(session)
     form.ageEdit.selectAll(), form.ageEdit.insert("44")
     settle(session)
@@ -181,6 +174,12 @@ def a_scene_of_the_last_release_opens_whole():
     slicer.mrmlScene.Clear()
     slicer.util.loadScene(str(Path(__file__).parents[2] / "released/slicer/scene.mrb"))
     settle(session)
-    text = words(panel.parent)
-    assert "Up to date" in text and "244.2 mL" in text and "methylated (known)" in text and "1 mm larger" in text
+    press(panel.genotype.ui.detailsButton)
+    text = all_words(panel)
+    assert "Up to date" in text and "244.2 mL" in text and "methylated (entered)" in text and "1 mm larger" in text
     assert form.ageEdit.text == "58" and panel.editor.ui.restoreButton.enabled
+    assert panel.known.boxes["mgmt"].currentText == "methylated"
+    box = panel.overlays.ui.overlayBox
+    choose(box, box.itemText(1))
+    settle(session)
+    assert layers().GetForegroundVolumeID() == logic.overlay(box.currentData).GetID()

@@ -1,4 +1,4 @@
-"""What leaves the scene: the report with its files, DICOM SEG, CSV, and the radiomics table."""
+"""What leaves the scene: the summary and the report with their files, DICOM SEG, CSV, and the radiomics table."""
 
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,16 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from gliomakit.core.files import REPORT, RESULT
+from gliomakit.core.files import REPORT, RESULT, SUMMARY
 from gliomakit.core.radiomics import DEFAULT_PRESET, PRESETS
 from gliomakit.panels import views
-from gliomakit.panels.parts import Part, show_text
+from gliomakit.panels.parts import SMALL, Part, enable, keep_lines, set_font, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import tasks
 from gliomakit.scene.session import State
+from gliomakit.scene.volumes import from_dicom, reference_volume
 
-OUTPUTS = (REPORT, RESULT, "segmentation.nii.gz", "segmentation.seg.nrrd")
+OUTPUTS = (SUMMARY, REPORT, RESULT, "segmentation.nii.gz", "segmentation.seg.nrrd")
 
 
 def _saved_to(path: Path) -> str:
@@ -37,9 +38,18 @@ class Save(Part):
         self._folder: Path | None = None
         self._saved: object = None
         self.on(self.ui.saveButton, "clicked()", self._ask)
-        self.on(self.ui.openButton, "clicked()", self._open)
+        self.on(self.ui.summaryButton, "clicked()", lambda: self._open(SUMMARY))
+        self.on(self.ui.openButton, "clicked()", lambda: self._open(REPORT))
+        self.on(self.ui.idEdit, "textEdited(QString)", lambda text: self.case.set_heading(study_id=text))
+        self.on(self.ui.noteEdit, "textChanged()", self._note_changed)
+        set_font(self.ui.reasonLabel, scale=SMALL)
+        keep_lines(self.ui.noteEdit, 6)
         self.on(self.ui.segButton, "clicked()", self._ask_seg)
         self.on(self.ui.csvButton, "clicked()", self._ask_csv)
+
+    def _note_changed(self) -> None:
+        if self.ui.noteEdit.plainText != self.case.heading.note:
+            self.case.set_heading(note=self.ui.noteEdit.plainText)
 
     def _ask_seg(self) -> None:
         title, start = _("The DICOM folder that the scans came from"), slicer.app.defaultScenePath
@@ -68,23 +78,41 @@ class Save(Part):
         question = _("This folder already holds {files}. Replace them?").format(files=", ".join(there))
         if there and not slicer.util.confirmOkCancelDisplay(question):
             return
-        result = self.session.shown
+        content = self._content()
 
         def saved(answer: Any) -> str:
-            self._folder, self._saved = folder, result
+            self._folder, self._saved = folder, content
             return _saved_to(folder)
 
         self.status.run(lambda: tasks.save(self.session, folder, self.ui.nameCheck.checked), saved)
 
-    def _open(self) -> None:
+    def _content(self) -> object:
+        return self.session.shown, self.case.heading
+
+    def _open(self, name: str) -> None:
         if self._folder:
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._folder / REPORT)))
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._folder / name)))
 
     def update(self) -> None:
-        current = self.session.state is State.CURRENT
-        for button in (self.ui.saveButton, self.ui.segButton, self.ui.csvButton):
-            button.enabled = current and not self.session.job
-        self.ui.openButton.enabled = current and self._saved == self.session.shown
+        ui, heading, volumes = self.ui, self.case.heading, self.case.sequences
+        if ui.idEdit.text != heading.study_id:
+            ui.idEdit.text = heading.study_id
+        if ui.noteEdit.plainText != heading.note:
+            ui.noteEdit.plainText = heading.note
+        reasons = {
+            State.NO_RESULT: _("There is no result to export yet."),
+            State.OUT_OF_DATE: _("The result is out of date."),
+        }
+        reason = reasons.get(self.session.state) or self.busy
+        no_series = ""
+        if volumes and not from_dicom(reference_volume(volumes)):
+            no_series = _("A DICOM SEG refers to a DICOM series, and these scans were not read from one.")
+        enable(ui.saveButton, reason)
+        enable(ui.csvButton, reason)
+        enable(ui.segButton, no_series or reason)
+        for button in (ui.summaryButton, ui.openButton):
+            enable(button, reason or (None if self._saved == self._content() else _("Save this result first.")))
+        show_text(ui.reasonLabel, " ".join(filter(None, [reasons.get(self.session.state), no_series])))
 
 
 class Radiomics(Part):
@@ -121,12 +149,13 @@ class Radiomics(Part):
         ui, session, node, table = self.ui, self.session, self.case.node, self.case.linked("Features")
         ui.presetBox.currentIndex = ui.presetBox.findData(node.GetParameter("Preset") or DEFAULT_PRESET)
         ready = bool(self.case.segmentation and self.case.volumes)
-        ui.computeButton.enabled = ready and not session.job
-        ui.tableButton.enabled = table is not None
-        ui.exportButton.enabled = session.features_current and not session.job
+        lack, no_table = _("Features need volumes and a segmentation."), _("Compute the features first.")
+        enable(ui.computeButton, self.busy if ready else lack)
+        enable(ui.tableButton, None if table else no_table)
+        enable(ui.exportButton, self.busy if session.features_current else no_table)
         if table and session.features_current:
             text = _("{count} features.").format(count=table.GetNumberOfRows())
             text += f" {table.GetDescription() or ''}"
         else:
             text = _("The table is out of date. Compute it again.") if table else ""
-        show_text(ui.featuresLabel, text if ready else _("Features need volumes and a segmentation."))
+        show_text(ui.featuresLabel, text if ready else lack)

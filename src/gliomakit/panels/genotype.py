@@ -1,6 +1,7 @@
-"""Step 5: a bar for each marker, the WHO tree, and what each model says by itself."""
+"""A bar for each marker with what drove it, the WHO tree, and the details behind them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import qt
@@ -8,12 +9,16 @@ import slicer
 from slicer.i18n import tr as _
 
 from gliomakit.core import model_results, summary
-from gliomakit.core.results import MarkerResult, ModelResult, Result
+from gliomakit.core.errors import GliomaError
+from gliomakit.core.messages import Stability
+from gliomakit.core.names import MARKERS
+from gliomakit.core.results import COMPARISON, MarkerResult, ModelResult, Result
 from gliomakit.core.who_tree import Branch, who_branches
-from gliomakit.panels.findings import Numbers
-from gliomakit.panels.parts import SMALL, Part, fill_form, set_font, show_text
+from gliomakit.panels.parts import SMALL, Numbers, fill_form, label, set_font, show_text
+from gliomakit.scene import tasks
 
-BAR_HEIGHT, TICK = 22, 4
+BAR_HEIGHT, TICK = 18, 3
+DRIVERS_SHOWN = 3
 
 
 class Bar(qt.QWidget):
@@ -26,7 +31,7 @@ class Bar(qt.QWidget):
         self.setFixedHeight(BAR_HEIGHT)
         self.toolTip = _(
             "The probability of the alteration. There is no call between the ticks. "
-            "The whisker shows the mask shrunk and grown by 1 mm."
+            "While Details is open, a whisker shows the mask shrunk and grown by 1 mm."
         )
 
     def paintEvent(self, event: Any) -> None:
@@ -51,24 +56,25 @@ class Bar(qt.QWidget):
         painter.end()
 
 
-class MarkerRow(Part):
-    form = "Marker"
+class MarkerRow:
+    """Two lines of a grid. A prediction has a bar and its drivers. An entered result has neither, and is bold."""
 
-    def __init__(self, parent: Any) -> None:
-        super().__init__(parent)
-        self.bar = Bar()
-        self.ui.barSlot.layout().addWidget(self.bar)
-        set_font(self.ui.callLabel, bold=True)
-        set_font(self.ui.detailLabel, scale=SMALL)
+    def __init__(self, grid: Any, number: int) -> None:
+        self.title, self.call, self.bar, self.chance = label("", bold=True), label(""), Bar(), label("", bold=True)
+        self.drivers = label("", scale=SMALL, wrap=True)
+        self.drivers.toolTip = summary.DRIVER_NOTE
+        for column, widget in enumerate((self.title, self.call, self.bar, self.chance)):
+            grid.addWidget(widget, 2 * number, column)
+        grid.addWidget(self.drivers, 2 * number + 1, 1, 1, 3)
 
-    def show(self, marker: MarkerResult, row: tuple[str, ...], details: str, moves: Sequence[float]) -> None:
-        ui, (title, call, chance) = self.ui, row
-        ui.titleLabel.text, ui.callLabel.text, ui.chanceLabel.text = title, call, chance
-        self.bar.marker, self.bar.moves, self.bar.visible = marker, moves, bool(chance)
+    def show(self, marker: MarkerResult | None, words: Sequence[str] = ("", "", "")) -> None:
+        for widget, text in zip((self.title, self.call, self.chance), words, strict=True):
+            show_text(widget, text)
+        entered = marker is not None and marker.status == "known"
+        set_font(self.call, bold=entered, italic=not entered)
+        show_text(self.drivers, summary.driver_list(marker.drivers, DRIVERS_SHOWN) if marker else None)
+        self.bar.marker, self.bar.moves, self.bar.visible = marker or self.bar.marker, (), bool(words[2])
         self.bar.update()
-        text = _("Mask 1 mm smaller: {}, 1 mm larger: {}")
-        moved = text.format(*map(summary.percent, moves)) if moves else ""
-        show_text(ui.detailLabel, "\n".join(filter(None, (moved, details))) if chance else None)
 
 
 class Genotype(Numbers):
@@ -78,63 +84,91 @@ class Genotype(Numbers):
         super().__init__(parent)
         ui = self.ui
         self.rows: list[MarkerRow] = []
-        self.fold(ui.detailsButton, ui.detailsBox)
-        self.fold(ui.byModelButton, ui.byModelBox)
+        # The result whose mask has been sent to be shrunk and grown, and what the details show of the answer.
+        self._moved_for: Result | None = None
+        self._moves: object = None
+        self.fold(ui.detailsButton, ui.detailRows)
+        self.on(ui.detailsButton, "toggled(bool)", lambda shown: self.update())
         set_font(ui.markerNotesLabel, scale=SMALL)
+        set_font(ui.tree, scale=SMALL)
+        ui.markers.layout().setColumnStretch(2, 1)
         header = ui.tree.header()
         header.stretchLastSection = False
         header.setSectionResizeMode(0, qt.QHeaderView.Stretch)
         header.setSectionResizeMode(1, qt.QHeaderView.ResizeToContents)
 
     def grey(self, visible: bool, current: bool) -> None:
-        self.widget.visible, self.widget.enabled = visible, current
+        ui, result = self.ui, self.session.shown
+        has_markers = bool(result and result.markers)
+        ui.markers.visible, ui.tree.visible = has_markers, bool(result and result.who_type)
+        ui.detailsButton.visible, ui.detailRows.visible = has_markers, has_markers and ui.detailsButton.checked
+        if not visible:
+            self.filled, ui.markerNotesLabel.visible = None, False
+        for widget in (ui.markers, ui.markerNotesLabel, ui.tree, ui.detailRows):
+            widget.enabled = current
+        if result and has_markers and current and self.in_sight and ui.detailsButton.checked:
+            self._update_details(result)
 
-    def _show_markers(self, result: Result) -> None:
-        record = self.case.record
-        stability = record.stability if record and record.stability else {}
-        shown = {name: marker for name, marker in result.markers.items() if marker.status != "not_predictable"}
-        while len(self.rows) < len(shown):
-            self.rows.append(MarkerRow(self.ui.markers))
-        details = dict(summary.marker_details(result))
-        for row, (name, marker), words in zip(self.rows, shown.items(), summary.marker_rows(result), strict=False):
-            row.show(marker, words, details.get(words[0], ""), stability.get(name, ()))
-        for number, row in enumerate(self.rows):
-            row.widget.visible = number < len(shown)
-        for name in ("titleLabel", "callLabel", "chanceLabel"):  # So that the bars share one scale.
-            column = [getattr(row.ui, name) for row in self.rows[: len(shown)]]
-            width = max((cell.fontMetrics().horizontalAdvance(cell.text) for cell in column), default=0)
-            for cell in column:
-                cell.setFixedWidth(width + 4)
+    def _update_details(self, result: Result) -> None:
+        """The 1 mm test takes two more predictions, so it is made only for a reader who looks at it."""
+        moves = self.case.record.stability if self.case.record else None
+        if moves is None and self._moved_for != result:
+            self._moved_for = result
+            self.session.scheduler.call("move the boundary", self._move_boundary)
+        if (result, moves) != self._moves:
+            self._moves = result, moves
+            fill_form(self.ui.detailRows, _details(result, moves or {}))
+        for row, name in zip(self.rows, summary.shown_markers(result), strict=False):
+            row.bar.moves = (moves or {}).get(name, ())
+            row.bar.update()
+
+    def _move_boundary(self) -> None:
+        with suppress(GliomaError):  # The mask has changed since, or the worker cannot start.
+            tasks.move_boundary(self.session)
 
     def fill(self, result: Result) -> None:
-        ui, who = self.ui, result.who_type
-        self._show_markers(result)
-        notes = summary.marker_notes(result) if result.markers else [_("Nothing is predicted. A warning says why.")]
-        show_text(ui.markerNotesLabel, "\n".join(notes))
-        show_text(ui.pathLabel, summary.who_path(who) if who else None)
-        show_text(ui.typeNoteLabel, who.note if who else None)
-        ui.detailsButton.visible = ui.tree.visible = who is not None
+        ui, who, shown = self.ui, result.who_type, summary.shown_markers(result)
+        while len(self.rows) < len(shown):
+            self.rows.append(MarkerRow(ui.markers.layout(), len(self.rows)))
+        for row, marker, words in zip(self.rows, shown.values(), summary.marker_rows(result), strict=False):
+            row.show(marker, words)
+        for row in self.rows[len(shown) :]:
+            row.show(None)
+        notes = [summary.DRIVER_NOTE] if any(marker.drivers for marker in shown.values()) else []
+        show_text(ui.markerNotesLabel, " ".join(notes) if shown else _("Nothing is predicted. A flag says why."))
         ui.tree.clear()
         if who:
             count = _add_branches(ui.tree.invisibleRootItem(), who_branches(who))
             ui.tree.expandAll()
             ui.tree.setFixedHeight(count * ui.tree.sizeHintForRow(0) + 2 * ui.tree.frameWidth + 2)
-        fill_form(ui.byModelBox, [row for prediction in result.opinions for row in _model_rows(prediction)])
-        ui.byModelButton.visible = bool(result.opinions)
 
 
-def _model_rows(prediction: ModelResult) -> list[tuple[str, str]]:
-    markers = [
-        (name, f"{call}, {chance}" if chance else call) for name, call, chance in summary.marker_rows(prediction)
-    ]
-    rows = [
-        *markers,
-        *(model_results.score_rows(prediction.score) if prediction.score else ()),
-        *model_results.group_rows(prediction),
-    ]
-    rows += [(_("WHO type"), prediction.who_type.name)] if prediction.who_type else []
-    notes = " ".join([*summary.marker_notes(prediction), *prediction.notes])
-    return [(model_results.title(prediction), ""), *((f"    {title}", value) for title, value in rows), ("", notes)]
+def _details(result: Result, moves: Stability) -> list[tuple[str, str]]:
+    validation, rows = dict(summary.marker_details(result)), []
+    for name, marker in summary.shown_markers(result).items():
+        title, lines = MARKERS[name].title, []
+        if marker.drivers:
+            lines.append(_("Drivers: {drivers}.").format(drivers=summary.driver_list(marker.drivers)))
+        if name in moves:
+            lines.append(_("Mask 1 mm smaller: {}, 1 mm larger: {}.").format(*map(summary.percent, moves[name])))
+        if text := "\n".join(filter(None, [*lines, validation.get(title)])):
+            rows.append((title, text))
+    if who := result.who_type:
+        rows.append((_("WHO type"), "\n".join(filter(None, [summary.who_path(who), who.note]))))
+    if others := summary.not_predictable(result):
+        rows.append((_("Other markers"), others))
+    if bundled := summary.comparison_rows(result):
+        rows.append((_("Bundled model"), "\n".join(": ".join(row) for row in bundled)))
+    predictions = (prediction for prediction in result.opinions if prediction.recipe != COMPARISON)
+    return rows + [(prediction.model, text) for prediction in predictions if (text := _by_itself(prediction))]
+
+
+def _by_itself(prediction: ModelResult) -> str:
+    """What a model says that the result does not hold. A bundled one is a part of the answer, and gives no second."""
+    markers = zip(summary.shown_markers(prediction).values(), summary.marker_rows(prediction), strict=True)
+    lines = [f"{title}: {call}, {chance}" for found, (title, call, chance) in markers if found.own_patients is not None]
+    groups = ", ".join(" ".join(row) for row in model_results.group_rows(prediction))
+    return "\n".join(filter(None, [*lines, groups, *prediction.notes]))
 
 
 def _add_branches(parent: Any, branches: list[Branch]) -> int:

@@ -2,32 +2,29 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import LABELS_NEEDED, SEQUENCE_ORDER, GliomaError
-from gliomakit.core.messages import CheckModels
-from gliomakit.core.names import LABEL_CONVENTIONS, MARKERS, SEQUENCE_TITLES, SEQUENCES
+from gliomakit.core.names import LABEL_CONVENTIONS, SEQUENCE_TITLES, SEQUENCES
 from gliomakit.core.segments import SEGMENT_KINDS
 from gliomakit.core.sequences import SequenceOrderError
 from gliomakit.panels import views
-from gliomakit.panels.parts import SMALL, Part, clear, label, set_font, show_text
+from gliomakit.panels.parts import SMALL, Part, clear, enable, label, set_font, show_text
 from gliomakit.panels.setup import Setup
 from gliomakit.panels.status import Status
 from gliomakit.panels.volume_watcher import VolumeWatcher
 from gliomakit.scene import segments, tasks
-from gliomakit.scene.logic import model_names
 from gliomakit.scene.nodes import nodes_of, set_visible
 from gliomakit.scene.session import State
-from gliomakit.scene.volumes import DERIVED, in_display_order
+from gliomakit.scene.volumes import DERIVED
 
 NODE_CHANGED = "currentNodeChanged(vtkMRMLNode*)"
-TITLE_LENGTH = 28
 BEFORE_THE_LISTS = 100.0  # An observer's priority.
 
 
@@ -36,18 +33,20 @@ def _years(text: str) -> float | None:
 
 
 class Inputs(Part):
-    """`analysed` is called when a run that was started here has ended well."""
+    """`analysed` is called when a run that was started here has ended well, and `wanted` when a scan is loaded."""
 
     form = "Inputs"
 
-    def __init__(self, parent: Any, status: Status, setup: Setup, analysed: Callable[[Any], None]) -> None:
+    def __init__(
+        self, parent: Any, status: Status, setup: Setup, analysed: Callable[[Any], None], wanted: Callable[[], None]
+    ) -> None:
         super().__init__(parent)
         ui, self.status, self.setup, self.analysed = self.ui, status, setup, analysed
-        self.title = _("Case")
         # Whether the lists show the case, so that a change in one is the reader's choice.
         self._in_step = False
+        self._in_module = False
         self._derived: list[str] = []
-        self._watcher = VolumeWatcher(self.session, setup, lambda: setattr(ui.inputsSection, "collapsed", False))
+        self._watcher = VolumeWatcher(self.session, setup, wanted, self._follow_lists)
         self._listed: object = None
         self.roles: dict[str, Any] = {}
         self.selectors = {name: getattr(ui, f"{name}Selector") for name in SEQUENCES}
@@ -55,14 +54,15 @@ class Inputs(Part):
             selector.setMRMLScene(slicer.mrmlScene)
             self.on(selector, NODE_CHANGED, functools.partial(self._chosen, name))
         ui.segmentationSelector.setMRMLScene(slicer.mrmlScene)
+        for box in slicer.util.findChildren(self.widget, className="ctkComboBox"):
+            box.scrollWheelEffect = ctk.ctkComboBox.NeverScroll  # Scrolling the tab must not change a scan.
+        set_font(ui.reasonLabel, scale=SMALL)
         self.on(ui.segmentationSelector, NODE_CHANGED, functools.partial(self._chosen, None))
         ui.ageEdit.setValidator(qt.QRegExpValidator(qt.QRegExp(r"([0-9]{1,3}([.,][0-9]*)?)?"), ui.ageEdit))
         self.on(ui.ageEdit, "textEdited(QString)", lambda text: self.case.set_facts(age=_years(text)))
         self.on(ui.treatedCheck, "clicked(bool)", lambda on: self.case.set_facts(treated=on))
         self.on(ui.folderButton, "clicked()", self._ask_folder)
         self.on(ui.maskButton, "clicked()", self._ask_mask)
-        self.on(ui.reorderButton, "clicked()", self._reorder)
-        self.on(ui.trustButton, "clicked()", self._trust)
         self.on(ui.newCaseButton, "clicked()", self._new_case)
         self.on(ui.demoButton, "clicked()", self._load_demo)
         self.on(ui.segmentButton, "clicked()", self._segment)
@@ -80,16 +80,23 @@ class Inputs(Part):
         self.session.look_again()
 
     def leave(self) -> None:
-        self._in_step = False
+        self._in_step = self._in_module = False
 
     def enter(self) -> None:
+        self._in_module = True
         self._watcher.assign()
+
+    def _follow_lists(self) -> None:
+        """In another module, the views are that module's."""
+        if self._in_module:
+            views.show_case(self.session)
 
     def _chosen(self, sequence: str | None, node: Any) -> None:
         if not self._in_step or slicer.mrmlScene.IsBatchProcessing():
             return
         if sequence:
             self.case.set_volume(sequence, node)
+            self._follow_lists()
         else:
             self._choose_segmentation(node)
         self.session.check()
@@ -113,7 +120,7 @@ class Inputs(Part):
             views.show_case(self.session)
             if not ambiguous:
                 return _("Confirm the sequences, then press Segment and predict.")
-            text = _("It is not certain which scan is the {sequences}. The candidates are loaded: choose above.")
+            text = _("It is not certain which scan is the {sequences}. The candidates are loaded: choose in the lists.")
             return text.format(sequences=", ".join(SEQUENCE_TITLES[name] for name in ambiguous))
 
         self.status.run(lambda: tasks.open_study(self.session, folder), opened)
@@ -150,19 +157,6 @@ class Inputs(Part):
             self.open_mask(path, choices[dialog.textValue()])
         dialog.deleteLater()
 
-    def _likely_order(self) -> dict[str, str]:
-        refusal = self.session.refusal
-        return refusal.order if isinstance(refusal, SequenceOrderError) else {}
-
-    def _reorder(self) -> None:
-        self.case.reorder(self._likely_order())
-        self.status.run(self.session.run_again, self.analysed)
-
-    def _trust(self) -> None:
-        if refusal := self.session.refusal:
-            self.case.set_options(**{"trust_order" if refusal.code == SEQUENCE_ORDER else "trust_match": True})
-            self.status.run(self.session.run_again, self.analysed)
-
     def _load_demo(self) -> None:
         self.status.run(lambda: tasks.load_demo(self.session), lambda volumes: views.show_case(self.session))
 
@@ -196,7 +190,6 @@ class Inputs(Part):
         ui.treatedCheck.checked = facts.treated
         others = ", ".join(node.GetName() for name, node in volumes.items() if name not in SEQUENCES)
         show_text(ui.othersLabel, others and _("Further images: {names}").format(names=others))
-        self._update_title()
         self._update_roles()
         self._update_buttons()
 
@@ -206,18 +199,6 @@ class Inputs(Part):
             self._derived = derived
             for selector in (*self.selectors.values(), self.ui.segmentationSelector):
                 selector.sortFilterProxyModel().hiddenNodeIDs = derived
-
-    def _update_title(self) -> None:
-        """The section is often folded, and must still say whose numbers are shown."""
-        volumes, age = in_display_order(self.case.sequences), self.case.facts.age
-        title = self.title
-        if volumes:
-            name = volumes[0].GetName().replace("&", "&&")
-            title += f": {name}, " if len(name) <= TITLE_LENGTH else f": {name[:TITLE_LENGTH]}…, "
-            title += _("age unknown") if age is None else _("{age} years").format(age=f"{age:g}")
-        else:
-            self.ui.inputsSection.collapsed = False
-        self.ui.inputsSection.text = title
 
     def _update_roles(self) -> None:
         node = self.case.segmentation
@@ -247,113 +228,44 @@ class Inputs(Part):
         return box
 
     def _update_buttons(self) -> None:
-        ui, busy, reason = self.ui, self.session.job is not None, ""
+        ui, lack = self.ui, self.setup.lack
         try:
             self.case.require_volumes()
+            reason = lack
         except GliomaError as error:
-            reason = str(error)
-        if self.setup.missing:
-            reason = _("Install the packages first, or choose another Python in Settings.")
-        ui.inputsSection.enabled = not busy
-        ui.demoButton.enabled = ui.folderButton.enabled = ui.maskButton.enabled = not self.setup.missing
-        ui.refusalRow.visible = self.session.refusal is not None
-        ui.reorderButton.visible = bool(self._likely_order())
-        ui.segmentButton.enabled = not (busy or reason)
-        ui.predictButton.enabled = ui.segmentButton.enabled and self.case.segmentation is not None
-        ui.segmentButton.toolTip = _("Find the tumour in the chosen volumes, and predict from it.")
-        ui.predictButton.toolTip = (
-            _("Predict from the chosen segmentation, with any edits.")
-            if self.case.segmentation
-            else _("Choose a segmentation first.")
-        )
+            reason = lack or str(error)
+        self.widget.enabled = not self.session.job
+        for button in (ui.demoButton, ui.folderButton, ui.maskButton):
+            enable(button, lack)
+        enable(ui.segmentButton, reason)
+        enable(ui.predictButton, reason or (None if self.case.segmentation else _("Choose a segmentation first.")))
         show_text(ui.reasonLabel, reason)
 
 
-class Known(Part):
-    form = "Known"
+class Refusal(Part):
+    """The ways on from a refusal that the reader may overrule. They lie in the header, beneath its message."""
 
-    def __init__(self, parent: Any) -> None:
+    form = "Refusal"
+
+    def __init__(self, parent: Any, status: Status, analysed: Callable[[Any], None]) -> None:
         super().__init__(parent)
-        self.boxes = {name: self._add_marker(name) for name in MARKERS}
-        self.fold(self.ui.knownButton, self.ui.knownBox)
+        self.status, self.analysed = status, analysed
+        self.on(self.ui.reorderButton, "clicked()", self._reorder)
+        self.on(self.ui.trustButton, "clicked()", self._trust)
 
-    def _add_marker(self, name: str) -> Any:
-        marker, box = MARKERS[name], qt.QComboBox()
-        box.addItems([_("Unknown"), marker.altered, marker.unaltered])
-        self.ui.knownBox.layout().addRow(f"{marker.title}:", box)
+    def _likely_order(self) -> dict[str, str]:
+        refusal = self.session.refusal
+        return refusal.order if isinstance(refusal, SequenceOrderError) else {}
 
-        def chosen(index: int) -> None:
-            known = {other: call for other, call in self.case.facts.known.items() if other != name}
-            self.case.set_facts(known=known | ({name: box.itemText(index)} if index else {}))
+    def _reorder(self) -> None:
+        self.case.reorder(self._likely_order())
+        self.status.run(self.session.run_again, self.analysed)
 
-        self.on(box, "activated(int)", chosen)
-        return box
+    def _trust(self) -> None:
+        if refusal := self.session.refusal:
+            self.case.set_options(**{"trust_order" if refusal.code == SEQUENCE_ORDER else "trust_match": True})
+            self.status.run(self.session.run_again, self.analysed)
 
     def update(self) -> None:
-        known = self.case.facts.known
-        for name, box in self.boxes.items():
-            call = known.get(name, _("Unknown"))
-            box.currentIndex = box.findText(MARKERS[name].call(call) if isinstance(call, bool) else call)
-        self.ui.knownButton.text = _("Known pathology") + (f" ({len(known)})" if known else "")
-
-
-class Models(Part):
-    form = "Models"
-
-    def __init__(self, parent: Any, status: Status, setup: Setup) -> None:
-        super().__init__(parent)
-        ui, self.status, self.setup = self.ui, status, setup
-        self._listed: list[str] | None = None
-        self.fold(ui.modelsButton, ui.modelsBox)
-        set_font(ui.modelsLabel, scale=SMALL)
-        ui.modelsLabel.text = _(
-            "A network or learner takes over the markers that it is validated for, and follows your edits. "
-            "A segmenter draws the next run's mask. The choice stays from case to case."
-        )
-        ui.bundledBox.visible = False
-        self.on(ui.modelsButton, "toggled(bool)", self._unfolded)
-        self.on(ui.bundledBox, "activated(int)", self._bundled)
-        self.on(ui.addButton, "clicked()", self._ask)
-
-    def _unfolded(self, shown: bool) -> None:
-        box = self.ui.bundledBox
-
-        def arrived(names: list[str]) -> None:
-            box.clear()
-            box.addItems([_("Add a bundled model"), *names])
-            box.visible = bool(names)
-
-        if shown and not box.count and not self.setup.missing:
-            with suppress(GliomaError):  # The worker cannot start, which is said elsewhere.
-                self.session.ask(CheckModels([]), arrived)
-
-    def _bundled(self, index: int) -> None:
-        if index:
-            self.add(self.ui.bundledBox.itemText(index))
-        self.ui.bundledBox.currentIndex = 0
-
-    def _ask(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("Model folder"), slicer.app.defaultScenePath):
-            self.add(folder)
-
-    def add(self, model: str | Path) -> None:
-        """The worker looks at it first, so that a wrong folder is refused now and not in the next run."""
-        models = list(dict.fromkeys([*self.case.facts.models, *model_names([model])]))
-        self.status.run(lambda: self.session.start(CheckModels(models), lambda _names: self._set(models)))
-
-    def _set(self, models: list[str]) -> None:
-        self.case.set_facts(models=models)
-
-    def update(self) -> None:
-        models = self.case.facts.models
-        if models == self._listed:
-            return
-        self._listed, grid = models, clear(self.ui.chosen)
-        self.ui.modelsButton.text = _("Further models") + (f" ({len(models)})" if models else "")
-        for number, model in enumerate(models):
-            name, button = label(Path(model).name), qt.QPushButton(_("Remove"))
-            name.toolTip = model
-            button.connect("clicked(bool)", lambda _on, gone=model: self._set([m for m in models if m != gone]))
-            grid.addWidget(name, number, 0)
-            grid.addWidget(button, number, 1)
-        grid.setColumnStretch(0, 1)
+        self.widget.visible = self.session.refusal is not None
+        self.ui.reorderButton.visible = bool(self._likely_order())

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from gliomakit.core.maps import MAPS, SERIES
 from gliomakit.panels import views
-from gliomakit.panels.parts import Part, label, show_text
+from gliomakit.panels.parts import Part, enable, label, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import maps
 from gliomakit.scene.nodes import nodes_of
@@ -140,11 +140,14 @@ class Maps(Part):
         in_scene = any(row.node.nodeCount() for row in self.rows.values())
         for row in self.rows.values():
             row.node.visible, row.path.enabled = in_scene, not row.node.currentNode()
-        ui.computeButton.enabled = idle and any(row.source for row in self.rows.values())
+        has_series = any(row.source for row in self.rows.values())
+        enable(ui.computeButton, self.busy if has_series else _("Choose at least one series."))
         ui.resultsBox.visible = bool(nodes)
-        ui.arteryButton.enabled = bool(record and record["artery"] and case.linked(maps.CHART))
-        ui.tableButton.enabled = idle and bool(case.segmentation)
-        ui.caseCheck.enabled, ui.caseCheck.checked = idle and bool(case.volumes), bool(maps.maps_in_case(case))
+        has_artery = record and record["artery"] and case.linked(maps.CHART)
+        enable(ui.arteryButton, None if has_artery else _("Only a DSC series has an arterial input."))
+        enable(ui.tableButton, self.busy if case.segmentation else _("The case has no segmentation."))
+        enable(ui.caseCheck, self.busy if case.volumes else _("The case has no scans."))
+        ui.caseCheck.checked = bool(maps.maps_in_case(case))
         if record and idle:
             notes = [_invalid(record["summary"]), *record["warnings"]]
             if case.linked(maps.TABLE) and not maps.table_is_current(case):

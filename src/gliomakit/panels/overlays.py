@@ -1,50 +1,49 @@
-"""What a result draws over the slices: a network's overlay beside its own number, and the call in words."""
+"""What a result draws over the slices: an overlay beside the number that it explains, and the answer in words."""
 
-from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 import qt
-import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from gliomakit.core import model_results
-from gliomakit.core.results import ModelResult
+from gliomakit.core import summary
+from gliomakit.core.model_results import OVERLAY_NOTE, OverlayInfo, overlays_of
 from gliomakit.panels import views
-from gliomakit.panels.findings import type_line
-from gliomakit.panels.parts import Part, show_text
+from gliomakit.panels.parts import SMALL, Part, enable, set_font
+from gliomakit.scene import overlay_colours
 from gliomakit.scene.derived import OVERLAY
-from gliomakit.scene.nodes import modifying
 from gliomakit.scene.scheduler import one_step
 from gliomakit.scene.session import Session, State
 from gliomakit.scene.volumes import peak
 
-COLOURS = "vtkMRMLColorTableNodeFilePlasma.txt"
-# Below this an overlay is clear, so that the scan shows where the network did not look.
-FAINTEST = 0.15
-LEGEND_SIZE, TEXT_SIZE = (64, 12), 14
+LEGEND_SIZE, TEXT_SIZE = (110, 12), 14
 
 
-def _explained(session: Session) -> dict[str, tuple[ModelResult, str]]:
-    """By an overlay's name, the prediction and the output that it explains."""
-    predictions, nodes = session.shown.opinions if session.shown else [], session.case.derived.of(OVERLAY)
-    found = {one.overlay_name(output): (one, output) for one in predictions for output in one.overlays}
-    return {name: pair for name, pair in found.items() if name in nodes}
+def _explained(session: Session) -> dict[str, OverlayInfo]:
+    """The result's overlays that are in the scene, by name."""
+    nodes = session.case.derived.of(OVERLAY)
+    return {one.key: one for one in (overlays_of(session.shown) if session.shown else ()) if one.key in nodes}
 
 
 class Overlays(Part):
-    """Offers the overlays of `outputs`, or all. One is drawn only while this part shows its number as current."""
+    """Offers the overlay of the DPS, or else those of the markers.
+
+    One is drawn only while its legend is in sight, and its number is current.
+    """
 
     form = "Overlays"
 
-    def __init__(self, parent: Any, outputs: Collection[str] | None = None) -> None:
+    def __init__(self, parent: Any, *, of_score: bool = False) -> None:
         super().__init__(parent)
-        ui, self.outputs = self.ui, outputs
+        ui, self.of_score = self.ui, of_score
         self._offered: dict[str, str] | None = None
+        self.drawn: OverlayInfo | None = None
         self.on(ui.overlayBox, "activated(int)", lambda index: self.choose(ui.overlayBox.itemData(index)))
         self.on(ui.opacitySlider, "valueChanged(int)", lambda value: self.case.set_view(opacity=value / 100))
-        ui.overlayBox.toolTip = model_results.OVERLAY_NOTE
-        ui.legend.setPixmap(_legend())
+        ui.overlayBox.toolTip = f"<p>{OVERLAY_NOTE}</p>"
+        for end in (ui.negativeLabel, ui.positiveLabel):
+            set_font(end, scale=SMALL)
 
     def choose(self, name: str) -> None:
         self.case.set_view(overlay=name, blend=0.0)
@@ -52,72 +51,61 @@ class Overlays(Part):
             views.jump(peak(node).tolist())
 
     def update(self) -> None:
+        if not self.in_sight:
+            return
         ui, view, current = self.ui, self.case.view, self.session.state is State.CURRENT
-        found = {n: pair for n, pair in _explained(self.session).items() if not self.outputs or pair[1] in self.outputs}
-        offered = {"": _("None")} | {name: _number(*pair) for name, pair in found.items()}
+        found = {key: one for key, one in _explained(self.session).items() if (one.output == "dps") == self.of_score}
+        offered = {"": _("None")} | {key: one.title for key, one in found.items()}
         if offered != self._offered:
             self._offered = offered
             ui.overlayBox.clear()
             for name, title in offered.items():
                 ui.overlayBox.addItem(title, name)
-        chosen = found.get(view.overlay)
+        chosen = self.drawn = found.get(view.overlay)
         ui.overlayBox.currentIndex = max(ui.overlayBox.findData(view.overlay), 0)
         self.widget.visible, ui.legendBox.visible, self.widget.enabled = bool(found), bool(chosen), current
         ui.opacitySlider.value = round(100 * view.opacity)
-        show_text(
-            ui.explainsLabel,
-            chosen and _("Where it lies: {shares}.").format(shares=model_results.overlay_shares(*chosen)),
-        )
+        enable(ui.opacitySlider, None if chosen else _("Choose an overlay first."))
+        if chosen:
+            self._show_legend(chosen)
         node = self.case.derived.get(OVERLAY, view.overlay) if chosen and current else None
         # One that no longer holds goes at once. A new one can wait until the numbers have been drawn.
         views.hide_overlays(self.case, but=node)
-        if node:
-            draw = one_step(lambda: views.show_overlay(self.case, _coloured(node), view.opacity))
-            self.session.schedule("overlay", draw)
+        if node and chosen:
+            self.session.schedule("overlay", one_step(lambda: self._draw(node, chosen)))
         else:
             self.session.scheduler.drop("overlay")
 
-    def leave(self) -> None:
+    def _draw(self, node: Any, overlay: OverlayInfo) -> None:
+        overlay_colours.apply(self.case, node, overlay)
+        views.show_overlay(self.case, node, self.case.view.opacity)
+
+    def _show_legend(self, overlay: OverlayInfo) -> None:
+        ui, (width, height) = self.ui, LEGEND_SIZE
+        ui.negativeLabel.text = _("For {state}").format(state=overlay.negative)
+        ui.positiveLabel.text = _("For {state}").format(state=overlay.positive)
+        ui.legendBox.toolTip = _("Where the evidence lies: {shares}.").format(shares=overlay.shares)
+        picture = qt.QPixmap(width, height)
+        picture.fill(qt.QColor("gray"))  # The scan, which shows through where there is no evidence.
+        painter = qt.QPainter(picture)
+        for x, value in enumerate(np.linspace(-1, 1, width)):
+            painter.fillRect(x, 0, 1, height, qt.QColor.fromRgbF(*overlay_colours.colour_at(overlay, float(value))))
+        painter.end()
+        ui.legend.setPixmap(picture)
+
+    def go_out_of_sight(self) -> None:
         self.session.scheduler.drop("overlay")
         views.hide_overlays(self.case)
 
 
-def _number(prediction: ModelResult, output: str) -> str:
-    return f"{model_results.overlay_title(prediction, output)}, {prediction.model}"
-
-
-def _coloured(node: Any) -> Any:
-    if not node.GetDisplayNode():
-        node.CreateDefaultDisplayNodes()
-    display = node.GetDisplayNode()
-    if display.GetColorNodeID() != COLOURS:
-        with modifying(display):
-            display.SetAndObserveColorNodeID(COLOURS)
-            display.SetAutoWindowLevel(False)
-            display.SetWindowLevelMinMax(0, 1)
-            display.SetThreshold(FAINTEST, 2)
-            display.SetApplyThreshold(True)
-    return node
-
-
-def _legend() -> Any:
-    table, (width, height) = slicer.mrmlScene.GetNodeByID(COLOURS), LEGEND_SIZE
-    picture, colour = qt.QPixmap(width, height), [0.0] * 4
-    painter = qt.QPainter(picture)
-    for x in range(width):
-        table.GetColor(round((FAINTEST + (1 - FAINTEST) * x / (width - 1)) * (table.GetNumberOfColors() - 1)), colour)
-        painter.fillRect(x, 0, 1, height, qt.QColor.fromRgbF(*colour))
-    painter.end()
-    return picture
-
-
 class Annotation(Part):
-    """The call in the first slice view, and there too the number that the chosen overlay explains."""
+    """The answer in the first slice view, and there too the number that is explained by any of the `overlays`."""
 
     form = "Annotation"
 
-    def __init__(self, parent: Any) -> None:
+    def __init__(self, parent: Any, overlays: list[Overlays]) -> None:
         super().__init__(parent)
+        self.overlays = overlays
         self.on(self.ui.annotateCheck, "clicked(bool)", lambda on: self.case.set_view(annotate=on))
         # Not the corner annotation, which Data Probe rewrites.
         self.actor = vtk.vtkTextActor()
@@ -137,10 +125,10 @@ class Annotation(Part):
         elif result and self.session.state is not State.CURRENT:
             lines = [_("Out of date")] if view.annotate else []
         elif result:
-            if view.annotate:
-                lines = [type_line(result), _("Predicted. For research only.")] if result.who_type else []
-            if chosen := _explained(self.session).get(view.overlay):
-                lines.append(_("Overlay: {number}").format(number=_number(*chosen)))
+            if view.annotate and (answer := summary.answer(result)):
+                lines = [answer.headline, answer.basis if answer.entered else _("Predicted. For research only.")]
+            drawn = (part.drawn for part in self.overlays if part.in_sight)
+            lines += [_("Overlay: {number}").format(number=overlay.title) for overlay in drawn if overlay]
         self._write("\n".join(lines))
 
     def leave(self) -> None:

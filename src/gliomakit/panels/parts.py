@@ -1,20 +1,25 @@
 """What the parts of a panel are made of. Labels show plain text, so users' names are never read as markup."""
 
 import functools
+import html
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.results import Result
 from gliomakit.panels import application
+from gliomakit.scene.session import State
+from gliomakit.scene.wording import for_a_panel
 
 FORMS = Path(__file__).with_name("forms")
 ICON_SIZE = 16
 # Shares of the application's font size.
-HEADLINE, SMALL = 1.3, 0.85
+HEADLINE, SMALL = 1.35, 0.88
 
 
 @functools.cache
@@ -34,8 +39,28 @@ def _make_plain(widget: Any) -> None:
     widget.textFormat, widget.textInteractionFlags = qt.Qt.PlainText, qt.Qt.TextSelectableByMouse
 
 
+class Resized(qt.QObject):
+    """Calls back when a widget has a new size, until `stop`."""
+
+    def watch(self, widget: Any, callback: Callable[[], object]) -> "Resized":
+        self._widget, self._callback = widget, callback
+        widget.installEventFilter(self)
+        return self
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() == qt.QEvent.Resize:
+            self._callback()
+        return False
+
+    def stop(self) -> None:
+        self._widget.removeEventFilter(self)
+
+
 class Part:
-    """A form, loaded into `parent`. `update` makes it show the session's state."""
+    """A form, loaded into `parent`. `update` makes it show the session's state.
+
+    A part is updated whichever tab is open. It is `in_sight` while its own is.
+    """
 
     form: str
 
@@ -48,6 +73,13 @@ class Part:
         self._connections: list[tuple[Any, str, Callable[..., Any]]] = []
         self._observers: list[tuple[Any, int]] = []
         self._paths: dict[str, Any] = {}
+        self._resized: list[Resized] = []
+        self.in_sight = False
+
+    @property
+    def busy(self) -> str:
+        """Why a control that starts a job is disabled, if one is running."""
+        return _("Wait for the running job, or cancel it.") if self.session.job else ""
 
     def on(self, widget: Any, signal: str, slot: Callable[..., Any]) -> None:
         if not widget.connect(signal, slot):
@@ -56,6 +88,9 @@ class Part:
 
     def observe(self, observed: Any, event: int, callback: Callable[..., Any], priority: float = 0.0) -> None:
         self._observers.append((observed, observed.AddObserver(event, callback, priority)))
+
+    def on_resize(self, widget: Any, callback: Callable[[], object]) -> None:
+        self._resized.append(Resized().watch(widget, callback))
 
     def keep_path(self, edit: Any, name: str) -> None:
         """Keep what a path field holds in that parameter of the scene."""
@@ -91,13 +126,43 @@ class Part:
     def leave(self) -> None:
         """The module has been left. What the part drew in the views would no longer follow edits."""
 
+    def come_into_sight(self) -> None:
+        """Its tab has been opened."""
+
+    def go_out_of_sight(self) -> None:
+        """Its tab has been left, or the module has."""
+
     def cleanup(self) -> None:
+        while self._resized:
+            self._resized.pop().stop()
         for widget, signal, slot in self._connections:
             widget.disconnect(signal, slot)
         for observed, tag in self._observers:
             observed.RemoveObserver(tag)
         self._connections.clear()
         self._observers.clear()
+
+
+class Numbers(Part):
+    """A part that shows a result. It is filled anew only when it is in sight and the result has changed."""
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        self.filled: Result | None = None
+
+    def update(self) -> None:
+        result = self.session.shown
+        if result and self.in_sight and result != self.filled:
+            self.fill(result)
+            self.filled = result
+        self.grey(result is not None, self.session.state is State.CURRENT)
+
+    def fill(self, result: Result) -> None:
+        raise NotImplementedError
+
+    def grey(self, visible: bool, current: bool) -> None:
+        """Hide the numbers where there is no result, and grey them while it is out of date."""
+        self.ui.numbers.visible, self.ui.numbers.enabled = visible, current
 
 
 def label(text: str, *, bold: bool = False, scale: float = 1, wrap: bool = False) -> Any:
@@ -108,15 +173,31 @@ def label(text: str, *, bold: bool = False, scale: float = 1, wrap: bool = False
     return widget
 
 
-def set_font(widget: Any, *, bold: bool = False, scale: float = 1) -> None:
+def set_font(widget: Any, *, bold: bool = False, italic: bool = False, scale: float = 1) -> None:
     font = qt.QFont(slicer.app.font())
     font.setBold(bold)
+    font.setItalic(italic)
     font.setPointSizeF(font.pointSizeF() * scale)
     widget.font = font
 
 
 def show_text(widget: Any, text: str | None) -> None:
-    widget.text, widget.visible = text or "", bool(text)
+    widget.text, widget.visible = for_a_panel(text or ""), bool(text)
+
+
+def text_width(widget: Any, text: str) -> int:
+    return widget.fontMetrics().horizontalAdvance(text)
+
+
+def fit_text(widget: Any, text: str) -> None:
+    """For a label of one line that never changes its size. What does not fit is cut, and is whole in the tooltip."""
+    widget.text = widget.fontMetrics().elidedText(text, qt.Qt.ElideRight, widget.width - 2 * widget.margin)
+    widget.toolTip = "" if widget.text == text else f"<p>{html.escape(text)}</p>"
+
+
+def keep_lines(widget: Any, count: int) -> None:
+    """Give a widget the height of that many lines, whatever it holds."""
+    widget.setFixedHeight(count * widget.fontMetrics().lineSpacing() + 2)
 
 
 def enable(widget: Any, reason: str | None, tip: str = "") -> None:
@@ -134,22 +215,15 @@ def icon(name: str) -> Any:
 def show_notice(ui: Any, name: str, text: str, picture: str) -> None:
     """Fill or hide a form's row of icon and text."""
     getattr(ui, f"{name}Row").visible = bool(text)
-    getattr(ui, f"{name}Label").text = text
+    getattr(ui, f"{name}Label").text = for_a_panel(text)
     getattr(ui, f"{name}Icon").setPixmap(icon(picture))
 
 
-def scroller(widget: Any) -> Any | None:
-    """The scroll area that holds a widget."""
-    while widget and not widget.inherits("QScrollArea"):
-        widget = widget.parentWidget()
-    return widget
-
-
-def fill_form(container: Any, rows: Sequence[Sequence[str]]) -> None:
+def fill_form(container: Any, rows: Sequence[Sequence[str]], *, bold: bool = False) -> None:
     """Titles and values in a form layout. Labels are used again, since making them is what takes the time."""
     layout = container.layout()
     while layout.rowCount() < len(rows):
-        layout.addRow(label(""), label("", wrap=True))
+        layout.addRow(label(""), label("", bold=bold, wrap=True))
     for number in range(layout.rowCount()):
         title, value = rows[number] if number < len(rows) else ("", "")
         for role, text in enumerate((f"{title}:" if title and value else title, value)):

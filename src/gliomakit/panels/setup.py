@@ -12,7 +12,7 @@ from gliomakit.core import install
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.messages import Doctor, WarmUp
 from gliomakit.panels import application
-from gliomakit.panels.parts import Part, show_notice, show_text
+from gliomakit.panels.parts import Part, enable, show_notice, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene.client import Cancelled, Job
 
@@ -37,6 +37,11 @@ class Setup(Part):
     def missing(self) -> bool:
         """Whether there is no worker to ask."""
         return self._absent or bool(self.session.job and self.session.job.installs)
+
+    @property
+    def lack(self) -> str:
+        """Why a control that needs the worker is disabled, if it is `missing`."""
+        return _("Install the packages first, or choose another Python under More, Settings.") if self.missing else ""
 
     def prepare(self) -> None:
         """See what is installed. If the worker can run, load the models now, while the reader chooses volumes."""
@@ -95,7 +100,7 @@ class Setup(Part):
         show_notice(self.ui, "setup", text, "MessageBoxWarning")
         self.ui.installButton.visible = self._installable
         self.ui.installButton.enabled = not self.session.job
-        self.widget.parent().visible = bool(text)
+        self.widget.visible = bool(text)
 
 
 class Settings(Part):
@@ -150,8 +155,8 @@ class Settings(Part):
         ui.deviceBox.currentIndex = ui.deviceBox.findData(options.device)
         ui.n4Check.checked, ui.deformableCheck.checked = options.n4, options.deformable
         ui.trustCheck.checked = options.trust_order
-        ui.reinstallButton.enabled = not (self.session.job or python)
-        ui.doctorButton.enabled = not (self.session.job or self.setup.missing)
+        enable(ui.reinstallButton, self.busy or (python and _("The worker runs in a Python of your own.")))
+        enable(ui.doctorButton, self.busy or self.setup.lack)
         device = self.setup.device
         ui.settingsSection.text = (
             _("Settings (running on: {device})").format(device=device) if device else _("Settings")

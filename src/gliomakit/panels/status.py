@@ -1,4 +1,4 @@
-"""Progress, Cancel, and the last job's outcome, in the panel and not in pop-ups."""
+"""Progress, Cancel, and the last job's outcome, in the header and not in pop-ups."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,12 +7,8 @@ import qt
 from slicer.i18n import tr as _
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.panels.parts import Part, scroller, show_notice, show_text
+from gliomakit.panels.parts import Part, show_notice
 from gliomakit.scene.client import Cancelled, Job
-from gliomakit.scene.scheduler import one_step
-
-# Time for the rows that have just been shown to get their places.
-LAYOUT_S = 0.05
 
 
 class Status(Part):
@@ -33,18 +29,12 @@ class Status(Part):
         """Start a job. `after` gets its value if it succeeds, and may return something to tell the user."""
         self._message = ""
         if focused := qt.QApplication.focusWidget():
-            focused.clearFocus()  # Disabling it would pass the focus on, and scroll the panel to there.
+            focused.clearFocus()  # Disabling it would pass the focus on, perhaps to a text field.
         try:
             self._awaited = start(), after, failed
         except (GliomaError, OSError) as error:
             self.session.fail(error)
         self.update()
-        self.session.scheduler.start("reveal", one_step(self._reveal), after=LAYOUT_S, urgent=True)
-
-    def _reveal(self) -> None:
-        """A job can be started from far below its progress bar."""
-        if self.widget.visible and (area := scroller(self.widget)):
-            area.ensureWidgetVisible(self.widget)
 
     def update(self) -> None:
         session, ui = self.session, self.ui
@@ -60,10 +50,10 @@ class Status(Part):
         self._message_state = session.state
         job = session.job
         ui.progressRow.visible = job is not None
-        show_text(ui.progressLabel, (job.text or _("Starting…")) if job else None)
         if job:
+            ui.progressLabel.text = job.text or _("Starting…")
             ui.progressBar.setRange(0, 100 if job.done else 0)
             ui.progressBar.value = round(100 * job.done)
         picture = "MessageBoxCritical" if session.error else "MessageBoxInformation"
         show_notice(ui, "message", str(session.error or self._message), picture)
-        self.widget.parent().visible = bool(job or session.error or self._message)
+        self.widget.visible = bool(job or session.error or self._message)

@@ -21,11 +21,17 @@ SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", FOURTH:
 MARGIN_MM = 8
 # Its first label is green, which no compartment is.
 BRAIN_COLOURS = "vtkMRMLColorTableNodeFileGenericAnatomyColors.txt"
+SEQUENCES, PLANES = "sequences", "planes"
+# The layouts that a new case replaces. Any other is the reader's own choice, or shows plots.
+READING = (LAYOUTS.SlicerLayoutTwoOverTwoView, LAYOUTS.SlicerLayoutFourUpView, LAYOUTS.SlicerLayoutFourUpTableView)
+# From the tumour's side, in front and above, in mm.
+CAMERA = np.array([340.0, 190.0, 150.0])
 ONE, THREE = LAYOUTS.SlicerLayoutFourUpPlotView, LAYOUTS.SlicerLayoutThreeOverThreePlotView
 
 
 def reading_layout(case: Case) -> int:
-    return LAYOUTS.SlicerLayoutTwoOverTwoView if len(case.sequences) > 3 else LAYOUTS.SlicerLayoutFourUpView
+    has_four = len(case.sequences) > 3 and case.view.arrangement != PLANES
+    return LAYOUTS.SlicerLayoutTwoOverTwoView if has_four else LAYOUTS.SlicerLayoutFourUpView
 
 
 def _layout_steps(manager: Any, layout: int) -> Iterator[None]:
@@ -50,36 +56,45 @@ def show_case(session: Session) -> None:
     session.schedule("views", case_steps(session.case))
 
 
-def case_steps(case: Case) -> Iterator[None]:
-    """Each sequence in a linked axial view, through the tumour. Views to spare show the first in other planes."""
+def arrange(session: Session, arrangement: str) -> None:
+    """Show the `SEQUENCES` side by side, or the three `PLANES` of one, whatever the layout was."""
+    session.case.set_view(arrangement=arrangement)
+    session.scheduler.drop("layout")
+    session.schedule("views", case_steps(session.case, new_layout=True))
+
+
+def case_steps(case: Case, new_layout: bool = False) -> Iterator[None]:
+    """Put the scans into linked views, through the tumour. A layout of the reader's own is kept, with its planes."""
     manager = slicer.app.layoutManager()
     volumes = showable(case.sequences)
     if not (manager and volumes):
         return
-    if len(volumes) > 3 and not manager.sliceWidget(FOURTH):
-        _add_fourth_view()
-        yield
-    if manager.layout != reading_layout(case):
-        yield from _layout_steps(manager, reading_layout(case))
-    node = case.segmentation
-    centre = segments.read_drawing(node).centre() if node else None
-    head = outline(volumes[0])
-    if node:
+    new_layout = new_layout or not case.view.arrangement or manager.layout in READING
+    if new_layout:
+        case.set_view(arrangement=case.view.arrangement or SEQUENCES)
+        if reading_layout(case) == LAYOUTS.SlicerLayoutTwoOverTwoView and not manager.sliceWidget(FOURTH):
+            _add_fourth_view()
+            yield
+        if manager.layout != reading_layout(case):
+            yield from _layout_steps(manager, reading_layout(case))
+    centre, head = _tumour_centre(case), outline(volumes[0])
+    middle = (head.min(axis=0) + head.max(axis=0)) / 2 if len(head) > 1 else None
+    if node := case.segmentation:
         node.CreateDefaultDisplayNodes()
         set_visible(node, True)
-    for number, name in enumerate(list(SLICE_VIEWS)[: max(len(volumes), 3)]):
+    side_by_side = 0 if case.view.arrangement == PLANES else len(volumes)
+    for number, (logic, plane) in enumerate(zip(_slice_logics(), SLICE_VIEWS.values(), strict=False)):
         yield
-        orientation = "Axial" if number < len(volumes) else SLICE_VIEWS[name]
-        logic = manager.sliceWidget(name).sliceLogic()
         layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
         layers.SetBackgroundVolumeID(volumes[0].GetID())
         with modifying(view):
-            view.SetOrientation(orientation)
+            if new_layout:
+                view.SetOrientation("Axial" if number < side_by_side else plane)
             view.RotateToVolumePlane(volumes[0])  # Oblique to the voxels, a brush paints stripes.
             logic.FitSliceToBackground()
-            if len(head) > 1:
+            if middle is not None:
                 _zoom(view, head)
-                view.JumpSliceByCentering(*(head.min(axis=0) + head.max(axis=0)) / 2)
+                view.JumpSliceByCentering(*middle)
             if centre is not None:
                 view.JumpSliceByOffsetting(*centre)
             logic.SnapSliceOffsetToIJK()
@@ -87,6 +102,50 @@ def case_steps(case: Case) -> Iterator[None]:
             layers.SetLinkedControl(True)
             layers.SetHotLinkedControl(True)
             _put_layers(case, logic, number)
+    if middle is not None and (view := view_in_3d()):
+        yield
+        _aim(view, middle, is_left=centre is not None and centre[0] < middle[0])
+
+
+def _tumour_centre(case: Case) -> np.ndarray | None:
+    return segments.read_drawing(case.segmentation).centre() if case.segmentation else None
+
+
+def centring_steps(case: Case) -> Iterator[None]:
+    """Move every view to the tumour, with its plane and zoom. One that shows another scan gets the case's again."""
+    centre = _tumour_centre(case)
+    set_visible(case.segmentation, True)
+    for number, logic in enumerate(_slice_logics()):
+        layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
+        if case.is_foreign(layers) or not layers.GetBackgroundVolumeID():
+            _put_layers(case, logic, number)
+        if centre is not None:
+            across = (np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())) @ [*centre, 1])[:2]
+            is_well_inside = np.all(np.abs(across / view.GetDimensions()[:2] - 0.5) < 0.3)
+            (view.JumpSliceByOffsetting if is_well_inside else view.JumpSliceByCentering)(*centre)
+            logic.SnapSliceOffsetToIJK()
+        yield
+
+
+def view_in_3d() -> Any | None:
+    """The node of the first 3D view, if the layout shows it."""
+    manager = slicer.app.layoutManager()
+    node = manager.threeDWidget(0).mrmlViewNode() if manager and manager.threeDViewCount else None
+    return node if node and node.IsMappedInLayout() else None
+
+
+def _aim(view: Any, middle: np.ndarray, is_left: bool) -> None:
+    with modifying(view):
+        view.SetBackgroundColor(0, 0, 0)  # On Slicer's light blue, the oedema is lost.
+        view.SetBackgroundColor2(0, 0, 0)
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
+    with modifying(slicer.modules.cameras.logic().GetViewActiveCameraNode(view)) as camera:
+        camera.SetFocalPoint(middle)
+        camera.SetPosition(middle + CAMERA * (-1 if is_left else 1, 1, 1))
+        camera.SetViewUp((0, 0, 1))
+        camera.GetCamera().SetClippingRange(10, 2000)
 
 
 def _add_fourth_view() -> None:
@@ -101,22 +160,22 @@ def _add_fourth_view() -> None:
     slicer.mrmlScene.AddNode(view)
 
 
-def _slice_logics(case: Case) -> list[Any]:
-    manager, count = slicer.app.layoutManager(), max(len(case.volumes), 3)
-    widgets = [manager.sliceWidget(name) for name in list(SLICE_VIEWS)[:count]] if manager else []
+def _slice_logics() -> list[Any]:
+    manager = slicer.app.layoutManager()
+    widgets = [manager.sliceWidget(name) for name in SLICE_VIEWS] if manager else []
     return [widget.sliceLogic() for widget in widgets if widget]
 
 
 def layer_steps(case: Case) -> Iterator[None]:
     """Put the scans into the views as `case.view` says, leaving each view where it is."""
-    for number, logic in enumerate(_slice_logics(case)):
+    for number, logic in enumerate(_slice_logics()):
         _put_layers(case, logic, number)
         yield
 
 
 def blank_steps(case: Case) -> Iterator[None]:
     """Fill the views that show nothing. Slicer empties one when an added scene has it show what it shows already."""
-    for number, logic in enumerate(_slice_logics(case)):
+    for number, logic in enumerate(_slice_logics()):
         if not logic.GetSliceCompositeNode().GetBackgroundVolumeID():
             _put_layers(case, logic, number)
             yield
@@ -127,7 +186,11 @@ def _put_layers(case: Case, logic: Any, number: int) -> None:
     chosen = {name: prepared.get(name, node) if view.registered else node for name, node in case.sequences.items()}
     if not (volumes := showable(chosen)):
         return
-    volume, brain = volumes[number if number < len(volumes) else 0], prepared.get(BRAIN) if view.brain else None
+    if view.arrangement == PLANES:
+        volume = chosen[view.sequence] if chosen.get(view.sequence) in volumes else volumes[0]
+    else:
+        volume = volumes[number if number < len(volumes) else 0]
+    brain = prepared.get(BRAIN) if view.brain else None
     if brain and brain.GetDisplayNode():
         brain.GetDisplayNode().SetAndObserveColorNodeID(BRAIN_COLOURS)
     _window(volume)
@@ -138,7 +201,7 @@ def _put_layers(case: Case, logic: Any, number: int) -> None:
         # These steps can still be under way when the user lays an overlay or a map over the scans.
         kept = [*_overlay_ids(case), *(node.GetID() for node in maps.map_nodes(case).values())]
         if layers.GetForegroundVolumeID() not in kept or view.blend:
-            lay_over(layers, volumes[0] if view.blend and number else None, view.blend)
+            lay_over(layers, volumes[0] if view.blend and volume is not volumes[0] else None, view.blend)
     if brain:
         logic.GetSliceNode().SetUseLabelOutline(True)
 
@@ -148,7 +211,7 @@ def _overlay_ids(case: Case) -> list[str]:
 
 
 def show_overlay(case: Case, node: Any, opacity: float) -> None:
-    for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics(case)):
+    for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics()):
         if not case.is_foreign(layers):
             lay_over(layers, node, opacity)
 
@@ -158,7 +221,7 @@ def hide_overlays(case: Case, but: Any | None = None) -> None:
 
     `but` stays wherever it lies on the case's own scans.
     """
-    for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics(case)):
+    for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics()):
         drawn = layers.GetForegroundVolumeID()
         if drawn in _overlay_ids(case) and (not but or drawn != but.GetID() or case.is_foreign(layers)):
             lay_over(layers, None, 0)
@@ -171,7 +234,7 @@ def lay_over(layers: Any, node: Any | None, opacity: float) -> None:
 
 
 def first_is_foreign(case: Case) -> bool:
-    return any(case.is_foreign(logic.GetSliceCompositeNode()) for logic in _slice_logics(case)[:1])
+    return any(case.is_foreign(logic.GetSliceCompositeNode()) for logic in _slice_logics()[:1])
 
 
 def _window(volume: Any) -> None:
@@ -210,7 +273,7 @@ def relayout_steps(case: Case, layout: int) -> Iterator[None]:
         return
     yield from _layout_steps(manager, layout)
     if (volumes := showable(case.sequences)) and len(head := outline(volumes[0])) > 1:
-        for logic in _slice_logics(case):
+        for logic in _slice_logics():
             _zoom(logic.GetSliceNode(), head)
             yield
 

@@ -21,9 +21,15 @@ OFFER_S, OFFERS = 0.2, 10
 
 
 class VolumeWatcher:
-    """`noticed` is called for a volume that is named like a sequence, and so may be the next patient's."""
+    """`noticed` is called when the reader loads a volume named like a sequence, which may be the next patient's.
 
-    def __init__(self, session: Session, setup: Setup, noticed: Callable[[], None]) -> None:
+    `assigned` is called when volumes have been given their sequences.
+    """
+
+    def __init__(
+        self, session: Session, setup: Setup, noticed: Callable[[], None], assigned: Callable[[], None]
+    ) -> None:
+        self.assigned = assigned
         self.session, self.case, self.setup, self.noticed = session, session.case, setup, noticed
         self._identifying: dict[Any, Job] = {}
 
@@ -32,7 +38,7 @@ class VolumeWatcher:
         # A saved scene brings its own choices.
         if node.IsA("vtkMRMLScalarVolumeNode") and not (scene.IsImporting() or node.GetAttribute(DERIVED)):
             self._offer_later(node, OFFERS)
-            if recognise(node.GetName() or "") in SEQUENCES:
+            if recognise(node.GetName() or "") in SEQUENCES and not self.session.job:
                 self.noticed()
 
     def _offer_later(self, node: Any, offers: int) -> None:
@@ -44,7 +50,10 @@ class VolumeWatcher:
         elif self.session.job:
             self._offer_later(node, offers - 1)
         elif self._identified(node):
+            before = self.case.volumes
             self.case.offer(node)
+            if self.case.volumes != before:
+                self.assigned()
             self._offer_later(node, offers - 1)
         else:
             self._offer_later(node, offers)
@@ -67,3 +76,4 @@ class VolumeWatcher:
         self._identifying.clear()
         for name, node in self.case.recognised().items():
             self.case.set_volume(name, node)
+        self.assigned()

@@ -177,7 +177,7 @@ class Worklist(Part):
         super().update()
         ui, reviews = self.ui, self.list.reviews
         ui.openBox.visible, ui.listBox.visible = reviews is None, reviews is not None
-        busy = _("Wait for the running job, or cancel it.") if self.session.job else ""
+        busy = self.busy
         for button in (ui.beginButton, ui.openFolderButton, ui.addButton, ui.closeListButton):
             enable(button, busy)
         enable(ui.openListButton, busy or ("" if ui.tableEdit.currentPath else _("Choose a cohort table first.")))

@@ -30,13 +30,6 @@ def scoring(result: Result | None) -> ModelResult | None:
     return next(iter(matching or scored), None)
 
 
-def charts_of(result: Result | None) -> list[str]:
-    """Those of `CHARTS` that a result has anything to show in."""
-    if scoring(result):
-        return list(CHARTS)
-    return ["survival"] if result and result.survival else []
-
-
 def survival_chart(case: Case, which: str = "survival") -> Any:
     """One of the case's `CHARTS`, which `mark` keeps true from then on."""
     names = {"survival": _("Predicted survival"), "groups": _("Survival by DPS group"), "score": _("DPS")}

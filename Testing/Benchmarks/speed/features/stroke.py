@@ -73,7 +73,7 @@ class Stroke(OnCase, name="stroke"):
 
         panel = hands.with_case(clock, given["case"])
         session, begun = panel.session, []
-        take_brush(panel.editor.widget, panel.logic.segmentId("enhancing"))
+        take_brush(panel, panel.logic.segmentId("enhancing"))
 
         def edited():
             if session.state is State.OUT_OF_DATE and len(begun) == len(clock.laps):
