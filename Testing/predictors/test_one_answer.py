@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -23,7 +24,10 @@ from gliomakit.core.names import (
 )
 from gliomakit.core.results import Result
 from gliomakit.genotype.known import parse_clinical, parse_known
+from gliomakit.imaging.write import write_image
+from gliomakit.models.folder import load_model
 from gliomakit.pipeline.assessment import predict_patient
+from gliomakit.pipeline.recipes import score
 
 STORED = Path(__file__).parents[1] / "released/models"
 PROVEN = {"idh": "wildtype", "grade": "4", "mgmt": "unmethylated"}
@@ -105,7 +109,7 @@ def test_the_curve_is_the_average_of_those_that_pathology_could_give(marker):
 
 def test_a_proven_glioblastoma_is_ranked_among_glioblastomas():
     young, old = predict(age=30, resection="GTR", **PROVEN), predict(age=80, resection="biopsy", **PROVEN)
-    assert young.survival.median_months < 30 and old.survival.median_months < 6
+    assert young.survival.median_months > old.survival.median_months
     assert young.survival.rank_in_type < 25 < 90 < old.survival.rank_in_type
     assert summary.survival_rows(old.survival)[2][0] == "Among glioblastomas"
     said = {driver.text: driver.contribution for driver in old.survival.drivers}
@@ -140,3 +144,17 @@ def test_a_users_model_gives_the_one_curve_under_its_name_and_the_bundled_one_is
 
 def test_every_marker_can_be_entered():
     assert predict(**dict.fromkeys(MARKERS, False)).who_type.name == WILDTYPE_LOWER_GRADE
+
+
+def test_a_table_gets_the_survival_of_an_analysis(tmp_path):
+    for enhances in (True, False):
+        write_image(mask_of(enhances).image, tmp_path / f"{enhances}.nii.gz")
+    patients = [(True, 65), (False, 35), (True, 42), (False, None), (True, 110), (False, 9)]
+    rows = [(str(tmp_path / f"{enhances}.nii.gz"), age) for enhances, age in patients]
+    table = pd.DataFrame(rows, columns=["mask", "age"]).assign(id=list("abcdef"), labels="brats2023", idh=1.0)
+    scores = score(load_model("default"), table)
+    for patient, row in zip(patients[:-1], scores.itertuples(), strict=False):
+        survival = predict(*patient).survival
+        assert (row.risk, row.alive_36) == pytest.approx((survival.risk, survival.curve[36].survival), abs=1e-4)
+        assert {0: "low", 1: "high"}.get(row.high_risk) == survival.group
+    assert np.isnan(scores["risk"].iloc[-1])

@@ -5,7 +5,7 @@ import numpy as np
 from gliomakit.core.names import MARKERS
 from gliomakit.core.results import Result, Volumes
 from gliomakit.genotype.known import parse_known
-from gliomakit.genotype.margins import joint_from_margins
+from gliomakit.genotype.margins import joint_of_types
 from gliomakit.pipeline.recipes import sources
 from gliomakit.predictors.base import Evidence
 from gliomakit.predictors.combine import Entered, combine
@@ -35,7 +35,9 @@ def predict_case(model, volumes, age=None, known=None):
 def read_nomogram(model, age, facts=None, **markers):
     """Its survival and its drawing. `markers` are probabilities, or results as booleans."""
     prediction = predict_one(model, Evidence(None, Volumes(50, 20, 10, 30), age, facts=facts or {}), sources())
-    told = {"idh": [np.nan]} | {name: [float(chance)] for name, chance in markers.items()}
-    joint = joint_from_margins(told, list(MARKERS)).without_grade4_codeletion()
+    told = dict.fromkeys(("idh", "grade4", "codel_1p19q"), (np.nan,)) | {
+        name: [float(chance)] for name, chance in markers.items()
+    }
+    joint = joint_of_types(told, np.array([np.nan]), list(MARKERS))
     genotype = Genotype(joint, set(markers), np.zeros_like(joint.states["idh"]))
     return outlook(prediction, None, [], [prediction], Patient(genotype, (), {}, None))

@@ -148,7 +148,9 @@ def marker_text(name: str, altered: bool) -> str:
 
 def driver_list(drivers: list[Driver], most: int | None = None) -> str:
     """As in "age 34 (+1.2), frontal (+0.5)". The largest come first, and `most` of them are listed."""
-    return ", ".join(f"{driver.text} ({driver.contribution:+.1f})" for driver in drivers[:most])
+    # One that would be written as 0.0 drove nothing.
+    telling = [driver for driver in drivers if round(driver.contribution, 1)]
+    return ", ".join(f"{driver.text} ({driver.contribution:+.1f})" for driver in telling[:most])
 
 
 def volume_rows(result: Result) -> list[tuple[str, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gliomakit.genotype.joint import NEVER, Joint, build_joint
+from gliomakit.genotype.joint import NEVER, Joint, States, build_joint, rate
 
 
 def joint_from_margins(probabilities: Mapping[str, np.ndarray], others: Sequence[str] = ()) -> Joint:
@@ -20,6 +20,36 @@ def joint_from_margins(probabilities: Mapping[str, np.ndarray], others: Sequence
         wanted["codel_1p19q"] = np.where(wanted["codel_1p19q"] > idh, idh, wanted["codel_1p19q"])
     prior = build_joint(1, {}, [*wanted, *others])
     return _scaled(Joint(prior.states, np.repeat(prior.mass, patients, axis=0)), wanted, sweeps=50, tolerance=1e-4)
+
+
+def joint_of_types(probabilities: Mapping[str, np.ndarray], mutant_grade4: np.ndarray, others: Sequence[str]) -> Joint:
+    """As `joint_from_margins`, with no grade 4 oligodendroglioma.
+
+    `mutant_grade4` is the probability of being both. Where it is given, it says how IDH and the grade go together.
+    """
+    wanted = {marker: np.asarray(values, float) for marker, values in probabilities.items()}
+    idh, grade4, codeleted = wanted["idh"], wanted["grade4"], wanted["codel_1p19q"]
+    # A known codeletion makes a tumour IDH-mutant and of a lower grade, whatever else a table says.
+    is_oligodendroglioma = (codeleted == 1) & (idh > 0)
+    idh, grade4 = np.where(is_oligodendroglioma, 1, idh), np.where(is_oligodendroglioma, 0, grade4)
+    codeleted = np.minimum(codeleted, np.fmin(idh, 1 - grade4))
+    wanted |= {"idh": idh, "grade4": grade4, "codel_1p19q": codeleted}
+
+    def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        return (part / np.maximum(whole, NEVER))[:, None]
+
+    def idh_given_grade(states: States) -> np.ndarray:
+        return np.where(states["grade4"], share(mutant_grade4, grade4), share(idh - mutant_grade4, 1 - grade4))
+
+    def codeletion(states: States) -> np.ndarray:
+        own = share(codeleted, idh - mutant_grade4)
+        return np.where(np.isnan(own), rate("codel_1p19q", states), own) * ~states["grade4"]
+
+    markers = [*wanted, *others]
+    conditionals = {"grade4": lambda _: grade4[:, None], "idh": idh_given_grade, "codel_1p19q": codeletion}
+    own, usual = build_joint(len(idh), conditionals, markers), build_joint(1, {}, markers)
+    mass = np.where(np.isnan(mutant_grade4 + idh + grade4)[:, None], usual.mass, own.mass)
+    return _scaled(Joint(own.states, mass).without_grade4_codeletion(), wanted, sweeps=200, tolerance=1e-5)
 
 
 def with_margins(joint: Joint, probabilities: Mapping[str, float] | Mapping[str, np.ndarray]) -> Joint:

@@ -9,8 +9,8 @@ from gliomakit.genotype.known import parse_clinical, parse_known
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.study import TumourMask
 from gliomakit.models.folder import Model
-from gliomakit.pipeline.loaded import DEFAULT, NOMOGRAM, OWN_ROLES, SEGMENTER, ModelNames, bundled_models, chosen_models
-from gliomakit.pipeline.recipes import ANATOMY, sources
+from gliomakit.pipeline.loaded import OWN_ROLES, SEGMENTER, ModelNames, bundled_models, chosen_models
+from gliomakit.pipeline.recipes import ANATOMY, DEFAULT, NOMOGRAM, sources
 from gliomakit.predictors.base import Evidence
 from gliomakit.predictors.combine import Combined, Entered, combine
 from gliomakit.predictors.inputs import check_inputs

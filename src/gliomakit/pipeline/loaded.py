@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.models.folder import Model, load_model
-from gliomakit.pipeline.recipes import ANATOMY, is_segmenter, takes_features
+from gliomakit.pipeline.recipes import ANATOMY, DEFAULT, NOMOGRAM, is_segmenter, takes_features
 from gliomakit.predictors.tabular.model import FEATURE_TABLE, TABLES_ONLY
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 ModelNames = Sequence[str | Path]
 # An analysis has one segmenter, and one predictor of each recipe. The part that a predictor plays is its recipe's name.
-SEGMENTER, DEFAULT, NOMOGRAM = "segmenter", "default", "nomogram"
+SEGMENTER = "segmenter"
 # This recipe gives the same outputs from fewer inputs, and so takes the default model's place.
 _PARTS = {"volumetric": DEFAULT}
 # Any other predictor adds a section of its own.

@@ -11,8 +11,7 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.targets import OWN_TARGET
 from gliomakit.models.folder import Model
-from gliomakit.pipeline.loaded import NOMOGRAM
-from gliomakit.pipeline.recipes import is_segmenter, require_features_taken, score
+from gliomakit.pipeline.recipes import NOMOGRAM, is_segmenter, require_features_taken, score
 
 _FURTHER = ("dps", r"deep_\d+", "dps_group", "pfs_risk", "type_[A-E]")
 

@@ -12,7 +12,7 @@ from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.radiomics import FeatureRow
 from gliomakit.core.training import TrainOptions
 from gliomakit.imaging.study import Study, TumourMask
-from gliomakit.models.folder import Card, Model, lists_patients, save_model
+from gliomakit.models.folder import Card, Model, lists_patients, load_model, save_model
 from gliomakit.predictors.base import Sources
 from gliomakit.predictors.registry import PREDICTORS
 from gliomakit.predictors.splits import in_holdout
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from gliomakit.cohort.options import ReadOptions
 
 SEGMENTERS = ("segmenter", "mmformer", "cascade", "segresnet")
-ANATOMY = "anatomy"
+ANATOMY, DEFAULT, NOMOGRAM = "anatomy", "default", "nomogram"
 RECIPES = (*PREDICTORS, *SEGMENTERS, ANATOMY)
 _UNLISTED = "the model that it started from does not list its training patients, and may have met these"
 
@@ -105,7 +105,20 @@ def score(
         from gliomakit.segmentation import scoring
 
         return scoring.score(model, cohort, device, progress)
-    return predict_cohort(model, cohort, sources(features, reading), device, progress)
+    scores = predict_cohort(model, cohort, sources(features, reading), device, progress)
+    if model.card.recipe == DEFAULT and model == load_model(DEFAULT) and "risk" in scores:
+        return _with_survival_of_an_analysis(scores, cohort)
+    return scores
+
+
+def _with_survival_of_an_analysis(scores: "DataFrame", cohort: "DataFrame") -> "DataFrame":
+    """The bundled default model's table, with the survival that the bundled nomogram makes of its predictions."""
+    from gliomakit.evaluation.scores import column
+
+    inputs = scores.drop(columns="note").assign(age=column(cohort, "age"))
+    survival = predict_cohort(load_model(NOMOGRAM), inputs, sources()).filter(regex=r"^(risk|high_risk|alive_\d+)$")
+    # What the default model withholds from a patient stays withheld.
+    return scores.assign(**{name: values.where(scores[name].notna()) for name, values in survival.items()})
 
 
 def is_segmenter(model: Model) -> bool:

@@ -95,7 +95,9 @@ def combine(
         joint = (with_margins(prior, margins) if overriding else prior).given(results)
         return Genotype(joint, {*sources, *results}, is_grade4_by_markers(joint.states, results))
 
-    prior = default.explanation.joint or with_margins(build_joint(1, {}, list(MARKERS)), margins)
+    prior = default.explanation.joint
+    if prior is None:
+        prior = with_margins(build_joint(1, {}, list(MARKERS)).without_grade4_codeletion(), margins)
     genotype = genotype_from(prior.without_grade4_codeletion())
     joint = genotype.joint
 

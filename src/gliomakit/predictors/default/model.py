@@ -16,7 +16,7 @@ from gliomakit.predictors.base import Caveat, Evidence, Explanation, Sources, St
 from gliomakit.predictors.default import network
 from gliomakit.predictors.default.reading import RAW_INTENSITIES, read_patient, read_patients
 from gliomakit.predictors.default.terms import LOCATION, OUTLINE, SCANS, TERMS, term_values, wording
-from gliomakit.predictors.nomogram.terms import IMAGING
+from gliomakit.predictors.nomogram.terms import IMAGING, MUTANT_GRADE_4
 from gliomakit.predictors.table import CODEL, Table
 from gliomakit.predictors.volumetric import CHUNK, FittedVolumetric
 from gliomakit.stats.imputation import Normal
@@ -116,6 +116,9 @@ class FittedDefault(FittedVolumetric):
         scores = super().predict(patients)
         if SURVIVAL in self.outputs:
             scores[IMAGING] = self.standardised(patients) @ self.imaging
+        if {"idh", "grade4"} <= self.markers.keys() and not self.markers.keys() & set(self.withheld):
+            joint = self.joint_of(patients)
+            scores[MUTANT_GRADE_4] = joint.probability(joint.states["idh"] & joint.states["grade4"])
         # Every patient with scans gets this variant. The others take part in its validation, but these markers are
         # shown only with scans, and so must be judged only with them.
         without_scans = (SCANS in self.required) & ~has_terms(patients, self._known(patients)[0], self.terms, [SCANS])

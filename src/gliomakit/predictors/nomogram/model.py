@@ -13,7 +13,7 @@ from gliomakit.core.progress import Progress
 from gliomakit.genotype.who import LETTERS
 from gliomakit.predictors.base import Caveat, Evidence, Explanation, FittedPredictor, Sources, State, Withhold
 from gliomakit.predictors.nomogram.reading import PatientNomograms
-from gliomakit.predictors.nomogram.terms import GRADE_4, KPS_BAND, Nomogram, Term, column_of, markers_of
+from gliomakit.predictors.nomogram.terms import GRADE_4, KPS_BAND, MUTANT_GRADE_4, Nomogram, Term, column_of, markers_of
 from gliomakit.predictors.table import ENDPOINT_OF, Table
 from gliomakit.survival.hazard import Hazard
 from gliomakit.survival.time import ENDPOINTS, LANDMARK_MONTHS
@@ -75,7 +75,7 @@ class FittedNomograms(FittedPredictor):
 
     def read_cohort(self, cohort: "DataFrame", sources: Sources, progress: Progress) -> Iterator[Table]:
         """Where a marker has no result, a column `pred_<marker>` may give its probability."""
-        patients = read_terms(cohort, self._columns())
+        patients = read_terms(cohort, self._columns() | {MUTANT_GRADE_4: False})
         for term in (term for term in self.terms if term.name == "resection" and term.assumed):
             coarse = [extent if extent in term.levels else coarse_resection(extent) for extent in patients[term.name]]
             patients[term.name] = np.array(coarse, str)
@@ -84,6 +84,9 @@ class FittedNomograms(FittedPredictor):
             if len(given) and not (given.dtype.kind in "biuf" and given.between(0, 1).all()):
                 raise GliomaError(f"The column pred_{marker} must hold probabilities, from 0 to 1.")
             probability = cohort[f"pred_{marker}"].to_numpy(float, na_value=np.nan)
+            if marker in ("idh", "grade4"):
+                # It belongs to the two probabilities, and no longer holds beside a result.
+                patients[MUTANT_GRADE_4] = np.where(np.isnan(patients[marker]), patients[MUTANT_GRADE_4], np.nan)
             patients[marker] = np.where(np.isnan(patients[marker]), probability, patients[marker])
         return patients.chunks(_CHUNK)
 

@@ -1,8 +1,10 @@
 """One patient on a nomogram: the curve, what drove it, the rank within a type, and the charts."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
@@ -128,7 +130,11 @@ class Reading:
         if of_the_type is not None:
             rest, own = self.risk - sum(driver.contribution for driver in drivers), drivers[of_the_type]
             drivers[of_the_type] = replace(own, contribution=own.contribution + rest)
-        return sorted(drivers, key=lambda driver: -abs(driver.contribution))
+        # The age is among the findings too, where it stands in for a measure that the scans did not give.
+        totals: dict[str, float] = defaultdict(float)
+        for driver in drivers:
+            totals[driver.text] += driver.contribution
+        return sorted(starmap(Driver, totals.items()), key=lambda driver: -abs(driver.contribution))
 
     def _likeliest(self, term: Term, at: list[int]) -> tuple[str, float]:
         """A category's likeliest level, and its probability."""
@@ -146,7 +152,8 @@ class Reading:
         """As in "age 62", "likely grade 4" or "gross total resection"."""
         title = term.title.lower() if term.title.istitle() or term.name == IMAGING else term.title
         if not term.levels:
-            return f"{title} {self.patient[term.name][0]:.3g}"
+            value = self.patient[term.name][0]
+            return f"{title} {int(value) if term.name == 'age' else value:.3g}"
         level, share = self._likeliest(term, at)
         if term.name in (TYPE, GROUP, "grade", "grade4"):
             said = level

@@ -10,7 +10,7 @@ from gliomakit.core.names import MARKERS
 from gliomakit.core.results import CurvePoint
 from gliomakit.genotype.groups import GROUP_MARKERS, group_of
 from gliomakit.genotype.joint import Joint
-from gliomakit.genotype.margins import joint_from_margins
+from gliomakit.genotype.margins import joint_from_margins, joint_of_types
 from gliomakit.predictors.table import CODEL, Table
 from gliomakit.survival.hazard import Hazard, mixed_curve
 from gliomakit.survival.time import LANDMARK_MONTHS
@@ -21,6 +21,8 @@ TYPE = "molecular_type"
 KPS_BAND = "kps_band"
 # What the scans add to the age and the pathology, as a log hazard. The `default` predictor gives it.
 IMAGING = "imaging_risk"
+# The probability that a tumour is both, which `default` gives too.
+MUTANT_GRADE_4 = "mutant_grade4"
 GRADE_4, WILDTYPE = "grade 4", "IDH-wildtype"
 # What every analysis of one patient knows or predicts.
 OF_A_CASE = ("age", GROUP, TYPE, *MARKERS)
@@ -184,10 +186,10 @@ def _marker_combinations(
     if joint is None:
         told = {marker: columns[marker] for marker in MARKERS if marker == "idh" or _has(columns[marker]).any()}
         if _assumes(terms):
-            # A codeleted tumour that a table calls grade 4 is an oligodendroglioma of grade 3.
-            told["grade4"] = np.where((columns[CODEL] == 1) & (columns["idh"] > 0), 0, columns["grade4"])
-        joint = joint_from_margins(told, markers)
-        joint = joint.without_grade4_codeletion() if _assumes(terms) else joint
+            told |= {marker: columns[marker] for marker in ("grade4", CODEL)}
+            joint = joint_of_types(told, columns[MUTANT_GRADE_4], markers)
+        else:
+            joint = joint_from_margins(told, markers)
     code = sum(joint.states[marker] * 2**place for place, marker in enumerate(reversed(markers)))
     _, first, kind = np.unique(code, return_index=True, return_inverse=True)
     shares = joint.mass @ (kind[:, None] == np.arange(len(first)))
