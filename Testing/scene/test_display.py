@@ -54,3 +54,5 @@ def test_an_overlay_is_red_for_and_blue_against_and_clear_between():
     assert pixels[-1].tolist() == [*overlay.positive_colour, 255]
     assert pixels[:, 3].tolist() == [255, 255, 0, 0, 255, 255]
     assert pixels[1, 0] < pixels[1, 2] < pixels[0, 2] and pixels[4, 2] < pixels[4, 0] < pixels[5, 0]
+    case.start({})
+    assert not case.scene.GetNumberOfNodesByClass("vtkMRMLColorTableNode")

@@ -220,14 +220,17 @@ def show_notice(ui: Any, name: str, text: str, picture: str) -> None:
 
 
 def fill_form(container: Any, rows: Sequence[Sequence[str]], *, bold: bool = False) -> None:
-    """Titles and values in a form layout. Labels are used again, since making them is what takes the time."""
-    layout = container.layout()
-    while layout.rowCount() < len(rows):
-        layout.addRow(label(""), label("", bold=bold, wrap=True))
-    for number in range(layout.rowCount()):
+    """Titles and values in a grid. Labels are used again, since making them is what takes the time."""
+    grid = container.layout()
+    grid.setColumnStretch(1, 1)
+    for number in range(grid.count() // 2, len(rows)):
+        for column, cell in enumerate((label(""), label("", bold=bold, wrap=True))):
+            cell.alignment = qt.Qt.AlignTop
+            grid.addWidget(cell, number, column)
+    for number in range(grid.count() // 2):
         title, value = rows[number] if number < len(rows) else ("", "")
-        for role, text in enumerate((f"{title}:" if title and value else title, value)):
-            show_text(layout.itemAt(number, role).widget(), text)
+        for column, text in enumerate((f"{title}:" if title and value else title, value)):
+            show_text(grid.itemAtPosition(number, column).widget(), text)
 
 
 def clear(container: Any) -> Any:

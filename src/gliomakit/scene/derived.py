@@ -83,7 +83,8 @@ class Derived:
         for group in self._index():
             for name, node in self.of(group).items():
                 self._take_out_of_views(node)
-                set_visible(node, False)
+                if group != COLOURS:
+                    set_visible(node, False)
                 self.parameters.RemoveNodeReferenceIDs(f"{group}.{name}")
                 nodes.append(node)
         return nodes
