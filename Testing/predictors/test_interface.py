@@ -125,7 +125,7 @@ def test_an_analysis_runs_each_model_once(tmp_path, monkeypatch):
 
         monkeypatch.setattr(kind, "explain", counted)
     (network,) = load_trained(assessment.bundled_models()["multitask"]).best.members
-    hook = network.heads["idh"].register_forward_hook(lambda *_: runs.update(["forward pass"]))
+    hook = network.heads.register_forward_hook(lambda *_: runs.update(["forward pass"]))
     assessment.check_request(50, {"mgmt": "methylated"}, [mine.path])
     predict(planted_mask(True), age=50, known={"mgmt": "methylated"}, models=[mine.path])
     hook.remove()

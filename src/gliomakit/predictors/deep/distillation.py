@@ -10,6 +10,7 @@ from gliomakit.core.progress import Progress
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.scores import sites
 from gliomakit.predictors.base import Sources, Task
+from gliomakit.predictors.default.measures import MEASURES
 from gliomakit.predictors.inputs import VOLUMES
 from gliomakit.predictors.registry import predictor_class
 from gliomakit.predictors.table import RESULT_COLUMNS, Table
@@ -41,7 +42,8 @@ class DefaultDistillation:
 
     def __init__(self, cohort: pd.DataFrame, seed: int, sources: Sources, progress: Progress) -> None:
         self._predictor = predictor_class("default")("default", TrainOptions(seed=seed), sources)
-        measures = self._predictor.read(cohort, progress)
+        is_measured = set(MEASURES) <= set(cohort)
+        measures = self._predictor.read(cohort.drop(columns="mask") if is_measured else cohort, progress)
         self._patients = Table(_table_of(cohort.set_index("id", drop=False).loc[measures["id"]]) | measures)
         self._rows = {name: row for row, name in enumerate(measures["id"])}
 

@@ -6,6 +6,7 @@ and position.
 """
 
 from collections.abc import Sequence
+from itertools import product
 
 import torch
 from torch import nn
@@ -21,7 +22,12 @@ _HIDDEN = 32
 _TYPICAL_ML = 70.0
 # The cells of a usual tumour's margin, divided by those of the tumour to the power of two thirds.
 _TYPICAL_MARGIN = 9.0
-_OUTLINE_TERMS = 10
+# A tumour's position is its share near each of these points, within the box around the brain: outwards from the
+# midline, so that left and right count alike, backwards and upwards.
+_PLACES = tuple(product((0.0, 0.35, 0.7), (-0.6, -0.2, 0.2, 0.6), (-0.4, 0.05, 0.5)))
+# How softly a cell is shared between places, and a factor that gives the shares about the other terms' spread.
+_PLACE_BLUR, _PLACE_GAIN = 0.03, 5.0
+_OUTLINE_TERMS = 2 + len(_PLACES)
 # One cell in this many is enough for the features' means and spreads.
 _SAMPLED = 16
 # A feature that hardly varies in training must not be magnified.
@@ -134,13 +140,16 @@ def _set_of_inputs(cells: torch.Tensor) -> torch.Tensor:
 
 
 def _outline_terms(cells: torch.Tensor) -> torch.Tensor:
-    """The tumour's size, its irregularity, and where its centre lies in the brain. Left and right count alike."""
+    """The tumour's size, its irregularity, and where in the brain it lies."""
     tumour, margin = cells[..., WEIGHTS].sum(1).clamp(min=_TINY).T
     size = (tumour * CELL_MM**3 / 1000 / _TYPICAL_ML).log().clamp(min=-4)
     irregularity = 4 * (margin / tumour ** (2 / 3) / _TYPICAL_MARGIN).log().clamp(-1, 1)
-    centre = (cells[..., POSITION] * cells[..., :1]).sum(1) / tumour[:, None]
-    outward, back, up = 3 * centre[:, 0].abs() - 1, 3 * centre[:, 1], 3 * centre[:, 2]
-    place = torch.column_stack([outward, back, up, back * up, outward * back, outward * up, back**2 / 2, up**2 / 2])
+    across, back, up = cells[..., POSITION].unbind(-1)
+    positions, places = torch.stack([across.abs(), back, up], dim=-1), cells.new_tensor(_PLACES)
+    # Less the squared distance to each place, apart from a term that is the same for all places.
+    nearness = 2 * positions @ places.T - (places**2).sum(1)
+    shares = ((nearness / _PLACE_BLUR).softmax(-1) * cells[..., :1]).sum(1) / tumour[:, None]
+    place = _PLACE_GAIN * (shares - 1 / len(_PLACES))
     # Without scans, there is no brain to place the tumour in.
     has_scans = cells[:, 0, GIVEN][:, : len(SEQUENCES)].any(1, keepdim=True)
     return torch.column_stack([size, irregularity, place * has_scans])

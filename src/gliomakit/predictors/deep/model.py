@@ -199,6 +199,9 @@ class Ensemble(FittedPredictor):
         if {"idh", CODEL} <= set(self.markers):
             maps[CODEL] = through_idh(maps[CODEL], maps["idh"], scores[f"pred_{CODEL}"][0], scores["pred_idh"][0])
         shown = {marker: maps[marker] for marker in MARKERS if marker in self.outputs}
+        if "cells" in patient and self.reader.settings.sequences and not patient["cells"][0].tissue:
+            # Without scans the network has no part in the default predictor's markers, so these would explain nothing.
+            shown = {}
         if self.reference:
             dps = self.reference.score(float(scores["dps"][0]), [float(scores[name][0]) for name in DEEP_COLUMNS])
             shown["dps"] = maps["dps"]

@@ -19,7 +19,7 @@ from gliomakit.predictors.deep.network import STEM_LAYERS, STEM_STRIDE, Network,
 from gliomakit.training.augmentation import resize
 
 # An overlay is 0.76 where tissue would add this much, in log odds or log hazard, if it filled the whole tumour.
-MARKER_SCALE, DPS_SCALE = 6.0, 1.5
+MARKER_SCALE, DPS_SCALE = 6.0, 2.5
 # A Grad-CAM overlay's voxels are about this wide, so that compartments can be told apart in it.
 _VOXEL_MM = 3.0
 # Max pooling passes the gradient to one cell in eight, so the map is smoothed by most of a cell, or by this.

@@ -50,10 +50,11 @@ from gliomakit.training.workspace import workspace
 
 DEFAULTS = {"cuda": {"steps": 2000, "batch_size": 32}, "cpu": {"steps": 200, "batch_size": 8}}
 _PRESET_SIZES = {"paper": {"batch_size": 32}, "masks": {"steps": 600, "batch_size": 16}}
-_PRESET_SIZES |= {"local": {"steps": 600, "batch_size": 32}}
+_PRESET_SIZES |= {"local": {"steps": 400, "batch_size": 32}}
 # Batch norm needs two patients.
 LIMITS = {"steps": (1, 10_000_000), "batch_size": (2, 1024)}
 _NETWORKS = {"resnet": "3D ResNet-10", "densenet": "3D DenseNet", "pdnet": "3D DenseNet with project-and-excite blocks"}
+_LOCAL_WEIGHT_DECAY = 0.3
 _INNER_SPLIT = ValidationSettings("folds", 2)
 
 
@@ -70,6 +71,8 @@ class NetworkPredictor(Predictor[Settings]):
         self.device, self.votes = choose_device(options.device), self.recipe == "pdnet"
         self.sizes = DEFAULTS[self.device.type] | _PRESET_SIZES.get(settings.preset, {}) | options.sizes(LIMITS)
         self.schedule = Schedule(self.sizes["steps"], options.seed, settings.learning_rate)
+        if settings.is_local:
+            self.schedule = replace(self.schedule, weight_decay=_LOCAL_WEIGHT_DECAY)
         # Of every network so far, and of each fold's fit, the patients that it was trained on.
         self.losses: list[pd.DataFrame] = []
         self.trained_on: list[np.ndarray] = []

@@ -94,7 +94,7 @@ PRESETS = {
             mask=True,
             age=True,
             network="local",
-            learning_rate=1e-2,
+            learning_rate=2e-2,
             stop_share=0.0,
             show_unproven=False,
         ),
