@@ -19,6 +19,7 @@ from gliomakit.pipeline import features
 from gliomakit.pipeline.batch import run, run_batch, work
 from gliomakit.pipeline.predictions import predict_table
 from gliomakit.pipeline.recipes import sources
+from gliomakit.predictors.default import reading
 from gliomakit.predictors.tabular.extraction import describe
 from gliomakit.predictors.tabular.extraction_cache import extract_cohort
 from gliomakit.report.contact_sheet import Tile, write_contact_sheet
@@ -96,6 +97,15 @@ def test_a_learner_and_a_new_age_reuse_the_features_of_a_moved_batch(made, copy,
     again = run_again(made, copy, clinical=pd.DataFrame({"id": ["P-004", "P-005"], "age": [41, 30]}))
     assert (again.computed, again.reused) == (["p-0005"], ["p-0004"])
     assert (copy / "features.csv").read_bytes() == (made.folder / "features.csv").read_bytes()
+
+
+def test_the_default_model_reads_no_scan_again_unless_the_age_has_changed(made, monkeypatch):
+    cohort, model = read_cohort(made.folder)[:2], load_model("default")
+    older = predict_table(model, cohort.assign(age=[41, 80]))
+    forbid(monkeypatch, reading, "read_evidence")
+    stored = predict_table(model, cohort)
+    np.testing.assert_allclose(stored["idh"], made.table["idh"][:2], atol=1e-4)
+    assert older["idh"][0] == stored["idh"][0] and older["idh"][1] < stored["idh"][1]
 
 
 def test_other_features_need_no_second_analysis(made, copy, monkeypatch):

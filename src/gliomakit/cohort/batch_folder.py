@@ -237,9 +237,9 @@ def read_features_file(case_folder: Path) -> FeatureRow | None:
     return None
 
 
-def stored_inputs(row: Row) -> dict[str, float] | None:
-    """The numbers that the default predictor read from a row's scans and mask in a batch, if those are the same."""
+def stored_inputs(row: Row) -> dict[str, float]:
+    """The numbers that the default predictor read for a row in a batch, if its files and its age are the same."""
     record = _standing_record(row)
-    if record is None or not record.inputs:
-        return None
+    if record is None or not record.inputs or record.inputs.get("age") != row.get("age"):
+        return {}
     return {name: float("nan") if value is None else value for name, value in record.inputs.items()}

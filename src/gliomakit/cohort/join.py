@@ -10,9 +10,10 @@ import pandas as pd
 from gliomakit.cohort.headings import PATHS, namesakes
 from gliomakit.cohort.ids import id_key
 from gliomakit.cohort.patients import first_studies, patient_key
-from gliomakit.core.errors import GliomaError
+from gliomakit.core.errors import GliomaError, about
 
 ONLY_SCANS, ONLY_SHEET = "only scans", "only sheet"
+REPORT_COLUMNS = ["id", "sheet_id", "match"]
 
 
 @dataclass(frozen=True)
@@ -84,45 +85,53 @@ def require_a_match(rows: Sequence[int | None], cohort: pd.DataFrame, other: pd.
         )
 
 
-def join_sheet(cohort: pd.DataFrame, sheet: pd.DataFrame) -> Joined:
-    """The cohort's studies with a clinical sheet's columns. Where both have a value, the sheet's is taken."""
-    cohort = cohort.reset_index(drop=True)
-    rows = match_ids(cohort, sheet, every_visit=True)
-    require_a_match(rows, cohort, sheet, "If another column holds the scans' names, give --column id=NAME.")
-    # The cohort says where the files are.
-    files = [name for name in (*PATHS, "labels") if name in sheet and name not in namesakes(sheet)]
-    facts = sheet.drop(columns=files).reset_index(drop=True).reindex([-1 if row is None else row for row in rows])
-    facts = facts.set_axis(cohort.index)
-    sheet_ids = facts.pop("id")
-    report = _report(cohort["id"], sheet_ids, sheet["id"])
-    notes = _describe(report)
+def join_sheets(cohort: pd.DataFrame, sheets: Sequence[tuple[str, pd.DataFrame]]) -> Joined:
+    """The cohort's studies with the columns of each named sheet. Of two values for one cell, the later is taken."""
+    cohort, notes = cohort.reset_index(drop=True), list[str]()
+    matched, unmatched = pd.Series(None, cohort.index, object), list[str]()
+    for title, sheet in sheets:
+        rows = match_ids(cohort, sheet, every_visit=True)
+        with about(title):
+            require_a_match(rows, cohort, sheet, "If another column holds the scans' names, give --column id=NAME.")
+        # The cohort says where the files are.
+        files = [name for name in (*PATHS, "labels") if name in sheet and name not in namesakes(sheet)]
+        facts = sheet.drop(columns=files).reset_index(drop=True).reindex([-1 if row is None else row for row in rows])
+        facts = facts.set_axis(cohort.index)
+        sheet_ids = facts.pop("id")
+        matched = matched.where(matched.notna(), sheet_ids)
+        unmatched += list(sheet["id"][~sheet["id"].isin(sheet_ids)])
+        cohort = _with_facts(cohort, facts, title, notes)
+    report = _report(cohort["id"], matched, list(dict.fromkeys(unmatched)))
+    return Joined(cohort, report, _describe(report) + notes)
+
+
+def _with_facts(cohort: pd.DataFrame, facts: pd.DataFrame, title: str, notes: list[str]) -> pd.DataFrame:
     columns = dict(cohort.items())
     for name, values in facts.items():
         if name in cohort:
             both = values.notna() & cohort[name].notna()
             if differing := list(cohort["id"][both][values[both].astype(object) != cohort[name][both].astype(object)]):
-                notes.append(f"The sheet's {name} replaces another value in the cohort for: {listed(differing)}.")
+                notes.append(f"{title} replaces another value of {name} for: {listed(differing)}.")
             values = values.astype(object).where(values.notna(), cohort[name]).infer_objects()
         columns[name] = values
     frame = pd.DataFrame(columns)
     if "grade" in frame and "grade4" in facts:
-        # A grade of the cohort's may contradict the sheet's `grade4`.
-        frame["grade"] = frame["grade"].where((frame["grade"] == 4) == (frame["grade4"] == 1))
-    return Joined(frame, report, notes)
+        # An earlier grade may contradict the sheet's `grade4`.
+        frame["grade"] = frame["grade"].where(facts["grade4"].isna() | ((frame["grade"] == 4) == (facts["grade4"] == 1)))
+    return frame
 
 
-def _report(ids: pd.Series, sheet_ids: pd.Series, all_sheet_ids: pd.Series) -> pd.DataFrame:
+def _report(ids: pd.Series, sheet_ids: pd.Series, unmatched: list[str]) -> pd.DataFrame:
     rows = [
         (ours, None, ONLY_SCANS) if pd.isna(theirs) else (ours, theirs, "same id" if ours == theirs else "similar id")
         for ours, theirs in zip(ids, sheet_ids, strict=True)
     ]
-    rows += [(None, theirs, ONLY_SHEET) for theirs in all_sheet_ids[~all_sheet_ids.isin(sheet_ids)]]
-    return pd.DataFrame(rows, columns=["id", "sheet_id", "match"])
+    return pd.DataFrame(rows + [(None, theirs, ONLY_SHEET) for theirs in unmatched], columns=REPORT_COLUMNS)
 
 
 def _describe(report: pd.DataFrame) -> list[str]:
     studies, both = report["id"].count(), report.dropna()
-    notes = [f"The sheet has a row for {len(both)} of the {studies} studies."]
+    notes = [f"{len(both)} of the {studies} studies have a row of clinical data."]
     if len(similar := both[both["id"] != both["sheet_id"]]):
         pairs = [f"{ours} = {theirs}" for ours, theirs in zip(similar["id"], similar["sheet_id"], strict=True)]
         notes.append(f"Matched by a similar id: {listed(pairs, 3)}.")

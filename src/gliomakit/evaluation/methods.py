@@ -78,6 +78,8 @@ def _model(methods: Methods, card: Card, metrics: Metrics) -> None:
 def _patients(methods: Methods, metrics: Metrics) -> None:
     if metrics["source"] == "cohort":
         methods.say(f"It was tested, unchanged, on {metrics['patients']} patients.")
+        if metrics.get("training_patients_included"):
+            methods.say(f"Of the patients given, {metrics['training_patients_included']} were in its training data.")
     else:
         methods.say(f"It was validated on {metrics['patients']} patients ({metrics['method']}).")
     if (flow := metrics.get("flow")) and flow["excluded"]:

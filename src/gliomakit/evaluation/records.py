@@ -322,6 +322,7 @@ class Metrics(Summary, Details, total=False):
     source: str
     warnings: list[str]
     training_patients_left_out: int
+    training_patients_included: int
     without_prediction: int
     against: Against
     baseline_name: str

@@ -34,6 +34,8 @@ class Analysis:
     study_id: str | None = None
     # The reader's own remark, which the summary prints.
     note: str | None = None
+    # What the default model read from the scans and the mask, which a batch keeps. NaN is unknown.
+    inputs: Mapping[str, float] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         named = f"{self.study_id!r}, " if self.study_id else ""

@@ -94,6 +94,7 @@ def evaluate(
     out: str | Path | None = None,
     *,
     against: ModelSource | None = None,
+    include_training: bool = False,
     covariates: str | Sequence[str] = (),
     features: FeatureTables = (),
     device: str = "auto",
@@ -107,6 +108,7 @@ def evaluate(
         cohort: A batch, a table, a folder of studies or a DataFrame. Without one, the model's own validation is given.
         out: The folder for the report, the tables and the plots. Without it, nothing is written.
         against: A second model, to compare on the same patients.
+        include_training: Keep the patients that the model was trained on. Their metrics are no validation.
         covariates: The columns of the clinical baseline.
         features: For a learner, tables of features with an id, as files or DataFrames.
         device: For a network: `auto`, `cpu`, `cuda` or `cuda:N`.
@@ -117,9 +119,10 @@ def evaluate(
     table = None if cohort is None else _read(cohort, reading)
     with _as_files(features) as files:
         options: dict[str, Any] = {"features": files, "against": comparator, "covariates": _names(covariates)}
+        options |= {"include_training": include_training, "reading": reading}
         if out is None:
-            return evaluation.metrics_of(loaded, table, device, progress, reading=reading, **options)
-        return evaluation.evaluate(loaded, table, Path(out), device, progress, reading=reading, **options)
+            return evaluation.metrics_of(loaded, table, device, progress, **options)
+        return evaluation.evaluate(loaded, table, Path(out), device, progress, **options)
 
 
 def _model(source: ModelSource) -> Model:

@@ -37,6 +37,8 @@ class Predicted:
     nomogram: NomogramResult | None = None
     # By `ModelResult.overlay_name`.
     overlays: Mapping[str, Image] = field(default_factory=dict)
+    # What the bundled default model read from the scans and the mask. NaN is unknown.
+    inputs: Mapping[str, float] = field(default_factory=dict)
 
 
 def check_request(age: float | None, known: Known, models: ModelNames) -> None:
@@ -120,7 +122,8 @@ def predict_patient(
         name = bundled[DEFAULT].card.name
         by_model.append(ModelResult(name, COMPARISON, alone.markers, alone.who_type, survival=alone.survival))
     flags = combined.flags + silent
-    return Predicted(used, flags, combined.markers, combined.who_type, survival, by_model, combined.nomogram, overlays)
+    inputs = {name: float(values[0]) for name, values in by_bundled[DEFAULT].patient.items()}
+    return Predicted(used, flags, combined.markers, combined.who_type, survival, by_model, combined.nomogram, overlays, inputs)
 
 
 def _facts(entered: Entered, default: Prediction) -> dict[str, str | float]:

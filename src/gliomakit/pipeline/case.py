@@ -250,7 +250,7 @@ class Case:
             flags=[*result.flags, *predicted.flags],
             provenance=result.provenance | {"models": used},
         )
-        return replace(found, result=result, overlays=predicted.overlays)
+        return replace(found, result=result, overlays=predicted.overlays, inputs=predicted.inputs)
 
     def _reason_not_to_predict(self) -> Flag | None:
         assert self.mask

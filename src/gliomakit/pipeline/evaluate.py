@@ -46,6 +46,7 @@ from gliomakit.report.page import render
 METRICS_FORMAT = 1
 
 _SCORES = r"^(pred_|type_|dice_|(pfs_)?risk$)"
+_WITH_TRAINING = ", from which the model's training patients were not removed"
 _NAMES = ("baseline_name", "rival_names")
 # What reading a card that was edited by hand can raise.
 _UNREADABLE = (KeyError, TypeError, ValueError, AttributeError, UndefinedError)
@@ -60,6 +61,7 @@ class _Request:
     reading: ReadOptions | None
     against: Model | None
     covariates: Sequence[str]
+    include_training: bool
 
 
 class _Measured(NamedTuple):
@@ -81,6 +83,7 @@ def evaluate(
     reading: ReadOptions | None = None,
     against: Model | None = None,
     covariates: Sequence[str] = (),
+    include_training: bool = False,
 ) -> Metrics:
     """Write the files into `out`, and return the content of `metrics.json`.
 
@@ -95,9 +98,10 @@ def evaluate(
         against: A second model, for a paired comparison.
         covariates: The columns of the clinical baseline. By default those that the model was trained with, or else
             age, KPS and sex.
+        include_training: Keep the patients that the model was trained on. Their metrics are no validation.
     """
     check_folder(out)
-    request = _Request(model, cohort, device, features, reading, against, covariates)
+    request = _Request(model, cohort, device, features, reading, against, covariates, include_training)
     metrics, scored, excluded = _measure(request, portion(progress, 0, 0.9))
     progress("Drawing", 0.9)
     try:
@@ -130,9 +134,10 @@ def metrics_of(
     reading: ReadOptions | None = None,
     against: Model | None = None,
     covariates: Sequence[str] = (),
+    include_training: bool = False,
 ) -> Metrics:
     """The content of `metrics.json`, with nothing drawn or written."""
-    return _measure(_Request(model, cohort, device, features, reading, against, covariates), progress).metrics
+    return _measure(_Request(model, cohort, device, features, reading, against, covariates, include_training), progress).metrics
 
 
 def _measure(request: _Request, progress: Progress) -> _Measured:
@@ -214,12 +219,12 @@ def _on_cohort(request: _Request, progress: Progress) -> tuple[_Measured, pd.Dat
                 ) from error
             raise
 
-    new, excluded, found = _new_patients(model, cohort)
+    new, excluded, found = _new_patients(model, cohort, request.include_training)
     if not request.covariates and (absent := [name for name in trained_with if name not in cohort]):
         found["warnings"].append(f"The clinical baseline lacks {', '.join(absent)}: the cohort has no such column.")
     everyone, comparator = scores(model, new, portion(progress, 0, 0.5 if against else 1)), None
     if against:
-        comparator = scores(against, _new_patients(against, cohort)[0], portion(progress, 0.5, 1))
+        comparator = scores(against, _new_patients(against, cohort, request.include_training)[0], portion(progress, 0.5, 1))
         comparator = comparator[_has_prediction(comparator)]
         if not lists_patients(against):
             found["warnings"].append(_unlisted(against.card.name))
@@ -238,7 +243,7 @@ def _on_cohort(request: _Request, progress: Progress) -> tuple[_Measured, pd.Dat
     )
     lost = flow.exclusions(everyone, steps).merge(everyone.filter(["id", "note"]), on="id")
     excluded, scored = pd.concat([excluded, lost, unanswered]), everyone[~everyone["id"].isin(lost["id"])]
-    summary = summarise(scored, "a cohort given for evaluation")
+    summary = summarise(scored, "a cohort given for evaluation" + _WITH_TRAINING * request.include_training)
     if not _has_metrics(summary):
         raise GliomaError(
             f"None of the {len(new)} patients that {model.card.name} was not trained on has both a prediction and "
@@ -284,16 +289,23 @@ def _stored(model: Model, predictions: pd.DataFrame | None) -> Metrics:
     return {"source": "card" if predictions is None else "stored predictions", **stored}
 
 
-def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Metrics]:
+def _new_patients(model: Model, cohort: pd.DataFrame, include_training: bool) -> tuple[pd.DataFrame, pd.DataFrame, Metrics]:
     """The first study of each patient that the model was not trained on, and who was left out."""
     trained = model.training_table("patients")
     treated = flow.exclusions(cohort, {flow.TREATED: is_treated(cohort)})
     cohort, notes = untreated_patients(cohort, trained)
     met = among(cohort, cohort[:0] if trained is None else trained)
+    included = int(met.sum()) if include_training else 0
+    if included:
+        notes.append(
+            f"The model was trained on {included} of these {len(cohort)} patients. Its metrics on them are too good, "
+            "and are no validation."
+        )
+        met = np.zeros_like(met)
     if met.all():
         raise GliomaError(
             f"{model.card.name} was trained on all {len(cohort)} patients of this cohort. Give other patients, "
-            "or no cohort for the metrics of its own validation."
+            "or no cohort for the metrics of its own validation. For a trial run, give --include-training."
         )
     later = ~met & ~first_studies(cohort)
     warnings = notes if lists_patients(model) else [_unlisted("This model"), *notes]
@@ -315,7 +327,7 @@ def _new_patients(model: Model, cohort: pd.DataFrame) -> tuple[pd.DataFrame, pd.
     return (
         cohort[~met & ~later & ~automatic],
         excluded,
-        {"training_patients_left_out": int(met.sum()), "warnings": warnings},
+        {"training_patients_left_out": int(met.sum()), "training_patients_included": included, "warnings": warnings},
     )
 
 

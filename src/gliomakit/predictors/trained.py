@@ -123,6 +123,8 @@ class Prediction:
     missing_inputs: Sequence[str] = ()
     # How many patients it learnt from. It is set only for a user's own model.
     own_patients: int | None = None
+    # What the model read of the patient.
+    patient: Table = field(default_factory=Table)
 
     @property
     def withholds(self) -> Withhold:
@@ -235,7 +237,7 @@ def predict_one(model: Model, evidence: Evidence, sources: Sources, device: str 
             withheld = ModelResult(model.card.name, model.card.recipe, notes=[caveat.text])
             return Prediction(withheld, variant, Explanation(Table()), caveat, missing)
         found = variant.model.explain(patient, evidence)
-        return Prediction(_result(model, variant, found, caveat, evidence), variant, found, caveat, missing)
+        return Prediction(_result(model, variant, found, caveat, evidence), variant, found, caveat, missing, patient=patient)
 
     # For one patient, starting a GPU takes longer than the work.
     prediction, remark = _on_device(model, "cpu" if device == "auto" else device, predict)

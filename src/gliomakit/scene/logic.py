@@ -224,7 +224,7 @@ class CaseLogic:
         Returns the paths `results` and `contact_sheet`, the ids `computed`, `reused` and `failed`, and `notes`.
         """
         preparation = Options(n4=n4, deformable=deformable, trust_order=trustOrder, trust_match=trustMatch)
-        options["clinical"] = _path(options.get("clinical"))
+        options["clinical"] = [Path(sheet) for sheet in _many(options.get("clinical") or ())]
         request = messages.Batch(Path(cohort), Path(out), preparation, options | {"models": model_names(models)})
         return self.session.wait(self.session.start(request), progress)
 

@@ -23,7 +23,7 @@ def command(
     *,
     cohort: Annotated[Path, typer.Argument(help="A CSV, TSV or XLSX table, or a folder of studies.")],
     out: Annotated[Path, option("DIR", "The folder for results.csv and each case's results.")],
-    clinical: Annotated[Path | None, option("SHEET", "A table of ages, results and more, joined by id.")] = None,
+    clinical: Annotated[list[Path] | None, option("SHEET", "Ages, results and more, joined by id. Repeatable.")] = None,
     radiomics: Annotated[str | None, option("PRESET", f"Also write features.csv: {', '.join(PRESETS)}.")] = None,
     save_prepared: given.SavePrepared = False,
     jobs: Annotated[int | None, option("N", "Cases at a time. By default, one a core.")] = None,
@@ -54,7 +54,7 @@ def command(
         batch = run_batch(
             cohort,
             out,
-            clinical=clinical,
+            clinical=clinical or (),
             radiomics=radiomics,
             save_prepared=save_prepared,
             jobs=jobs,

@@ -22,6 +22,9 @@ def command(
     ] = None,
     against: Annotated[str | None, option("MODEL", "A second model, to compare on the same patients.")] = None,
     covariates: Covariates = None,
+    include_training: Annotated[
+        bool, typer.Option("--include-training", help="Keep the model's training patients. That is no validation.")
+    ] = False,
     features: FeatureTables = None,
     device: Device = "auto",
     *,
@@ -46,6 +49,7 @@ def command(
             features=features or (),
             reading=reading,
             against=comparator,
+            include_training=include_training,
             covariates=names_in(covariates),
         )
     for warning in metrics["warnings"]:

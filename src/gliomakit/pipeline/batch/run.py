@@ -13,11 +13,11 @@ from filelock import FileLock, Timeout
 from gliomakit.cohort import batch_folder
 from gliomakit.cohort.batch_folder import FEATURES, JOIN, RESULTS
 from gliomakit.cohort.folders import BATCH_STATE
-from gliomakit.cohort.join import join_sheet
+from gliomakit.cohort.join import REPORT_COLUMNS, join_sheets
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import link_copies
 from gliomakit.cohort.read import CohortSource, understand
-from gliomakit.core.errors import GliomaError, about, require_choice
+from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.extras import optional
 from gliomakit.core.files import REPORT, require_ours, write_json
 from gliomakit.core.names import LABEL_CONVENTIONS
@@ -62,7 +62,7 @@ def run_batch(
     cohort: CohortSource,
     out: str | Path,
     *,
-    clinical: CohortSource | None = None,
+    clinical: CohortSource | Sequence[CohortSource] = (),
     radiomics: str | None = None,
     save_prepared: bool = False,
     jobs: int | None = None,
@@ -85,7 +85,7 @@ def run_batch(
     Args:
         cohort: The patients.
         out: The folder for results.csv, the contact sheet and each case's results.
-        clinical: A sheet with the patients' ages, results and any other columns. It is joined to the cohort by id.
+        clinical: One or more sheets with ages, results and any other columns. They are joined to the cohort by id.
         radiomics: A preset, such as `standard`, for features.csv. A folder that has features keeps them up to date.
         save_prepared: Also write each case's registered, skull-stripped images and their transforms.
         jobs: Cases at a time. By default, one for each core.
@@ -97,7 +97,7 @@ def run_batch(
         labels: The masks' convention, for rows that state none.
         known: The columns to take as known: markers, `grade`, `kps` or `resection`. The others are not used.
         show_name: Put the patients' names and the names of the files in the results.
-        reading: How the clinical sheet is read, or without one the cohort's table.
+        reading: How the clinical sheets are read, or without one the cohort's table.
         progress: Called with a message and the share of the work that is done.
         notify: Called with each note and each failure.
     """
@@ -112,13 +112,14 @@ def run_batch(
         if notify:
             notify(text)
 
-    _require_apart(cohort, out)
-    _require_apart(clinical, out)
+    sheets = [clinical] if isinstance(clinical, CohortSource) else list(clinical or ())
+    for source in (cohort, *sheets):
+        _require_apart(source, out)
     if use_masks is None and isinstance(cohort, str | Path):
         use_masks = not Path(cohort).is_dir() or batch_folder.is_batch(Path(cohort))
-    cohort, join = _read_patients(cohort, clinical, reading or ReadOptions(), note)
+    cohort, join = _read_patients(cohort, sheets, reading or ReadOptions(), note)
     # An earlier run's report must not outlast its sheet.
-    has_join = clinical is not None or batch_folder.checksums_file(out, JOIN).exists()
+    has_join = bool(sheets) or batch_folder.checksums_file(out, JOIN).exists()
     settings = {"version": __version__, "options": asdict(options or PrepareOptions()), "show_name": show_name}
     cases = plan_cases(cohort, out, use_masks=use_masks is not False, labels=labels, known=known)
     segmenting = any(case.mask is None and case.inputs for case in cases)
@@ -191,24 +192,28 @@ def run_batch(
 
 
 def _read_patients(
-    cohort: CohortSource, clinical: CohortSource | None, reading: ReadOptions, note: Callable[[str], None]
+    cohort: CohortSource, sheets: list[CohortSource], reading: ReadOptions, note: Callable[[str], None]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cohort with the sheet's columns, and the report of that join, which is empty without a sheet."""
     # Options that name headings and codes describe the table that holds the clinical facts.
-    studies = understand(cohort, reading if clinical is None else ReadOptions())
-    frame, report = studies.frame.drop(columns=studies.derived), pd.DataFrame(columns=["id", "sheet_id", "match"])
+    studies = understand(cohort, ReadOptions() if sheets else reading)
+    frame, report = studies.frame.drop(columns=studies.derived), pd.DataFrame(columns=REPORT_COLUMNS)
     remarks = studies.remarks()
-    if clinical is not None:
-        sheet = understand(clinical, reading)
-        with about("The clinical sheet"):
-            joined = join_sheet(frame, sheet.frame.drop(columns=sheet.derived))
-        frame, report, remarks = joined.frame, joined.report, remarks + sheet.remarks() + joined.notes
+    named = []
+    for source in sheets:
+        title = "The clinical table" if isinstance(source, pd.DataFrame) else Path(source).name
+        sheet = understand(source, reading)
+        named.append((title, sheet.frame.drop(columns=sheet.derived)))
+        remarks += [f"{title}: {text}" if len(sheets) > 1 else text for text in sheet.remarks()]
+    if named:
+        joined = join_sheets(frame, named)
+        frame, report, remarks = joined.frame, joined.report, remarks + joined.notes
     for text in remarks:
         note(text)
     return frame, report
 
 
-def _require_apart(source: CohortSource | None, out: Path) -> None:
+def _require_apart(source: CohortSource, out: Path) -> None:
     if not isinstance(source, str | Path):
         return
     path = Path(source).resolve()

@@ -27,7 +27,7 @@ from gliomakit.pipeline.batch.disk import full_disk_message, is_full_disk, sweep
 from gliomakit.pipeline.batch.quality import qc_flags
 from gliomakit.pipeline.batch.table import result_values
 from gliomakit.pipeline.case import TREATED, Case, Facts, MaskSource, analyze
-from gliomakit.pipeline.outputs import clear_outputs, holds_other_scans, write_outputs
+from gliomakit.pipeline.outputs import clear_outputs, holds_other_scans, write_outputs, write_summary
 from gliomakit.pipeline.prepared_files import write_prepared
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.preprocess.scans import Scans, options_for
@@ -179,6 +179,7 @@ def _from_mask(case: BatchCase) -> Analysis:
     if result.location:
         tumour = mask.image.crop(bounding_box(mask.image.array, margin=1))
         write_image(tumour, given_mask_file(Path(case.out), case.folder.name))
+    write_summary(replace(analysis, study_id=case.id), case.folder)
     write_json(case.folder / RESULT, result.to_dict())
     return analysis
 
@@ -199,6 +200,7 @@ def _outcome(analysis: Analysis) -> Outcome:
         picture=data_uri(slice_picture(background, mask, pixels=PICTURE_PIXELS, fill=0.0 if study else 1.0)),
         age=result.provenance["age"],
         treated=TREATED.code in codes,
+        inputs={name: value if np.isfinite(value) else None for name, value in analysis.inputs.items()},
         can_save_prepared=analysis.prepared is not None,
     )
 

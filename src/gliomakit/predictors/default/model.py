@@ -71,7 +71,8 @@ class FittedDefault(FittedVolumetric):
         return patient
 
     def read_cohort(self, cohort: "DataFrame", sources: Sources, progress: Progress) -> Iterator[Table]:
-        return read_patients(cohort, progress, partial(self.read_patient, sources=sources)).chunks(CHUNK)
+        further = list(network.COLUMNS.values()) if self.network_name else []
+        return read_patients(cohort, progress, partial(self.read_patient, sources=sources), further).chunks(CHUNK)
 
     def has_inputs(self, patients: Table) -> np.ndarray:
         return has_terms(patients, self._known(patients)[0], self.terms, self.required)

@@ -1,7 +1,7 @@
 """A patient's measures, from their mask and scans or from the columns of a table."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -57,12 +57,19 @@ def read_patient(evidence: Evidence) -> Table:
 
 
 def read_patients(
-    cohort: "DataFrame", progress: Progress = silent, read: Callable[[Evidence], Table] = read_patient
+    cohort: "DataFrame", progress: Progress = silent, read: Callable[[Evidence], Table] = read_patient, further: Collection[str] = ()
 ) -> Table:
-    """A row that names a mask is `read` from it and its scans. What that leaves unknown comes from its columns."""
+    """A row that names a mask is `read` from it and its scans. What that leaves unknown comes from its columns.
+
+    `further` names what `read` gives beyond the measures. Where a batch has stored it all, no file is read again.
+    """
+    from gliomakit.cohort.batch_folder import stored_inputs
     from gliomakit.cohort.rows import prepare_each, rows_of
 
     def read_row(row: "Row") -> Table:
+        stored, names = stored_inputs(row), [*VOLUMES, "age", *MEASURES, *further]
+        if stored.keys() >= set(names):
+            return Table({name: np.array([stored[name]]) for name in names})
         has_scans = row.keys() & {"study", *SEQUENCES}
         evidence = read_evidence(row, read_row_study(row, SEQUENCES) if has_scans else None)
         return read(replace(evidence, age=row.get("age")))
