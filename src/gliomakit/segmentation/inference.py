@@ -17,6 +17,7 @@ from gliomakit.segmentation.labelling import Thresholds, label, uncertainty
 from gliomakit.segmentation.scaling import DEFAULT_SCALING, network_input
 from gliomakit.segmentation.sequences import require_usable
 from gliomakit.segmentation.windows import at_coarser_voxels
+from gliomakit.segmentation.winograd import use_winograd
 from gliomakit.training.devices import fast_dtype, find_device
 
 
@@ -54,6 +55,8 @@ class Segmenter:
         self._dtype, self._network = fast_dtype(self.device), load_network(model)
         self._network.fuse()
         self._network.to(self.device, self._dtype, memory_format=self._network.layout)  # type: ignore[call-overload]
+        if self.device.type == "cpu" and self._dtype == torch.float32:
+            use_winograd(self._network)
 
     def segment(self, prepared: PreparedStudy) -> TumourMask:
         """The mask lies on the prepared study's grid."""
