@@ -87,13 +87,17 @@ def _brain_and_tumour(
     """Preparation blanks all but the brain. Tumour beyond it keeps the scan's intensities."""
     brain = resample(prepared.brain, mask.image.grid, nearest=True)
     kept = _framed(Image(brain.array | mask.region("whole"), brain.grid))
-    framed = {}
+    # Two thirds of the frame are empty.
+    box, framed = bounding_box(kept.array), {}
+    tight = kept.crop(box)
     for name, image in images.items():
-        array = np.where(kept.array, _placed(image, kept.grid, name in gapped).array, np.nan if name in gapped else 0)
+        outside = np.nan if name in gapped else 0
+        values = np.where(tight.array, _placed(image, tight.grid, name in gapped).array, outside)
         if name in SEQUENCES:
-            inside = resample(prepared.images[name], kept.grid).array
-            array = np.where(inside != 0, inside, array)
-        framed[name] = Image(array, kept.grid)
+            inside = resample(prepared.images[name], tight.grid).array
+            values = np.where(inside != 0, inside, values)
+        framed[name] = Image(np.full(kept.grid.shape, outside, values.dtype), kept.grid)
+        framed[name].array[box] = values
     return framed, resample_mask(mask, kept.grid)
 
 
