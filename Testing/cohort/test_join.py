@@ -54,9 +54,16 @@ def test_a_downloaded_sheet_reads_back_from_a_batchs_table(data, name, tmp_path)
 
 
 def test_several_sheets_add_patients_and_columns():
-    first = pd.DataFrame({"id": ["a", "b", "x"], "age": [40.0, 50.0, 60.0], "grade": [2.0, 3.0, 4.0], "grade4": [0, 0, 1]})
+    first = pd.DataFrame(
+        {"id": ["a", "b", "x"], "age": [40.0, 50.0, 60.0], "grade": [2.0, 3.0, 4.0], "grade4": [0, 0, 1]}
+    )
     second = pd.DataFrame({"id": ["B", "c"], "age": [51.0, 70.0], "grade4": [1.0, 1.0]})
     joined = join_sheets(pd.DataFrame({"id": list("abcd")}), [("First", first), ("Second", second)])
-    assert joined.frame.fillna(-1).to_numpy().tolist() == [["a", 40, 2, 0], ["b", 51, -1, 1], ["c", 70, -1, 1], ["d", -1, -1, -1]]
+    assert joined.frame.fillna(-1).to_numpy().tolist() == [
+        ["a", 40, 2, 0],
+        ["b", 51, -1, 1],
+        ["c", 70, -1, 1],
+        ["d", -1, -1, -1],
+    ]
     assert list(joined.report["match"]) == ["same id"] * 3 + ["only scans", "only sheet"]
     assert "Second replaces another value of age for: b." in joined.notes

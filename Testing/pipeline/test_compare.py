@@ -49,12 +49,23 @@ def test_patients_are_matched_scored_and_accounted_for(sets, tmp_path, glioma):
     assert "A mask cannot be read (1): P04." in again.notes and not list((tmp_path / "out").glob("figures/bland*"))
 
 
-def test_doubtful_labels_and_strange_ids_are_refused(sets, tmp_path):
-    write_tumour(tmp_path / "nnunet/P01.nii.gz", 2.75)
-    with pytest.raises(GliomaError, match="--labels brats2023"):
-        gliomakit.compare(tmp_path / "nnunet", sets[1], tmp_path / "out")
-    done = gliomakit.compare(tmp_path / "nnunet", sets[1], tmp_path / "out", labels=["brats2023", "brats2021"])
-    assert done.patients["dice_core"].max() == 1
+@pytest.mark.parametrize(
+    ("values", "convention"), [((1, 2, 3), "brats2023"), ((2, 1, 3), "decathlon"), ((3, 2, 1), None)]
+)
+def test_doubtful_labels_are_read_by_the_other_set_or_refused(sets, tmp_path, values, convention):
+    labels = write_tumour(tmp_path / "scratch.nii", 4)
+    write_image(Image(np.array([0, *values], np.uint8)[labels], GRID), tmp_path / "nnunet/P06.nii.gz")
+    if convention:
+        done = gliomakit.compare(tmp_path / "nnunet", sets[1], tmp_path / "out")
+        assert done.patients["dice_core"].max() == 1 and any(f"read as {convention}" in note for note in done.notes)
+    else:
+        with pytest.raises(GliomaError, match="--labels brats2023"):
+            gliomakit.compare(tmp_path / "nnunet", sets[1], tmp_path / "out")
+        done = gliomakit.compare(tmp_path / "nnunet", sets[1], tmp_path / "out", labels=["whole", "brats2021"])
+        assert done.patients["dice_whole"].max() == 1 and "dice_core" not in done.patients
+
+
+def test_strange_ids_and_a_users_files_are_refused(sets, tmp_path):
     with pytest.raises(GliomaError, match="None of its ids"):
         gliomakit.compare(pd.DataFrame({"id": ["x"], "mask": [sets[0] / "P01.nii.gz"]}), sets[1], tmp_path / "other")
     (tmp_path / "mine").mkdir()

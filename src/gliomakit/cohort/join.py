@@ -117,7 +117,9 @@ def _with_facts(cohort: pd.DataFrame, facts: pd.DataFrame, title: str, notes: li
     frame = pd.DataFrame(columns)
     if "grade" in frame and "grade4" in facts:
         # An earlier grade may contradict the sheet's `grade4`.
-        frame["grade"] = frame["grade"].where(facts["grade4"].isna() | ((frame["grade"] == 4) == (facts["grade4"] == 1)))
+        frame["grade"] = frame["grade"].where(
+            facts["grade4"].isna() | ((frame["grade"] == 4) == (facts["grade4"] == 1))
+        )
     return frame
 
 

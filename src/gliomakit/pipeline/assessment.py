@@ -123,7 +123,9 @@ def predict_patient(
         by_model.append(ModelResult(name, COMPARISON, alone.markers, alone.who_type, survival=alone.survival))
     flags = combined.flags + silent
     inputs = {name: float(values[0]) for name, values in by_bundled[DEFAULT].patient.items()}
-    return Predicted(used, flags, combined.markers, combined.who_type, survival, by_model, combined.nomogram, overlays, inputs)
+    return Predicted(
+        used, flags, combined.markers, combined.who_type, survival, by_model, combined.nomogram, overlays, inputs
+    )
 
 
 def _facts(entered: Entered, default: Prediction) -> dict[str, str | float]:

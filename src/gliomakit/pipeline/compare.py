@@ -1,8 +1,10 @@
 """Two sets of masks, compared patient by patient."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -26,7 +28,10 @@ from gliomakit.evaluation.agreement import agreement_sections, feature_iccs, sco
 from gliomakit.evaluation.methods import agreement_methods
 from gliomakit.evaluation.records import Metrics
 from gliomakit.evaluation.wording import Section
+from gliomakit.imaging.conventions import convention_by_overlap
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import holds_label, is_our_mask, read_mask
+from gliomakit.imaging.read import read_image
 from gliomakit.imaging.study import TumourMask
 from gliomakit.pipeline.evaluation_folder import check_folder, write_folder
 from gliomakit.predictors.inputs import read_row_study
@@ -35,7 +40,7 @@ from gliomakit.report.page import render
 
 NO_MASK, NO_REFERENCE, UNREADABLE = "No mask", "No reference mask", "A mask cannot be read"
 NO_COMMON_REGION = "The masks outline different regions"
-_FEWEST_FOR_ICC = 3
+_FEWEST_FOR_ICC, _MOST_FOR_LABELS = 3, 20
 _SCAN_COLUMNS = ("study", *IMAGES)
 
 
@@ -68,6 +73,7 @@ def compare(
         reference: The masks that count as true, in any of the same forms. Patients are matched by id.
         out: The folder for `report.html`, `patients.csv`, the tables and the plots.
         labels: The label convention of files whose values leave it in doubt, or one for each of the two sets.
+            Without it, a convention is taken only where the other masks clearly show it.
         radiomics: The preset of the features, or `none`. By default a batch's own, or else `standard`.
         scans: A cohort with the patients' scans, for the features, if neither set is a batch or a table with scans.
         reading: How a table is read.
@@ -81,7 +87,7 @@ def compare(
     for title, source, convention in zip(("The masks", "The reference"), (masks, reference), _two(labels), strict=True):
         with about(title):
             cohort, remarks = read_mask_set(source, reading)
-        sets.append(_MaskSet(cohort.drop(columns=namesakes(cohort)), convention))
+        sets.append(_MaskSet(title, cohort.drop(columns=namesakes(cohort)), convention))
         notes += remarks
     first, second = sets
     pairs, left_out = _paired(first, second)
@@ -106,8 +112,10 @@ def compare(
 
 @dataclass
 class _MaskSet:
+    title: str
     cohort: pd.DataFrame
-    labels: str | None
+    labels: str | None = None
+    inferred: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -116,21 +124,40 @@ class _MaskSet:
 
     def read(self, row: Row) -> TumourMask:
         path = Path(row["mask"])
-        labels = row.get("labels") or (None if is_our_mask(path) else self.labels)
+        labels = row.get("labels") or (self.labels if self.labels and not is_our_mask(path) else None)
         try:
             return read_mask(path, labels)
         except GliomaError as error:
-            # A tumour that does not enhance lacks the label that tells the conventions apart. Another may have it.
-            if error.code == LABELS_NEEDED and labels is None and not holds_label(path, 3) and self._is_brats2021:
-                return read_mask(path, "brats2021")
-            raise
+            if error.code != LABELS_NEEDED or labels or not self.inferred:
+                raise
+            return read_mask(path, self.inferred)
 
-    @cached_property
-    def _is_brats2021(self) -> bool:
-        example = next((row["id"] for row in self.rows if "mask" in row and holds_label(Path(row["mask"]), 4)), None)
-        if example:
-            self.notes.append(f"Masks with only the labels 1 and 2 were read as brats2021, like that of {example}.")
-        return example is not None
+    def infer_convention(self, pairs: Sequence[tuple[Row, Row]], other: "_MaskSet") -> None:
+        """For files whose values leave it in doubt. Each pair holds this set's row, and then the `other` set's."""
+
+        def evidence() -> Iterator[tuple[Image, TumourMask]]:
+            for row, other_row in pairs:
+                with suppress(GliomaError):
+                    if (known := other.read(other_row)).compartments:
+                        yield read_image(row["mask"]), known
+
+        # A tumour that does not enhance lacks the label 4, but another of its set may have it.
+        if example := next((row["id"] for row, _ in pairs if holds_label(Path(row["mask"]), 4)), None):
+            self.inferred, reason = "brats2021", f"like that of {example}"
+        else:
+            self.inferred = convention_by_overlap(islice(evidence(), _MOST_FOR_LABELS))
+            reason = "since their parts then lie where the other set's do"
+        if self.inferred:
+            self.notes.append(
+                f"{self.title}: doubtful labels were read as {self.inferred}, {reason}. --labels sets that."
+            )
+
+    def is_in_doubt(self, row: Row) -> bool:
+        try:
+            self.read(row)
+        except GliomaError as error:
+            return error.code == LABELS_NEEDED and not (self.labels or self.inferred)
+        return False
 
 
 _Pair = tuple[Row, Row]
@@ -167,7 +194,7 @@ def _scans_of(pairs: list[_Pair], cohort: pd.DataFrame | None) -> dict[str, Row]
     """By id, the row that names a patient's scans."""
     candidates = [list(pair) for pair in pairs]
     if cohort is not None:
-        ids, rows = pd.DataFrame({"id": [row["id"] for row, _ in pairs]}), _MaskSet(cohort, None).rows
+        ids, rows = pd.DataFrame({"id": [row["id"] for row, _ in pairs]}), _MaskSet("The scans", cohort).rows
         positions = match_ids(ids, cohort)
         with about("The scans"):
             require_a_match(positions, ids, cohort, "Name each study after its patient.")
@@ -183,11 +210,25 @@ def _scored(
     pairs: list[_Pair], first: _MaskSet, second: _MaskSet, left_out: list[Row], progress: Progress
 ) -> pd.DataFrame:
     """Adds to `left_out` those who cannot be scored."""
+
+    def read_both(row: Row, other: Row) -> tuple[TumourMask, TumourMask]:
+        try:
+            return first.read(row), second.read(other)
+        except GliomaError as error:
+            if error.code != LABELS_NEEDED:
+                raise
+        # The reference comes first, because once it is settled it may settle the other set.
+        if second.is_in_doubt(other):
+            second.infer_convention([(two, one) for one, two in pairs], first)
+        if first.is_in_doubt(row):
+            first.infer_convention(pairs, second)
+        return first.read(row), second.read(other)
+
     rows, problem = [], "No patient has both masks."
     for done, (row, other) in enumerate(pairs):
         progress(f"Comparing the masks of {len(pairs)} patients", done / len(pairs))
         try:
-            scores = score_masks(first.read(row), second.read(other))
+            scores = score_masks(*read_both(row, other))
         except GliomaError as error:
             if error.code == LABELS_NEEDED:
                 raise

@@ -137,7 +137,9 @@ def metrics_of(
     include_training: bool = False,
 ) -> Metrics:
     """The content of `metrics.json`, with nothing drawn or written."""
-    return _measure(_Request(model, cohort, device, features, reading, against, covariates, include_training), progress).metrics
+    return _measure(
+        _Request(model, cohort, device, features, reading, against, covariates, include_training), progress
+    ).metrics
 
 
 def _measure(request: _Request, progress: Progress) -> _Measured:
@@ -224,7 +226,9 @@ def _on_cohort(request: _Request, progress: Progress) -> tuple[_Measured, pd.Dat
         found["warnings"].append(f"The clinical baseline lacks {', '.join(absent)}: the cohort has no such column.")
     everyone, comparator = scores(model, new, portion(progress, 0, 0.5 if against else 1)), None
     if against:
-        comparator = scores(against, _new_patients(against, cohort, request.include_training)[0], portion(progress, 0.5, 1))
+        comparator = scores(
+            against, _new_patients(against, cohort, request.include_training)[0], portion(progress, 0.5, 1)
+        )
         comparator = comparator[_has_prediction(comparator)]
         if not lists_patients(against):
             found["warnings"].append(_unlisted(against.card.name))
@@ -289,7 +293,9 @@ def _stored(model: Model, predictions: pd.DataFrame | None) -> Metrics:
     return {"source": "card" if predictions is None else "stored predictions", **stored}
 
 
-def _new_patients(model: Model, cohort: pd.DataFrame, include_training: bool) -> tuple[pd.DataFrame, pd.DataFrame, Metrics]:
+def _new_patients(
+    model: Model, cohort: pd.DataFrame, include_training: bool
+) -> tuple[pd.DataFrame, pd.DataFrame, Metrics]:
     """The first study of each patient that the model was not trained on, and who was left out."""
     trained = model.training_table("patients")
     treated = flow.exclusions(cohort, {flow.TREATED: is_treated(cohort)})

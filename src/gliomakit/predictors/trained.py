@@ -237,7 +237,9 @@ def predict_one(model: Model, evidence: Evidence, sources: Sources, device: str 
             withheld = ModelResult(model.card.name, model.card.recipe, notes=[caveat.text])
             return Prediction(withheld, variant, Explanation(Table()), caveat, missing)
         found = variant.model.explain(patient, evidence)
-        return Prediction(_result(model, variant, found, caveat, evidence), variant, found, caveat, missing, patient=patient)
+        return Prediction(
+            _result(model, variant, found, caveat, evidence), variant, found, caveat, missing, patient=patient
+        )
 
     # For one patient, starting a GPU takes longer than the work.
     prediction, remark = _on_device(model, "cpu" if device == "auto" else device, predict)

@@ -57,7 +57,10 @@ def read_patient(evidence: Evidence) -> Table:
 
 
 def read_patients(
-    cohort: "DataFrame", progress: Progress = silent, read: Callable[[Evidence], Table] = read_patient, further: Collection[str] = ()
+    cohort: "DataFrame",
+    progress: Progress = silent,
+    read: Callable[[Evidence], Table] = read_patient,
+    further: Collection[str] = (),
 ) -> Table:
     """A row that names a mask is `read` from it and its scans. What that leaves unknown comes from its columns.
 
