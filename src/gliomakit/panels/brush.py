@@ -1,6 +1,7 @@
 """The brush, with Grow from seeds, Fill between slices and Undo, in controls that keep their size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any
 
 import qt
@@ -81,6 +82,7 @@ class Brush(Part):
             self.editor.effectByName(ERASE).setParameter("EraseAllSegments", 1)
         elif self._effect == PAINT and (node := self.editor.segmentationNode()):
             self._strokes, self._earlier = Strokes(node), None
+            self.session.scheduler.call("import", lambda: import_module("scipy.ndimage"))  # Grow from seeds needs it.
         elif self._effect:
             self.forget_strokes()
 
@@ -96,7 +98,11 @@ class Brush(Part):
         )
 
     def _complete(self, complete: Callable[[Strokes], dict[str, Any]]) -> None:
-        assert self._strokes
+        self.session.schedule("complete", self._completing_steps(complete))
+
+    def _completing_steps(self, complete: Callable[[Strokes], dict[str, Any]]) -> Iterator[None]:
+        if not self._strokes:
+            return
         node, paint = self._strokes.node, self.editor.effectByName(PAINT)
         before = segments.read_drawing(node)
         strokes = self._earlier[1] if self._earlier and self._earlier[0] == before.key() else self._strokes
@@ -106,6 +112,9 @@ class Brush(Part):
         except GliomaError as error:
             self._outcome = str(error)
         else:
+            yield
+            if self.editor.segmentationNode() is not node:
+                return
             self.editor.saveStateForUndo()
             for segment_id, addition in additions.items():
                 paint.modifySegmentByLabelmap(node, segment_id, addition, paint.ModificationModeAdd)

@@ -47,7 +47,8 @@ class ViewBar(Part):
 
     def update(self) -> None:
         ui, case, view = self.ui, self.case, self.case.view
-        if (names := [name for name in DISPLAY_ORDER if name in case.sequences]) != self._listed:
+        sequences = case.sequences
+        if (names := [name for name in DISPLAY_ORDER if name in sequences]) != self._listed:
             self._listed = names
             ui.sequenceBox.clear()
             ui.sequenceBox.addItems([SEQUENCE_TITLES[name] for name in names])

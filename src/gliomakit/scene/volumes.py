@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -151,10 +151,10 @@ def brain_window(node: Any) -> tuple[float, float] | None:
     return (max(low - 0.1 * (high - low), 0), high) if high > low else None
 
 
-def _in_world(node: Any, indices: Iterable[Any]) -> np.ndarray:
+def _in_world(node: Any, indices: Any) -> np.ndarray:
     matrix, transform = voxels.matrix_from(node.GetIJKToRASMatrix), voxels.to_world(node)
-    points = [(matrix @ [*index, 1])[:3] for index in indices]
-    return np.array([transform.TransformPoint(point) for point in points] if transform else points)
+    points = np.reshape(indices, (-1, 3)) @ matrix[:3, :3].T + matrix[:3, 3]
+    return np.array([transform.TransformPoint(point) for point in points]) if transform else points
 
 
 def origin_of(node: Any) -> Origin:
@@ -208,11 +208,16 @@ def _volume_key(node: Any) -> str:
     image = node.GetImageData()
     if not (image and (scalars := image.GetPointData().GetScalars())):
         return "empty"
-    points = _in_world(node, itertools.product(*(np.linspace(0, n, 4) for n in image.GetDimensions())))
+    points = _in_world(node, _lattice_points(image.GetDimensions()))
     checksum = _checksum_cell(image.GetMTime(), scalars.GetAddressAsString(""))
     if not checksum:
         checksum.append(zlib.crc32(numpy_support.vtk_to_numpy(scalars).data))
     return f"{checksum[0]:x}-{voxels.place_key(points):x}"
+
+
+@functools.lru_cache(maxsize=16)
+def _lattice_points(size: tuple[int, ...]) -> np.ndarray:
+    return np.array(list(itertools.product(*(np.linspace(0, n, 4) for n in size))))
 
 
 def identity(node: Any) -> list[str]:
