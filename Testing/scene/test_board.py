@@ -73,6 +73,15 @@ def test_folders_make_a_list_that_opens_again_after_the_project_has_moved(logic,
     assert list(logic.worklistStatus()) == ["preop", "C", "D"]
 
 
+def test_the_folder_around_a_first_patient_can_be_added_although_the_list_lies_in_it(logic, tmp_path):
+    for seed, name in enumerate("AB"):
+        write_scan(tmp_path / name / "flair.nii.gz", seed)
+    out = logic.addToWorklist(tmp_path / "A")
+    write_scan(out / "export/A/prepared/flair.nii.gz", 0)
+    logic.addToWorklist(tmp_path)
+    assert (out.parent, list(logic.worklistStatus())) == (tmp_path, ["A", "B"])
+
+
 def test_a_batch_opens_with_its_masks_its_pathology_and_its_answers(logic, batch):
     logic.openWorklist(batch)
     logic.openCase("Müller")

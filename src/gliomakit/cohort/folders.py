@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gliomakit.cohort.ids import id_key
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import WORKLIST
 from gliomakit.core.maps import SUMMARY
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.sequences import recognise, words
@@ -125,7 +126,7 @@ def _tree(root: Path, notes: list[str]) -> list[Row]:
 
     for top, names, files in os.walk(root, followlinks=True, onerror=refuse):
         folder = Path(top)
-        if BATCH_STATE in names or folder.resolve() in seen:
+        if BATCH_STATE in names or WORKLIST in files or folder.resolve() in seen:
             names.clear()
             continue
         seen.add(folder.resolve())

@@ -17,6 +17,8 @@ RESULT = "result.json"
 REPORT = "report.html"
 SUMMARY = "summary.pdf"
 BOARD = "board.pdf"
+# A folder that has it holds a worklist's masks and results, and no studies.
+WORKLIST = "worklist.json"
 METRICS = "metrics.json"
 PARTIAL_PREFIX = ".partial-"
 WINDOWS = sys.platform == "win32"

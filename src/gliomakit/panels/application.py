@@ -16,7 +16,7 @@ from gliomakit.scene.client import Interpreter, Job, Worker
 from gliomakit.scene.session import Session
 
 PYTHON_SETTING, PYTHON_VARIABLE = "GliomaKit/Python", "GLIOMA_PYTHON"
-TICK_MS, LATE_MS = 15, 70
+TICK_MS, NEXT_STEP_MS, LATE_MS = 15, 1, 70
 TERMINOLOGY = Path(__file__).with_name("compartments.term.json")
 
 
@@ -68,7 +68,8 @@ def session() -> Session:
         if not late:
             one.tick()
         since.start()
-        timer.start()  # Afresh, so that Qt has its turn between two long ticks.
+        # Afresh, so that Qt has its turn between two long ticks. The next step need not wait for a whole tick.
+        timer.start(NEXT_STEP_MS if one.scheduler.due() and not scene.IsBatchProcessing() else TICK_MS)
 
     timer.timeout.connect(tick)
     timer.start(TICK_MS)

@@ -14,7 +14,7 @@ from gliomakit.scene import tasks
 from gliomakit.scene.client import Job
 from gliomakit.scene.nodes import nodes_of
 from gliomakit.scene.session import Session
-from gliomakit.scene.volumes import DERIVED
+from gliomakit.scene.volumes import DERIVED, ORIGIN
 
 # A loader adds a volume before it has said where that came from, so a new one is looked at several times.
 OFFER_S, OFFERS = 0.2, 10
@@ -35,8 +35,9 @@ class VolumeWatcher:
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def node_added(self, scene: Any, event: str, node: Any) -> None:
-        # A saved scene brings its own choices.
-        if node.IsA("vtkMRMLScalarVolumeNode") and not (scene.IsImporting() or node.GetAttribute(DERIVED)):
+        # A saved scene brings its own choices, and a study that the worker read has its sequences already.
+        is_ours = node.GetAttribute(DERIVED) or node.GetAttribute(ORIGIN)
+        if node.IsA("vtkMRMLScalarVolumeNode") and not (scene.IsImporting() or is_ours):
             self._offer_later(node, OFFERS)
             if recognise(node.GetName() or "") in SEQUENCES and not self.session.job:
                 self.noticed()

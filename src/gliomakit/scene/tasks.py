@@ -68,7 +68,7 @@ def study_steps(session: Session, study: LoadedStudy, prefix: str) -> NodeSteps:
         origin = scan.origin | Origin(study=key, part=name, sequence=sequence, age=study.age)
         origin["dicom"] = name in study.dicom_files
         title = _("T1 or T1c") if origin.get("provisional") else SEQUENCE_TITLES.get(name, name)
-        volumes[name] = scans.add_volume(session.scene, prefix + title, scan.voxels, origin)
+        volumes[name] = scans.add_volume(session.scene, prefix + title, scan.voxels, origin, is_scan=True)
         volumes[name].SetAttribute(scans.TITLE, prefix.strip())
         yield
         scans.identity(volumes[name])  # Its checksum is remembered, so that starting a run need not work it out.

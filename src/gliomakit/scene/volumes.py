@@ -189,12 +189,19 @@ def set_content(node: Any, content: Voxels) -> None:
         node.SetAndObserveImageData(image)
 
 
-def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any]) -> Any:
+def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any], *, is_scan: bool = False) -> Any:
     node = slicer.vtkMRMLScalarVolumeNode()
     node.SetName(scene.GenerateUniqueName(name))
     set_content(node, content)
     node.SetAttribute(ORIGIN, json.dumps(origin))
     scene.AddNode(node)
+    if is_scan and (limits := brain_window(node)):
+        # Left to itself, a new display makes a histogram of every voxel, which is most of the time that a scan takes.
+        display = slicer.vtkMRMLScalarVolumeDisplayNode()
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevelMinMax(*limits)
+        scene.AddNode(display).SetDefaultColorMap()
+        node.SetAndObserveDisplayNodeID(display.GetID())
     node.CreateDefaultDisplayNodes()
     return node
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import WORKLIST
 from gliomakit.core.messages import (
     AcceptMask,
     BoardCase,
@@ -28,7 +29,7 @@ from gliomakit.scene.drafts import Draft
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.scheduler import Steps
 from gliomakit.scene.session import Session
-from gliomakit.scene.worklist_folder import ALL, CASES, DRAFT, EXPORT, MASK, SOURCES, TRUSTED, Reviews, Sources
+from gliomakit.scene.worklist_folder import ALL, CASES, DRAFT, EXPORT, MASK, TRUSTED, Reviews, Sources
 
 # Seconds from a change to its saving, and from a failure to save to the next try.
 SAVE_S, RETRY_S = 1.0, 5.0
@@ -58,7 +59,8 @@ class Worklist:
         self.cursor: int | None = None
         self.problem = ""
         self.spare = Worker(session.worker.interpreter, session.scheduler)
-        self.spare.on_change = session.worker.on_change
+        self._tell_session = session.worker.on_change
+        self.spare.on_change = session.worker.on_change = self._job_changed
         self.ahead: Job | None = None
         self._ahead_request: LoadCase | None = None
         # The last case's nodes. Removing them all at once would stall the window.
@@ -73,6 +75,11 @@ class Worklist:
     def of(cls, session: Session) -> "Worklist":
         """A session has one."""
         return _of_session.get(session) or cls(session)
+
+    def _job_changed(self, job: Job) -> None:
+        """The next case's progress is not shown, and so need not interrupt the reader's brush."""
+        if job.finished or job is not self.ahead:
+            self._tell_session(job)
 
     @property
     def showing(self) -> bool:
@@ -98,7 +105,7 @@ class Worklist:
     def open(self, source: Path, out: Path | None = None, reading: Mapping[str, Any] | None = None) -> Job:
         """Read a cohort, a batch or a worklist's own folder, and any reviews that `out` holds. No case is shown yet."""
         source = source.absolute()
-        if (source / SOURCES).is_file():
+        if (source / WORKLIST).is_file():
             return self._begin(source, Sources.read(source))
         if (source / CASES).is_dir() and (source / ALL).is_file():
             raise GliomaError(_("This worklist does not say where its scans are. Open the table it was made from."))
@@ -110,7 +117,7 @@ class Worklist:
         """Add a patient's folder, a folder of several, or a batch. If no worklist is open, one begins in `out`."""
         source = source.absolute()
         if not (reviews := self.reviews):
-            if (source / SOURCES).is_file():
+            if (source / WORKLIST).is_file():
                 return self.open(source)
             folder = out.absolute() if out else source.with_name(time.strftime("worklist-%Y-%m-%d"))
             return self._begin(folder, Sources.read(folder), source)
@@ -180,6 +187,7 @@ class Worklist:
         session = self.session
         session.require_idle()
         self._unload()
+        session.check()  # The last patient's answer must leave the screen before the next one's name comes.
         self.cursor, request = index, self._request(index, trust_order, trust_match)
         if request == self._ahead_request and self.spare.running:
             # The worker that holds the case becomes the session's, and follows the brush with what it prepared.

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import relative_path, write_json, write_text
+from gliomakit.core.files import WORKLIST, relative_path, write_json, write_text
 from gliomakit.core.messages import Cohort, Entry, Facts, Json
 from gliomakit.scene.case import Heading
 from gliomakit.scene.i18n import tr as _
 
 REVIEW_FORMAT = 1
-SOURCES, ALL, ACCEPTED, EXPORT = "worklist.json", "review.csv", "accepted.csv", "export"
+ALL, ACCEPTED, EXPORT = "review.csv", "accepted.csv", "export"
 CASES, RECORD, DRAFT, MASK = "cases", "review.json", "draft.seg.nrrd", "mask.nii.gz"
 OWN_COLUMNS = ("review", "reviewed_at", "mask_source")
 # The cohort column by which training and batches accept a case whose refusal the reader overruled.
@@ -43,21 +43,21 @@ class Sources:
     @classmethod
     def read(cls, folder: Path) -> Self:
         """A new worklist has none, and neither has one of 0.3.0."""
-        if not (folder / SOURCES).exists():
+        if not (folder / WORKLIST).exists():
             return cls()
         try:
-            stored = json.loads((folder / SOURCES).read_bytes())
+            stored = json.loads((folder / WORKLIST).read_bytes())
             if stored["format"] != REVIEW_FORMAT:
                 raise ValueError
             cohort, *added = (path and _joined(folder, path) for path in (stored["cohort"], *stored["added"]))
             return cls(cohort, stored["reading"], tuple(added), frozenset(stored["removed"]))
         except (ValueError, TypeError, KeyError):
-            raise _damaged(folder / SOURCES) from None
+            raise _damaged(folder / WORKLIST) from None
 
     def write(self, folder: Path) -> None:
         cohort, *added = (path and relative_path(path, folder) for path in (self.cohort, *self.added))
         stored = {"cohort": cohort, "reading": self.reading, "added": added, "removed": sorted(self.removed)}
-        write_json(folder / SOURCES, {"format": REVIEW_FORMAT, **stored})
+        write_json(folder / WORKLIST, {"format": REVIEW_FORMAT, **stored})
 
 
 def _joined(folder: Path, relative: str) -> Path:

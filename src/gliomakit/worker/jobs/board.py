@@ -85,8 +85,9 @@ def _merge(listed: list[Entry], entries: list[Entry], source: Path) -> list[str]
 
 
 def _read(source: Path, out: Path, options: ReadOptions, *, use_masks: bool) -> Cohort:
-    is_beside_a_table = source.is_file() and source.resolve().parent == out.resolve()
-    if is_beside_a_table or out.resolve().is_relative_to(source.resolve()):
+    # A worklist may lie in a folder of studies, where it is passed over, but not in a batch's.
+    home = source.resolve().parent if source.is_file() else source.resolve()
+    if home == out.resolve() or (is_batch(source) and out.resolve().is_relative_to(home)):
         raise GliomaError(f"The reviews would lie among the cohort's own files. Choose another folder than {out}.")
     table = understand(source, options)
     frame, notes = table.frame, list(table.notes)
