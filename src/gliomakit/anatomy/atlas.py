@@ -1,4 +1,7 @@
-"""Carrying a user's own parcellation or tract maps onto a patient."""
+"""Carrying a user's own parcellation or tract maps onto a patient.
+
+The result is as exact as the anatomy model, which does not follow single gyri.
+"""
 
 from weakref import WeakKeyDictionary
 

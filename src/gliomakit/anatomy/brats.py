@@ -1,4 +1,9 @@
-"""BraTS space: the 240 x 240 x 155 grid on which that challenge and its collections publish scans and masks."""
+"""BraTS space: the 240 x 240 x 155 grid on which that challenge and its collections publish scans and masks.
+
+A mask on that grid gets the average anatomy of the space, through an affine transform that was fitted to the training
+studies. That cannot show mass effect, or how the head lay. Some BraTS-Africa studies are published steeply tilted (four
+of our 35), so that collection's masks should be given with their scans.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,7 @@
-"""How far the midline is displaced. Positions are in standard space, after the affine transform alone."""
+"""How far the midline is displaced. Positions are in standard space, after the affine transform alone.
+
+The shift is a greatest distance, so it is never quite zero.
+"""
 
 import numpy as np
 import torch

@@ -1,4 +1,31 @@
-"""Labelling a brain with an anatomy model. The method and its accuracy are in docs/anatomy-model.md."""
+"""Labelling a brain with an anatomy model. It reads any of T1, T1c, T2 and FLAIR, and needs no tumour mask.
+
+- An affine transform lays the brain's surface on the average outline of the training patients. This is `to_standard`.
+- A 3D U-Net reads the scans in that space at 3 mm. For each voxel, it gives the displacement to the corresponding place
+  in the template, and whether the voxel is ventricle. Its answers for the image and its mirror image are averaged.
+- A second, small network names the structure at each place in the template. The side is that of the place, so it
+  follows a displaced midline.
+
+The labels are 1 to 24 on the left, and the same plus 100 on the right. Within a tumour no anatomy is left to see, so
+the labels there continue those around it. The structures of each location are:
+
+- Frontal: the cortex, with the anterior and middle cingulate; the motor cortex (precentral gyrus and paracentral
+  lobule); the posterior inferior frontal gyrus; the white matter.
+- Temporal: the cortex; the posterior superior temporal gyrus; hippocampus and amygdala; the white matter.
+- Parietal: the cortex, with the posterior cingulate; the white matter.
+- Occipital: the cortex; the primary visual cortex; the white matter.
+- Insula: the cortex; the white matter within 6 mm of it.
+- Basal ganglia: caudate, putamen, pallidum, accumbens and basal forebrain, as one; the internal capsule.
+- Thalamus, corpus callosum, brainstem and cerebellum: one each. The brainstem includes hypothalamus and optic chiasm.
+
+The ventricles belong to no location. The language cortex is the left posterior inferior frontal gyrus and the left
+posterior superior temporal gyrus. docs/model-cards.md has the model's accuracy.
+
+The training labels are model-labelled: no person drew or corrected them. `segmentation.anatomy` makes them. It merges
+CerebrA's regions into these structures, and registers the ICBM152 template to each study, by the outline and then
+deformably. The U-Net then trains on altered copies of the studies, with growing tumours, shifted midlines, larger and
+smaller ventricles, missing sequences, thick slices, and scans that stop short.
+"""
 
 from pathlib import Path
 from weakref import WeakKeyDictionary, ref

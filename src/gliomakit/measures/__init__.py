@@ -1,4 +1,7 @@
-"""Measures of a tumour mask that a reader would report."""
+"""Measures of a tumour mask that a reader would report.
+
+A measure of a region that the mask does not show is left out, and `left_out` gives the reason.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""The longest diameter within an axial section, and the longest at right angles to it, as RANO takes them."""
+"""The longest diameter within an axial section, and the longest at right angles to it, as RANO takes them.
+
+The axial plane is that plane of the image's voxels which is nearest to it. Neither line leaves the lesion, so two foci
+are never measured as one. Sections with nearly equal products can have unlike diameters, so studies are best compared
+by the product.
+"""
 
 from dataclasses import dataclass
 

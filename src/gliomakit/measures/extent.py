@@ -1,4 +1,11 @@
-"""The measures that need the mask alone: diameters, foci and the enhancing share."""
+"""The measures that need the mask alone: diameters, foci and the enhancing share.
+
+The enhancing lesion includes the necrosis that enhancement surrounds. RANO leaves out cysts and cavities, which a mask
+does not tell from necrosis. A lesion under 10 mm in either direction is reported as not measurable.
+
+A focus is a connected part of the whole tumour, and the largest always counts. An enhancing focus is a connected part
+of the core that holds enough enhancement.
+"""
 
 import numpy as np
 

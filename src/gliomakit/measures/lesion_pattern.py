@@ -1,7 +1,29 @@
 """Whether a lesion is laid out like white-matter disease, and not like a glioma.
 
 A glioma forms a mass, enhances, or grows into grey matter. Small-vessel disease and multiple sclerosis give thin
-patches in the deep white matter, usually several and on both sides. docs/lesion-pattern.md has the evidence.
+patches in the deep white matter, usually several and on both sides. Testing/Benchmarks/README.md has the evidence.
+
+A lesion is never flagged if one focus has 1 mL of enhancement, or if the mask is 28 mm thick anywhere. Any other is
+flagged if it shows one of four signs:
+
+- Several patches: the mask is under 20 mm thick, and its largest focus holds less than half of it.
+- Both sides: the mask is deep, and 15% of all lesions lie in the less affected hemisphere, over 8 mm from the midline.
+- Scattered: the mask is deep and under 20 mm thick, and 10% of all lesions are not joined to its largest focus.
+- A band: the mask is deep and under 20 mm thick, and its largest focus is 2.5 times as long as that.
+
+Deep means that under 15% of the mask lies near the brain's surface or the midline. Most gliomas reach the cortex, so
+this keeps the prediction for a glioma in a patient who also has small-vessel disease.
+
+All lesions are the mask and the bright patches on FLAIR that it leaves out, since a segmenter often outlines only one
+or two of many. Such a patch is at least halfway as bright as the outlined lesion. About three in four glioma patients
+under 42 have less than `NORMAL_BRIGHT_ML` of them.
+
+Without a FLAIR, the mask is the only lesion. Without scans, or on a crop, the depth is unknown. The first three signs
+then apply at any depth, and the two sides are parted where the mask narrows to a third between left and right.
+
+A small glioma beside confluent small-vessel disease can be flagged when the mask takes in both. A thin, deep glioma
+that does not enhance is flagged if it is long, or if the brain has other lesions. Only adults' gliomas were tested, and
+few of them were smaller than 10 mL.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,16 @@
-"""Where a tumour lies: in the brain's structures, and in a user's own atlases."""
+"""Where a tumour lies: in the brain's structures, and in a user's own atlases.
+
+The region that is located is the core, unless that is tiny (see `tumour.CORE_ML`). Otherwise it is all that was drawn.
+What lies in a ventricle or outside the brain is not counted, so the shares add up to 1. Collections draw the core
+differently, and are best compared by the whole tumour's shares.
+
+The hemispheres follow a displaced midline. A left tumour that pushes the midline over is therefore left, with a shift,
+and not bilateral.
+
+An atlas of whole numbers is a parcellation, whose regions go by their label values. Any other is one region's
+probabilities, so a map in whole percent must first be divided by 100. For each region that the mask touches, `share` is
+how much of the mask lies in it, and `covers` is how much of it the mask covers.
+"""
 
 import math
 from collections.abc import Mapping

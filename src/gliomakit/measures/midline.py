@@ -1,4 +1,9 @@
-"""The plane about which the brain's outline is most symmetric."""
+"""The plane about which the brain's outline is most symmetric.
+
+This is where the midline would be without mass effect. A tumour that pushes the septum over therefore reaches beyond
+it, as does one that grows through the corpus callosum, and oedema counts. The location tells the two apart, so a report
+that has a location shows its shift and crossing in place of this measure.
+"""
 
 import itertools
 from dataclasses import dataclass

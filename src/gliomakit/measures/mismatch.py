@@ -1,4 +1,9 @@
-"""How much of a tumour shows the T2-FLAIR mismatch: bright on T2, yet suppressed on FLAIR."""
+"""How much of a tumour shows the T2-FLAIR mismatch: bright on T2, yet suppressed on FLAIR.
+
+T2 and FLAIR become z-scores over the brain. A voxel is mismatched if its T2 is above `BRIGHT`, and exceeds its FLAIR by
+more than `SUPPRESSED`. This is our own measure, whose limits were fixed before it was tried. It is not the
+radiologist's sign, and has no cut-off.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Where a reader should look first: the places at which the segmenter was least sure."""
+"""Where a reader should look first: the places at which the segmenter was least sure.
+
+Uncertainty within 2 mm of a boundary counts only where it is 3 mm thick, since every boundary has a thin rim of it.
+"""
 
 import numpy as np
 from scipy import ndimage

@@ -1,4 +1,32 @@
-"""The VASARI features that a mask and the scans can give. docs/location.md has each one's rule."""
+"""The VASARI features that a mask and the scans can give.
+
+A feature is about the region that was located, as a rule the core, unless its rule names another. What it needs is in
+brackets.
+
+- F1 location and F2 side are the location's `main` and `side`.
+- F3 eloquent brain: `none`, or each of the speech motor, speech receptive, motor and visual cortex that lies within 2
+  mm (core).
+- F4 enhancement quality: `none`, `mild` or `marked`. It is marked if a quarter of the enhancing tumour is 1.25 times as
+  bright on T1c as on T1, each relative to the brain's median (enhancing tumour, T1 and T1c).
+- F5 enhancing, F6 non-enhancing, F7 necrosis and F14 oedema: the share of the whole tumour, as `0%`, `<5%`, `6-33%`,
+  `34-67%`, `68-95%`, `>95%` or `100%`. Necrosis is the non-enhancing core that enhancement surrounds, and the rest of
+  that core is F6 (whole tumour and that region; all regions for F6 and F7).
+- F9: `multifocal` if two separate parts of the whole tumour hold 0.25 mL each, and otherwise `focal`. Multicentric
+  tumours are not told apart (whole tumour).
+- F11 enhancing margin: `none`; `solid` with under 5% of necrosis; `thick` if a ball of 3 mm fits into most of the
+  enhancement; otherwise `thin` (enhancing tumour, and core or whole tumour).
+- F15 oedema, F22 non-enhancing tumour and F23 enhancing tumour cross the midline if 0.25 mL lies over 5 mm into the
+  other hemisphere. An empty region is `not applicable` (that region, and scans that show the midline).
+- F19 ependymal invasion: the core lies within 2 mm of a ventricle (core).
+- F20 cortical involvement: 0.25 mL lies in the cortex (core).
+- F21 deep white matter: `none`, or each of corpus callosum, internal capsule and brainstem that holds 0.25 mL (core).
+- F24 satellites: 0.1 mL of enhancement lies apart from the largest core, but within the same whole tumour (whole and
+  enhancing tumour).
+
+The limits are our own, and were not fitted to readers' scores. Many masks count non-enhancing tumour as oedema, which
+lowers F6 and raises F14. Cysts, the T1/FLAIR ratio, the definition of margins, haemorrhage, diffusion, pial invasion,
+the skull and the extent of resection are not given. The diameters stand for the lesion's size.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Bringing each sequence to the reference, and leaving alone those that are there."""
+"""Bringing each sequence to the reference, and leaving alone those that are there.
+
+A further image, such as `adc` or `cbv`, moves with the sequence whose grid it shares. Otherwise it is registered
+rigidly. A map that `glioma maps` has registered moves with the scan that it was registered to.
+"""
 
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor

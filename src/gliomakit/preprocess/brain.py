@@ -1,4 +1,9 @@
-"""Brain extraction with deepbet's two networks, run on our own images. Its package would import pandas."""
+"""Brain extraction with deepbet's two networks, run on our own images. Its package would import pandas.
+
+deepbet (https://github.com/wwu-mmll/deepbet) is under the MIT licence. Its coarse network runs on T1c, T1 and FLAIR,
+and on T2 only where that is alone. For a T1c without a plain T1 the fine network runs too, which nearly doubles the
+memory. Without T1 and T1c, a flag says that the outline is less exact.
+"""
 
 import importlib.metadata
 import warnings

@@ -1,4 +1,9 @@
-"""A mask moves with the scan that it was drawn on."""
+"""A mask moves with the scan that it was drawn on.
+
+A mask's grid tells which scan that was. If it is not the reference, as with a tumour that was outlined on a raw FLAIR,
+the mask takes that scan's registration, and a flag names the scan. Of several scans on that grid, it is the one whose
+movement puts the mask on the brightest T2 and FLAIR. A mask on the grid of no scan is placed by its header.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,18 @@
-"""Whether a brain has a possible size, and whether the scans cover it and its tumour."""
+"""Whether a brain has a possible size, and whether the scans cover it and its tumour.
+
+A brain outside `POSSIBLE_BRAIN_ML` is refused before any resampling, because its voxel size is wrong. So is a sequence
+that covers less than `MIN_COVERAGE` of the brain. A slab of 50 mm can be refused as showing no brain.
+
+These are refused too, but `--trust-match` overrules that:
+
+- A brain outside `USUAL_BRAIN_ML`, as a young infant's is.
+- A reference, or a T2 and a FLAIR together, that cover less than `FULL_COVERAGE` of the brain. Where the field of view
+  cuts the reference off, the limit is `MIN_VOLUME_RATIO`.
+- A tumour that reaches such a cut, or of which over `MAX_TUMOUR_GAP` lies in such a gap.
+
+A gap in another sequence gives only a flag, as do scans that all cut the brain off alike. A stripped image that is
+given alone is judged only by its size, and a wrong header passes if it leaves the brain a usual size.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 

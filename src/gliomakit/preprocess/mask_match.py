@@ -2,6 +2,12 @@
 
 A right mask's surface runs along edges in the scans, even if it was drawn a little too large or small. The surface of
 another patient's mask crosses them, even where it overlaps the tumour.
+
+The edge may lie up to 4 mm from the surface. The oedema counts as missing if about a third of the tissue 6 to 8 mm
+around the mask is abnormal. Enhancement counts as undrawn within the mask, and also in a gap of it. Oedema within the
+non-enhancing core shows a wrong label convention, as when `decathlon` is taken for `brats2023`.
+
+A crop of a brain is not prepared, so its mask is not checked. Testing/Benchmarks/README.md has the checks' rates.
 """
 
 from collections.abc import Collection, Mapping

@@ -1,4 +1,17 @@
-"""From scans as they come to co-registered, skull-stripped 1 mm images."""
+"""From scans as they come to co-registered, skull-stripped 1 mm images.
+
+Any of T1, T1c, T2 and FLAIR will do. The reference is the first of T1c, T1, FLAIR and T2 that the study has. It never
+moves, and results return on its grid. Each image is resampled once, linearly.
+
+A step is skipped where it is not needed:
+
+- Brain extraction, if the reference has a constant background, of any value, around something no larger than a brain.
+- Registration, if two stripped images agree in their outlines and inner edges, or if it would move the brain by no more
+  than `align.ALIGNED_MM`.
+- Resampling, if the voxels already lie on a 1 mm lattice along the patient's axes, in any order.
+
+A study that needs no step keeps its voxel values, less any constant background.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field

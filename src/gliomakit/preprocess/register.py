@@ -1,4 +1,8 @@
-"""Registration by mutual information. Each search uses one thread and fixed samples, so it repeats exactly."""
+"""Registration by mutual information. Each search uses one thread and fixed samples, so it repeats exactly.
+
+The metric is Mattes'. A rigid search runs at 6, 3 and 1.5 mm from eight starts: the headers' own position, and the
+centres of mass laid together at each of `START_ANGLES`.
+"""
 
 from dataclasses import dataclass, replace
 

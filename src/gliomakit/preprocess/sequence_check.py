@@ -1,4 +1,23 @@
-"""Holding each scan's name to what its image shows."""
+"""Holding each scan's name to what its image shows.
+
+A wrong name gives a confident and wrong result: with T1 and T1c exchanged, a glioblastoma seems not to enhance.
+
+- Exchanged sequences, or a scan that is another sequence, are refused with the likely order. The error's `order` gives
+  the likely name for each wrong one, such as `{"t1": "t2", "t2": "t1"}`.
+- An only T1 that has contrast is refused. It should be given as the T1c.
+- A T1c without contrast, or one that copies the T1, leaves the study without a T1c. It becomes the T1 if there is none,
+  and is left out otherwise (flag `no_contrast`).
+- A T1 that has contrast, as the T1c does, is left out (flag `contrast_in_t1`).
+- Where the names say nothing, the scans are named from their images (flag `sequences_from_images`), or refused if those
+  tell too little.
+- A scan that is unlike any that the model knows keeps its name.
+
+`--trust-order` keeps the names, and the flag `order_trusted` records that.
+
+Contrast is hard to judge without a T1 to compare with, so a T1c with very faint contrast can be taken for a plain T1. A
+second plain T1 with other slices, given as the T1c, is caught less surely than a copy. A crop of a brain is not
+checked. Other kinds of image, such as proton density or an ADC given as a T2, have not been tested.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

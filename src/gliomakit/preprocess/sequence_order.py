@@ -1,4 +1,13 @@
-"""Weighing what the images show against the names that they were given."""
+"""Weighing what the images show against the names that they were given.
+
+The registered, skull-stripped scans are averaged to 2 mm and scaled by their own percentiles. From each, 600 patches
+are taken at the bright spots where vessels, choroid plexus and dura would enhance, and 200 more evenly. The model's
+mean vote on them, and a linear term on the scan's histogram, give the odds of the four sequences. A scan whose
+histogram and texture lie far from those of the training scans gives no evidence.
+
+Two T1-weighted scans are also subtracted. Contrast makes the bright tail of that difference longer than the dark one,
+and a copy leaves no tail.
+"""
 
 import itertools
 from collections import Counter
