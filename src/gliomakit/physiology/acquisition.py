@@ -1,4 +1,12 @@
-"""Completing and checking what is known of a series. Nothing is assumed: what is missing is asked for."""
+"""Completing and checking what is known of a series. Nothing is assumed: what is missing is asked for.
+
+A sidecar gives `EchoTime` (a number, or one for each volume), `RepetitionTime` and `MagneticFieldStrength`. A time
+without a unit is in seconds, as in BIDS, and the limits below refuse milliseconds that were given as seconds.
+Directions may be three rows or three columns.
+
+Later steps also refuse exchanged gradient- and spin-echo series, a signal that does not fall with echo time or b-value,
+and a DSC series without a whole bolus and three steady volumes before it.
+"""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,4 +1,13 @@
-"""From DSC signals to blood volume and flow: the bolus's timing, leakage, the arterial input and deconvolution."""
+"""From DSC signals to blood volume and flow: the bolus's timing, leakage, the arterial input and deconvolution.
+
+The concentration is -ln(S(t)/S0) / TE. Leading volumes above the steady state are left out of S0.
+
+The artery is sought among the 2% of voxels with the highest peak. Of their earliest quarter, the `ARTERIAL_VOXELS`
+tallest and narrowest are taken. Curves that sink into the noise are passed over.
+
+Blood volume is the area of the corrected curve over that of the artery. The deconvolution underestimates high flows.
+Tissue is taken as 1 g/mL.
+"""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,15 @@
-"""Every map that a patient's series allow."""
+"""Every map that a patient's series allow.
+
+Series are registered to each other rigidly, by mutual information on their anatomical signal. Each map keeps the voxels
+of its series, and the oxygen and vessel maps keep those of the gradient-echo DSC. Registration moves only the header.
+
+The loop of the MTI is drawn from the two gamma variates. Separate gradient- and spin-echo series must have the same
+dose. They are aligned in time by the peak of the brain's mean curve, so their MTI is relative to the whole brain's. A
+hybrid series needs no alignment.
+
+A voxel is NaN if it lies outside the brain or outside its map's valid range in `core.maps`, if it cannot be fitted, or
+if it rests on such a voxel of another map.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,7 @@
-"""The ADC, the isotropic image and the tensor's measures."""
+"""The ADC, the isotropic image and the tensor's measures.
+
+The tensor is fitted as DIPY's default does it.
+"""
 
 import numpy as np
 

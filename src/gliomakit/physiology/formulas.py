@@ -1,6 +1,18 @@
-"""The physiology paper's equations 2 to 7, corrected as docs/map-methods.md states.
+"""The physiology paper's equations 2 to 7, with its misprints corrected.
 
 Blood volume is a fraction, flow is in mL/100 g/min, rates are in 1/s and the ADC in mm²/s.
+
+    OEF     = (R2* - R2) / (k CBV)           k = 4/3 pi gamma dchi Hct B0, which is 316.8 /s at 3 T
+    CMRO2   = Ca CBF OEF                     the paper prints Ca in mmol/mL, for µmol/mL
+    capiPO2 = P50 (2/OEF - 1)^(1/h)
+    mitoPO2 = capiPO2 - CMRO2 / L            the paper prints L in mmol/Hg per minute
+    Q       = max dR2_SE / max dR2_GE^(2/3)  the paper prints the gradient echo twice
+    MVD     = Q/beta (CBV² / (4 pi² ADC R^4))^(1/3)    the paper prints R^4 = 3 µm, for R
+    VSI     = (CBV ADC beta³ / (2 pi Q³))^(1/2)
+    MTI     = the area of the loop x = dR2_SE^(3/2), y = dR2_GE
+
+Q is derived, not quoted. For random cylinders of radius r, dR2_GE = 2/3 dw CBV, and dR2_SE = 0.694 dw^(2/3) ADC^(1/3)
+CBV r^(-2/3). This Q cancels the dose dw, gives the paper's beta, and makes VSI return r.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Registration: of one series to another, and of a series' volumes for motion and eddy currents."""
+"""Registration: of one series to another, and of a series' volumes for motion and eddy currents.
+
+Distortion that all volumes of a series share is not corrected. A slab that is too thin to register is placed by its
+header.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""One DSC series: blood volume and flow on a stated scale, and each voxel's first pass."""
+"""One DSC series: blood volume and flow on a stated scale, and each voxel's first pass.
+
+By default, both maps are scaled to normal white matter, so the artery shapes only the flow. Fluid and oedema are kept
+out of that white matter.
+"""
 
 from dataclasses import dataclass
 

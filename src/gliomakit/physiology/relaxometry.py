@@ -2,6 +2,13 @@
 
 Both fit a line to the log signal. Background gradients and stimulated echoes bend that line in known ways, and vary
 slowly in space, so each is read from the bend of a neighbourhood and then taken out of the single voxel.
+
+R2* is fitted from `SETTLING_S` on, if that leaves four echoes. The field gradient is best taken from the phase. From
+the bend, a gradient that costs the last echo under 8% is left alone, because tissue bends the line as much. With a last
+echo of 70 ms, that can leave R2* about 1.3 /s too high. A voxel whose last echo has lost over 84% is invalid.
+
+R2 comes from extended phase graphs, with the refocusing angle of the neighbourhood. The slice profile is not modelled.
+Echoes that are not one even train get one exponential.
 """
 
 from dataclasses import dataclass

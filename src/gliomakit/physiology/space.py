@@ -1,4 +1,7 @@
-"""The voxels that a series is fitted in, and working through them."""
+"""The voxels that a series is fitted in, and working through them.
+
+The brain is the largest bright body in a series, with its holes filled. It can include scalp.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
