@@ -1,4 +1,11 @@
-"""Methylation and protein arrays."""
+"""Methylation and protein arrays.
+
+Methylation is tested on beta values, as in the multi-task paper. M-values and percentages are refused, as are a protein
+array's raw intensities and z-scores.
+
+If the sites that every patient has are under 1,000 and under half, the mean level fills each gap with its site's mean.
+Without a column of clusters, Ward's method finds two to six.
+"""
 
 import numpy as np
 import pandas as pd

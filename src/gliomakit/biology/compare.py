@@ -1,6 +1,16 @@
 """Comparing the groups in many features at once, plainly and adjusted for IDH, grade and age.
 
 An effect is always that of the high group against the low. Each table is one family of tests.
+
+`low` and `high` are the groups' medians in a rank test, their shares in a test of events, and otherwise their means.
+
+The adjusted tests compare patients who are alike in whichever of IDH, grade and age the tables give, and leave out
+those in whom one is unknown. They are made only if `MIN_GROUP` patients of each group are alike to one of the other.
+
+- DESeq2 and the moderated t-test take IDH and grade as factors, and the age as a number.
+- Wilcoxon's test, by the normal approximation, becomes van Elteren's over the combinations of IDH, grade and age band.
+- Fisher's test becomes the exact Mantel-Haenszel test over the same.
+- A correlation becomes a partial correlation.
 """
 
 import warnings

@@ -1,4 +1,14 @@
-"""Copy-number segments, and their gains and losses: along the genome, by arm, and where they recur."""
+"""Copy-number segments, and their gains and losses: along the genome, by arm, and where they recur.
+
+Log2 ratios are read every 100 kb of the autosomes. Absolute copy numbers are refused, as are positions of neither hg19
+nor hg38. Where both builds fit, it is hg19. An arm is gained or lost if over half of its covered length is.
+
+The G-score is a group's mean amplitude beyond the threshold. Its FDR is over the positions of both groups, both
+directions and both scales together. This is simpler than GISTIC 2.0: there is no peel-off, and a peak has no confidence
+limits. Fourteen landmark genes of glioma, such as EGFR and CDKN2A, are named and compared.
+
+The default threshold is 0.2, and not GISTIC's 0.1, because its calls of +7/-10 agree better with TCGA's.
+"""
 
 from dataclasses import dataclass
 

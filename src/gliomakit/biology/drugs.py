@@ -1,4 +1,12 @@
-"""Drug sensitivity, predicted by ridge regression on the GDSC cell lines."""
+"""Drug sensitivity, predicted by ridge regression on the GDSC cell lines.
+
+Each drug gets a regression of ln IC50 on the shared genes, less the fifth that vary least. Leave-one-out chooses its
+penalty, and a drug whose leave-one-out R squared is not above zero is not compared. Genes are standardised in the
+tumours and in the cell lines separately, where the multi-task paper's oncoPredict corrects for batch.
+
+The expression is genes by cell lines, in log2. The responses are cell lines by drugs, or rows of `COSMIC_ID`,
+`DRUG_NAME`, `DRUG_ID` and `LN_IC50`.
+"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,12 @@
-"""RNA expression: what its values are, since each method needs a scale of its own, and which genes differ."""
+"""RNA expression: what its values are, since each method needs a scale of its own, and which genes differ.
+
+The scale is read from the values, and the report states it. `--rna-scale` overrides that where the values allow.
+Z-scores and missing counts are refused, and DESeq2 takes nothing but counts. RSEM's fractional counts are rounded. Rows
+of one symbol are summed or, as logarithms, the highest is kept. Ensembl ids serve here, but gene sets need symbols.
+
+Genes that under three patients express are not tested. Methods other than DESeq2 take log2 of one plus the counts,
+normalised by DESeq's size factors.
+"""
 
 import warnings
 from dataclasses import dataclass

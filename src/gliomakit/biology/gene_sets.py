@@ -1,4 +1,9 @@
-"""Gene sets: their scores in single samples, GSEA, and their link with the deep features. Symbols match in any case."""
+"""Gene sets: their scores in single samples, GSEA, and their link with the deep features. Symbols match in any case.
+
+GSEA ranks the genes by their test statistic. The second test of a set, that of its single-sample scores, is the table's
+`patient_fdr`. ssGSEA weights a gene by its rank to the power of 0.25. Where genes tie, R's packages follow the file's
+order, and so give slightly other scores. GSVA's time grows with the square of the patients.
+"""
 
 from collections.abc import Mapping
 from itertools import islice

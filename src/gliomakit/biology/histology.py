@@ -1,4 +1,13 @@
-"""Ratios of tumour to stroma, inflammation and necrosis, from the nuclei that HoVer-Net found."""
+"""Ratios of tumour to stroma, inflammation and necrosis, from the nuclei that HoVer-Net found.
+
+Each ratio is the area of neoplastic nuclei over that of connective, inflammatory or dead nuclei. A ratio over no nuclei
+is `inf`, and ranks highest. A file's name may also start with a TCGA barcode.
+
+HoVer-Net (github.com/vqdang/hover_net) must be run on the H&E slides with its PanNuke weights, which give six types:
+
+    python run_infer.py --nr_types=6 --type_info_path=type_info.json --model_mode=fast
+        --model_path=hovernet_fast_pannuke_type_tf2pytorch.tar wsi --input_dir=slides --output_dir=nuclei
+"""
 
 import json
 import re

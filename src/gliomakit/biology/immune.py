@@ -1,4 +1,12 @@
-"""The tumour's surroundings: ESTIMATE's scores and purity, and immune cell types."""
+"""The tumour's surroundings: ESTIMATE's scores and purity, and immune cell types.
+
+ESTIMATE ranks the common genes, and scores its two sets as ssGSEA does. Without a list of common genes, all genes are
+ranked and no purity is given. The purity is only approximate for data that are not from Affymetrix arrays.
+
+The sets are `SI_geneset.gmt` of the R package `estimate` (GPL-2), or any GMT file with one set named stromal and one
+named immune. The common genes are a table with the column `GeneSymbol`, or one symbol a line. The immune cell types are
+a GMT file, or a table with `Metagene` and `Cell type`.
+"""
 
 from pathlib import Path
 

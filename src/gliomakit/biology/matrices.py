@@ -1,4 +1,7 @@
-"""Measurements of many features, as one row a feature and one column a scored patient."""
+"""Measurements of many features, as one row a feature and one column a scored patient.
+
+In the file, samples may be the columns or the rows. Annotation columns and totals are ignored.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Somatic mutations: frequent genes, their interactions, and the burden."""
+"""Somatic mutations: frequent genes, their interactions, and the burden.
+
+The nine protein-changing classes are counted whatever their `FILTER`. A file whose classes are not a MAF's is refused.
+Rows whose `Mutation_Status` is germline, LOH or wild type are left out. A patient with no row in a single MAF is taken
+as not sequenced. Hypermutated tumours are kept, and inflate co-occurrence.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations

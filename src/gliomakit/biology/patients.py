@@ -1,4 +1,16 @@
-"""The scored patients: their groups, deep features, and the IDH, grade and age to adjust for."""
+"""The scored patients: their groups, deep features, and the IDH, grade and age to adjust for.
+
+The score is the column `dps` or `score`, and its groups are `dps_group` or else `group`. Without groups, the scores are
+split at their median. A batch's `group` serves only for `dps` and `risk`. Of several studies of one patient, the first
+counts, and so does the first `SAMPLE_ID` of cBioPortal's `data_clinical_sample.txt`.
+
+IDH, grade, age and the methylation cluster may be in either table, and the clinical one wins. The cluster's heading is
+`cluster`, `methylation cluster` or that of Ceccarelli's pan-glioma clusters. Options such as `--column` describe the
+clinical table if there is one, and otherwise the scores.
+
+Predicted markers, such as those of a batch's results.csv, are never adjusted for. Nor is the age, if it is the score,
+or is known in under half as many patients as the other facts.
+"""
 
 import re
 from collections.abc import Iterable

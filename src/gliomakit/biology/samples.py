@@ -1,4 +1,14 @@
-"""Which sample stands for each scored patient: within one file, or among the files of a GDC download."""
+"""Which sample stands for each scored patient: within one file, or among the files of a GDC download.
+
+A sample matches a patient by id, and a TCGA barcode by its first three parts, with hyphens or points. The primary
+tumour (`-01`) is taken, or else another tumour (`-02` to `-09`). Normal tissue is never used.
+
+A sample with a name of its own needs a GDC sample sheet, or a table with `SAMPLE_ID` and `PATIENT_ID`. That is the
+clinical table, or cBioPortal's `data_clinical_sample.txt` beside the omics file.
+
+Of a GDC download, each analysis takes its own data type: STAR's unstranded or HTSeq's counts, masked somatic mutations,
+copy-number segments (the masked ones, if both are there), methylation beta values, or protein expression.
+"""
 
 import re
 from collections.abc import Sequence

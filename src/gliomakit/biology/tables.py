@@ -1,4 +1,7 @@
-"""Omics tables. They can hold a billion values, so pandas parses them in blocks, and only in the columns wanted."""
+"""Omics tables. They can hold a billion values, so pandas parses them in blocks, and only in the columns wanted.
+
+A table is UTF-8 text with tabs, commas or semicolons, plain or gzipped, or the first sheet of an XLSX file.
+"""
 
 import csv
 import io

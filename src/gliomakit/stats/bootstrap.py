@@ -1,4 +1,11 @@
-"""The bootstrap as a matrix of weights, so that a statistic is computed for every resample at once."""
+"""The bootstrap as a matrix of weights, so that a statistic is computed for every resample at once.
+
+The resamples are seeded, so a rerun gives the same numbers.
+
+A perfect or a constant score gives the same AUC or C-index in every resample, however few the patients. Its interval is
+then widened by the share of exceptions that could have gone unseen: Wilson's upper limit for none, among the pairs that
+share no patient. An AUC of 1 on three patients of each class therefore reads 1 (0.44 to 1).
+"""
 
 import numpy as np
 

@@ -1,4 +1,9 @@
-"""Whether probabilities mean what they say."""
+"""Whether probabilities mean what they say.
+
+Both Hosmer-Lemeshow tests use up to ten bands of the prediction. R's `ResourceSelection` subtracts two degrees of
+freedom, and so gives another P. For survival, an evaluation joins bands until each has five events and five patients
+who were followed longer.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""The training loop of every network."""
+"""The training loop of every network.
+
+The learning rate warms up and then follows a cosine, and gradients are clipped. After an interruption, a run goes on
+from its last checkpoint, and ends as an unbroken run would.
+"""
 
 import math
 import time

@@ -1,4 +1,8 @@
-"""A learner's features from one patient's images. A model's card records how, and prediction repeats it."""
+"""A learner's features from one patient's images. A model's card records how, and prediction repeats it.
+
+A mask that is on no scan's grid is first put on the reference scan's. The exception is a cohort's row for a model that
+reads the mask alone, so there `glioma predict` and `glioma analyze` can differ a little.
+"""
 
 import json
 from collections.abc import Sequence

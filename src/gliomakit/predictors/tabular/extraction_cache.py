@@ -1,4 +1,8 @@
-"""A cohort's features from its images. Each patient's are kept in the user's cache, under a digest of their files."""
+"""A cohort's features from its images. Each patient's are kept in the user's cache, under a digest of their files.
+
+The cache is `gliomakit/features` in the user's cache folder, or `features` in the folder that `GLIOMA_CACHE` names. It
+holds feature values without ids, and can be deleted at any time.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,12 @@
-"""The `forest` recipe: a random forest regressor, after recursive feature elimination and a randomised search."""
+"""The `forest` recipe: a random forest regressor, after recursive feature elimination and a randomised search.
+
+It follows the nine-marker paper (doi 10.1038/s41598-020-68857-8). Stratified 60/40 `splits` of the training patients
+choose, by squared error, how many features the elimination leaves, up to `most_features`. They then choose among
+`searches` shapes of the forest, whose number of trees is drawn from the range `trees`. The regressor's output is
+calibrated on the splits' test patients. `preset=paper` grows about five million trees for each marker and fold.
+
+The paper reports metrics on the splits that also did the tuning. The report shows those beside the nested ones.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,21 @@
-"""The `fusion` recipe: a signature for each sequence, joined by stepwise logistic regression."""
+"""The `fusion` recipe: a signature for each sequence, joined by stepwise logistic regression.
+
+It follows the fusion paper (doi 10.1038/s41698-021-00205-z). Each sequence's features pass five steps:
+
+- Kruskal-Wallis keeps those that do not differ between scanners. `robust_across` is `scanner`, `site` or `no`, and the
+  step is skipped without that column.
+- The variance must be over `variance` for IDH and 1p/19q, and over `other_variance` for other markers. The paper
+  applies this after z-scoring, where it means nothing. Here it comes before, and so depends on each feature's unit.
+- Mann-Whitney keeps those that differ between the classes. `significance` is the limit of both tests.
+- Of two that correlate by more than `correlation`, the one that differs less goes.
+- The LASSO keeps those with a coefficient at the penalty that `inner_folds` choose.
+
+A Bayesian-regularised network turns them into the sequence's signature. The same folds choose among `neurons`, `epochs`
+and `mu`. The paper's main text does not give its grid, so that of `preset=paper` is ours too.
+
+Stepwise logistic regression by BIC then gives three models: `image` from the signatures, `clinical` from age, sex, KPS,
+side and lobe, and `combined` from both. All are validated, and `model` names the one that is kept.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

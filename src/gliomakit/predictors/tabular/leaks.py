@@ -1,4 +1,19 @@
-"""What would hand a model its answers, whatever it is called: columns that are no features, and repeated patients."""
+"""What would hand a model its answers, whatever it is called: columns that are no features, and repeated patients.
+
+Training drops and names these columns:
+
+- A label in any coding: it has up to six values, in which the two classes overlap by 10% or less.
+- The cohort's grade, survival time or event, in any unit: it has a rank correlation of 0.99 with that.
+- A code for the site, collection, scanner or fold: it has one value within each.
+- A patient's number: it holds whole numbers, all different, that follow the ids, lie too densely to have been measured,
+  or part the classes completely.
+
+An outcome that has an unknown name and is not in the cohort cannot be recognised. The model's card lists the features
+that were read, under `settings.features`.
+
+Of rows with identical measurements, the first counts in training, and an evaluation leaves out all. If their results
+differ, training is refused.
+"""
 
 import numpy as np
 import pandas as pd

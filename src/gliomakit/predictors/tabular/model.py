@@ -1,4 +1,11 @@
-"""A fitted recipe on features: from raw features to probabilities."""
+"""A fitted recipe on features: from raw features to probabilities.
+
+A patient who lacks an image or an age that the model reads gets no number. If over half of the model's features are
+empty, or over a quarter lie 5 SD or more from the training mean, they get a number and no call.
+
+`fusion` also gives the probability of each molecular group. A marker that it cannot predict takes its rate in TCGA,
+given the others.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence

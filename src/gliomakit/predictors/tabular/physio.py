@@ -1,4 +1,24 @@
-"""The `physio` recipe: five learners on each group of maps. The model is their average."""
+"""The `physio` recipe: five learners on each group of maps. The model is their average.
+
+It follows the physiology paper. Each of `learners` is fitted on each of `groups`. The default groups are those of
+`core.maps.PAPER_SETS` and `oxygen+vessels`. `--set groups=oxygen,adc+cbv` makes others.
+
+- `mlp` has one layer of sigmoid units, two more than the features, and takes up to `mlp_steps`.
+- `adaboost` takes ten rounds of pruned entropy trees, in place of Weka's J48.
+- `forest` has `trees` trees, or `search_trees` during the search.
+- `cnn` has three convolutions with max pooling, and two dense layers.
+- `lstm` has a layer for each map, with hard-sigmoid gates and recurrent dropout, and two dense layers.
+
+The first three take selected features. ReliefF keeps the top `relief_share`, of which the best `candidates` that are no
+near copies of each other go on. A best-first search then finds the subset on which that learner is most accurate in
+`inner_folds`, and stops after `patience` rounds without a gain. The features of `rankings` such searches are pooled.
+The two networks take all features. Their widths are ours, since the paper's main text does not give them. SMOTE
+balances the classes, always after a split.
+
+The report compares every pair of learner and group. As in the paper, each class takes its turn as the positive one and
+counts by its size, so sensitivity equals accuracy. To keep one pair, train again with it alone, and test it on new
+patients, because the best of twenty metrics is optimistic.
+"""
 
 import math
 from collections.abc import Sequence

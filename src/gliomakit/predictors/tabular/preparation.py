@@ -1,4 +1,11 @@
-"""From raw features to a model's input: gaps filled, batches harmonised by ComBat, columns standardised."""
+"""From raw features to a model's input: gaps filled, batches harmonised by ComBat, columns standardised.
+
+A gap takes the training patients' median.
+
+ComBat is the parametric form. It is fitted on the training patients, and applied to one patient at a time. So a patient
+is not harmonised, and gets a note, if their scanner or site is new, has under five training patients, or is unknown, as
+it is in an analysis. Where sites differ in their mix of tumours, ComBat also removes some of the signal.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,20 @@
-"""What the recipes on features share: their settings, and finding and preparing a cohort's features."""
+"""What the recipes on features share: their settings, and finding and preparing a cohort's features.
+
+Features come from the first of these that is present: `--features` tables; the cohort's own columns that start with an
+image or have PyRadiomics' names; a batch's features; the images. An image that under half of the patients have is left
+out, and then so is any patient who lacks one of the rest.
+
+The settings, each given as `--set NAME=VALUE`:
+
+- `preset`: `paper` gives a recipe its paper's sizes.
+- `markers`: the markers to learn.
+- `images`: the images to use. `deep` stands for a network's deep features.
+- `clinical`: further inputs, of `age`, `sex`, `kps`, `side` and `lobe`. The cohort must have those that are named.
+- `extraction`: a radiomics preset; or, from the mask alone, `shape`, or `mask` for shape and volumes. With a table, it
+  says that the table came from that preset, so that the model can run on images.
+- `combat`: `scanner` or `site`.
+- `jobs`: the sites or folds that are fitted at once. The results do not depend on it.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
