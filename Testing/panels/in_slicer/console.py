@@ -14,7 +14,7 @@ import gliomakit
 def the_manuals_examples_run_without_a_window():
     assert slicer.util.mainWindow() is None
     os.chdir(WORK)
-    manual, names = Path(__file__).parents[3] / "docs" / "console.md", {"slicer": slicer}
+    manual, names = Path(__file__).parents[3] / "docs" / "slicer.md", {"slicer": slicer}
     examples = re.findall(r"```python\n(.*?)```", manual.read_text("utf-8"), re.DOTALL)
     assert len(examples) > 3
     for example in examples:

@@ -1,8 +1,6 @@
 """Glioma Survival and the worklist, with the real mouse. Screenshots are left in WORK/screenshots."""
 
 import os
-import re
-from pathlib import Path
 
 import qt
 import slicer
@@ -37,11 +35,6 @@ def titles():
 
 def shows(widget, rows):
     return all(value in words(widget) for _, value in rows)
-
-
-def run_examples(page):
-    for example in re.findall(r"```python\n(.*?)```", (Path(__file__).parents[3] / page).read_text("utf-8"), re.DOTALL):
-        exec(example, {})
 
 
 @step
@@ -192,9 +185,15 @@ def a_case_that_cannot_be_read_is_named_and_can_be_rejected():
 
 
 @step
-def the_manuals_examples_run():
-    run_examples("docs/survival.md")
-    run_examples("docs/worklist.md")
+def the_console_evaluates_a_cohort_compares_its_biology_and_accepts_a_mask():
+    metrics = logic.evaluateCohort("survival.csv", model="volumetric")
+    assert metrics["kaplan_meier"]["log_rank"] and logic.cohortPlot("kaplan_meier").GetNumberOfPlotSeriesNodes()
+    logic.biology("scores.csv", "biology", maf="mutations.maf")
+    reader = open_module("GliomaGenotyper").logic
+    reader.openWorklist("cohort.csv")
+    assert reader.openCase() == "007"
+    reader.acceptCase()
+    reader.closeWorklist()
     assert (WORK / "biology/report.html").exists() and "007" in (WORK / "cohort-review/accepted.csv").read_text()
 
 
