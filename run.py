@@ -4,6 +4,7 @@ python run.py demo              any `glioma` command
 python run.py test [OPTIONS]    the tests, with pytest's options
 python run.py bench [OPTIONS]   the benchmark: see docs/speed.md
 python run.py lint              ruff, the import contracts and mypy
+python run.py manual [update]   builds the manual's site, or rewrites its generated parts
 """
 
 import subprocess
@@ -40,11 +41,13 @@ def installed_python(*extras: str) -> Path:
 
 def main(command: str = "--help", *arguments: str) -> None:
     # The extra `lint` holds all the others, so that developers install once.
-    python = installed_python("lint") if command in ("test", "bench", "lint") else installed_python()
+    python = installed_python("lint") if command in ("test", "bench", "lint", "manual") else installed_python()
     if command == "test":
         call(python, "-m", "pytest", *arguments, cwd=ROOT)
     elif command == "bench":
         call(python, ROOT / "Testing" / "Benchmarks" / "speed", *arguments)
+    elif command == "manual":
+        call(python, ROOT / "tools" / "manual", *(arguments or ["build"]))
     elif command == "lint":
         for program, *options in map(str.split, LINTERS):
             call(python.with_name(program), *options, cwd=ROOT)

@@ -28,7 +28,16 @@ from gliomakit.core.progress import Progress, portion, silent
 
 @dataclass(frozen=True)
 class Biology:
-    """`tables` holds each CSV file by its stem. `not_run` gives the reason for each analysis that is missing."""
+    """What a comparison of the two groups found.
+
+    Attributes:
+        report: The path of `report.html`.
+        tables: The path of each CSV file, by its name.
+        ran: The titles of the analyses that ran.
+        not_run: The reason for each analysis that did not.
+        findings: The rows of the report's overview.
+        notes: What was assumed or left out.
+    """
 
     report: Path
     tables: dict[str, Path]
@@ -43,20 +52,13 @@ def analyze_biology(
 ) -> Biology:
     """Compare the score's low and high groups in whichever omics files are given.
 
-    Parameters
-    ----------
-    scores
-        A table with each patient's `id` and score, or a batch's folder, which also gives its clinical sheet.
-    out
-        The folder for `report.html`, the CSV tables, `figures/`, `methods.md` and `biology.json`.
-    progress
-        Called with the name of each step and the share of the work that is done.
-    **arguments
-        The options of `glioma biology`, such as `maf="cohort.maf"` or `fdr=0.1`: the fields of `options.Files` and
-        `options.Options`. A DataFrame may stand for any table.
+    Args:
+        scores: A table with each patient's `id` and score, or a batch's folder, which also gives its clinical sheet.
+        out: The folder for `report.html`, the CSV tables, `figures/`, `methods.md` and `biology.json`.
+        progress: Called with the name of each step and the share of the work that is done.
+        **arguments: The options of `glioma biology`, such as `maf="cohort.maf"` or `fdr=0.1`: the fields of
+            `options.Files` and `options.Options`. A DataFrame may stand for any table.
 
-    Examples
-    --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     scores = Path(folder, "scores.csv")

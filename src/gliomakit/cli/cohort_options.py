@@ -5,6 +5,7 @@ def command(table: Path, reading: ReadOptions) -> None:
     cohort = load_cohort(table, reading)
 """
 
+import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,13 +18,13 @@ if TYPE_CHECKING:
 
 
 def _read_options(
-    column: Annotated[Many, option("COLUMN=NAME", "The table's heading for a column: os_event=Status.")] = None,
-    unit: Annotated[Many, option("COLUMN=UNIT", "The unit of a time: os_days=months.")] = None,
-    direction: Annotated[Many, option("COLUMN=STATE", "What 1 or yes means: os_event=alive.")] = None,
-    value: Annotated[Many, option("COLUMN:TEXT=VALUE", "What a cell means: idh:M=mutant.")] = None,
-    duplicates: Annotated[str | None, option("first|last", "The row to keep of those that share an id.")] = None,
+    column: Annotated[Many, option("COLUMN=NAME", "A column's heading, as in os_event=Status.")] = None,
+    unit: Annotated[Many, option("COLUMN=UNIT", "The unit of a time, as in os_days=months.")] = None,
+    direction: Annotated[Many, option("COLUMN=STATE", "What 1 or yes means, as in os_event=alive.")] = None,
+    value: Annotated[Many, option("COLUMN:TEXT=VALUE", "What a cell means, as in idh:M=mutant.")] = None,
+    duplicates: Annotated[str | None, option("first|last", "Which row to keep where an id is repeated.")] = None,
     decimal: Annotated[str | None, option("point|comma", "The decimal mark in numbers such as 1,234.")] = None,
-    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
+    sheet: Annotated[str | None, option("NAME", "Which sheet of a workbook to read.")] = None,
     encoding: Annotated[str, option("NAME", "The encoding of a table that is not UTF-8.")] = "utf-8",
 ) -> ReadOptions:
     values: dict[str, dict[str, str]] = {}
@@ -38,6 +39,7 @@ def _read_options(
 
 
 takes_cohort_options = group("reading", _read_options)
+COHORT_OPTIONS = tuple(inspect.signature(_read_options).parameters)
 
 
 def load_cohort(path: Path, reading: ReadOptions) -> "pd.DataFrame":

@@ -23,11 +23,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _module in pkgutil.iter_modules(commands.__path__):
-    _command = import_module(f"{commands.__name__}.{_module.name}").command
-    if isinstance(_command, typer.Typer):
-        app.add_typer(_command, name=_module.name)
+    _loaded = import_module(f"{commands.__name__}.{_module.name}")
+    if isinstance(_loaded.command, typer.Typer):
+        app.add_typer(_loaded.command, name=_module.name)
     else:
-        app.command(_module.name)(_command)
+        # A module's NOTES follow the options, in --help and in the manual.
+        app.command(_module.name, epilog=getattr(_loaded, "NOTES", None))(_loaded.command)
 
 
 def _version(asked: bool) -> None:

@@ -18,11 +18,10 @@ def option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
-Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
-FeatureTables = Annotated[list[Path] | None, option("TABLE", "Learners: a feature table.")]
-Covariates = Annotated[
-    str | None, option("A,B", "The columns of the clinical baseline to judge against. By default age, KPS and sex.")
-]
+_DEVICES = "Where the networks run: auto, cpu, cuda or cuda:N."
+Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help=_DEVICES)]
+FeatureTables = Annotated[list[Path] | None, option("TABLE", "For learners: a table of features, joined by id.")]
+Covariates = Annotated[str | None, option("A,B", "The columns of the clinical baseline. By default, age, KPS and sex.")]
 
 
 def names_in(given: str | None) -> tuple[str, ...]:

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from gliomakit.imaging.study import Study
     from gliomakit.preprocess.prepare import PrepareOptions
 
-T1 = Annotated[Path | None, option("FILE", "T1 before contrast: a file or a DICOM folder.")]
-T1c = Annotated[Path | None, option("FILE", "T1 after contrast.")]
-T2 = Annotated[Path | None, option("FILE", "T2.")]
-Flair = Annotated[Path | None, option("FILE", "FLAIR.")]
-Images = Annotated[Many, option("NAME=FILE", "A further image: adc=adc.nii.gz.")]
+T1 = Annotated[Path | None, option("FILE", "The T1 before contrast, as a file or a DICOM folder.")]
+T1c = Annotated[Path | None, option("FILE", "The T1 after contrast.")]
+T2 = Annotated[Path | None, option("FILE", "The T2.")]
+Flair = Annotated[Path | None, option("FILE", "The FLAIR.")]
+Images = Annotated[Many, option("NAME=FILE", "A further image, as in adc=adc.nii.gz. It is registered too.")]
 Models = Annotated[
     Many,
-    typer.Option("--model", metavar="MODEL", help="Replaces the bundled model of its kind, or adds one."),
+    typer.Option("--model", metavar="MODEL", help="Use this model in place of the bundled one, or beside it."),
 ]
 SavePrepared = Annotated[
     bool, typer.Option("--save-prepared", help="Also write the registered, skull-stripped images and transforms.")
@@ -50,9 +50,9 @@ def _scans(
 
 
 def _preparation(
-    n4: Annotated[bool, typer.Option("--n4", help="Correct the bias field.")] = False,
+    n4: Annotated[bool, typer.Option("--n4", help="Correct the bias field, by N4.")] = False,
     deformable: Annotated[
-        bool, typer.Option("--deformable", help="Follow rigid registration by deformable registration.")
+        bool, typer.Option("--deformable", help="Add deformable registration after the rigid one.")
     ] = False,
     trust_order: TrustOrder = False,
     trust_match: TrustMatch = False,

@@ -6,29 +6,18 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the command-line option of the same name. The keys of the mappings are our column names.
+    """How to read an ambiguous table, as the options of `glioma cohort` say it. The keys are GliomaKit's columns.
 
-    Parameters
-    ----------
-    columns
-        The table's heading for a column, or "" to leave that column unread.
-    units
-        The unit of a time or an age: days, weeks, months or years.
-    directions
-        What 1 or yes means in a two-valued column.
-    values
-        What a cell's text stands for.
-    duplicates
-        Which of the rows that share an id to keep: first or last.
-    decimal
-        The decimal mark: point or comma.
-    sheet
-        The name of a workbook's sheet.
-    encoding
-        The encoding of a text file.
+    Args:
+        columns: The table's heading for a column, or "" to leave that column unread.
+        units: The unit of a time or an age: days, weeks, months or years.
+        directions: What 1 or yes means in a two-valued column.
+        values: What a cell's text stands for.
+        duplicates: Which of the rows that share an id to keep: first or last.
+        decimal: The decimal mark: point or comma.
+        sheet: The name of a workbook's sheet.
+        encoding: The encoding of a text file.
 
-    Examples
-    --------
     >>> options = ReadOptions(units={"os_days": "months"}, values={"idh": {"M": "mutant"}})
     >>> options.units["os_days"], options.encoding
     ('months', 'utf-8')

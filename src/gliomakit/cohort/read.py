@@ -55,17 +55,13 @@ def read_cohort(
     Markers and events are 1, 0 or NaN, and unknown text is None. An ambiguous table raises `GliomaError`, whose
     message names the option that settles it.
 
-    Parameters
-    ----------
-    path
-        A CSV, TSV or XLSX file, a DataFrame, a batch's folder, or a folder of BraTS, BIDS, Decathlon or DICOM studies.
-    columns
-        The table's heading for any of our columns, such as `{"os_event": "Outcome"}`. It adds to `options.columns`.
-    options
-        Units, codes and whatever else the table leaves ambiguous.
+    Args:
+        path: A CSV, TSV or XLSX file, a DataFrame, a batch's folder, or a folder of BraTS, BIDS, Decathlon or DICOM
+            studies.
+        columns: The table's heading for any of our columns, such as `{"os_event": "Outcome"}`. It adds to
+            `options.columns`.
+        options: Units, codes and whatever else the table leaves ambiguous.
 
-    Examples
-    --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = Path(folder, "sheet.csv").write_text("Patient ID;IDH1 status;OS (weeks)\\n007;R132H;10,5")

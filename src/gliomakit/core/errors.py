@@ -24,7 +24,7 @@ _AS_COLUMNS = {
 class GliomaError(Exception):
     """Bad input or a refused request. Interfaces show the message alone, without a traceback.
 
-    A refusal that an interface offers a way out of has a `code`, so that no program has to read its words.
+    A refusal that the user can overrule or mend has a `code`, so that no program has to read its words.
     """
 
     def __init__(self, message: str = "", code: str | None = None) -> None:

@@ -21,14 +21,10 @@ from gliomakit.evaluation.wording import marker_of
 def details(scored: pd.DataFrame) -> Details:
     """The table of patients, the measures of the calls, the curves and the subgroups.
 
-    Parameters
-    ----------
-    scored
-        As for `summarise`. It may also hold the probabilities `type_A` to `type_E`, and other models' scores as
-        `rival_<name>_<marker>` and `rival_<name>_risk`.
+    Args:
+        scored: As for `summarise`. It may also hold the probabilities `type_A` to `type_E`, and other models' scores as
+            `rival_<name>_<marker>` and `rival_<name>_risk`.
 
-    Examples
-    --------
     >>> scored = pd.DataFrame({"idh": [1, 1, 1, 0, 0, 0], "pred_idh": [0.9, 0.8, 0.4, 0.3, 0.2, 0.1]})
     >>> details(scored)["classification"]["idh"]["pooled"]["truly_altered"]
     {'altered': 2, 'indeterminate': 0, 'unaltered': 1}

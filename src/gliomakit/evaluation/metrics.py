@@ -16,21 +16,18 @@ from gliomakit.evaluation.survival import as_endpoint, survival_summary
 def summarise(scored: pd.DataFrame, method: str = "") -> Summary:
     """The AUCs, C-indices, calls and Dice of your predictions, with 95% intervals, pooled and by site.
 
-    Parameters
-    ----------
-    scored
-        One row a patient. Each column is optional:
+    Args:
+        scored: One row for each patient, with any of the columns below.
+        method: How these patients were kept out of training, for the report.
 
-        - the truth: `site`, `age`, `enhancing_ml`, the markers, `os_days`, `os_event`, `pfs_days` and `pfs_event`;
-        - for a marker, `pred_<marker>`, `call_<marker>` (1, 0, or NaN for indeterminate) and `baseline_<marker>`;
-        - `risk`, `high_risk` (1 or 0), `alive_12`, `alive_36`, `alive_60` and `baseline_risk`;
-        - the same after `pfs_`, where progression has a model of its own;
-        - `dice_<region>` and `hd95_<region>`.
-    method
-        How these patients were kept out of training, for the report.
+    The columns are:
 
-    Examples
-    --------
+    - the truth: `site`, `age`, `enhancing_ml`, the markers, `os_days`, `os_event`, `pfs_days` and `pfs_event`;
+    - for a marker, `pred_<marker>`, `call_<marker>` (1, 0, or NaN for indeterminate) and `baseline_<marker>`;
+    - `risk`, `high_risk` (1 or 0), `alive_12`, `alive_36`, `alive_60` and `baseline_risk`;
+    - the same after `pfs_`, where progression has a model of its own;
+    - `dice_<region>` and `hd95_<region>`.
+
     >>> scored = pd.DataFrame({"idh": [1, 1, 1, 0, 0, 0], "pred_idh": [0.9, 0.8, 0.7, 0.3, 0.2, 0.1]})
     >>> summarise(scored)["markers"]["idh"]["pooled"]["auc"]
     {'value': 1.0, 'low': 0.43850297, 'high': 1.0}

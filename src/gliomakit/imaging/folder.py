@@ -65,7 +65,7 @@ def read_study(
     choose: Choose | None = None,
     overrides: Mapping[str, GivenImage] | None = None,
 ) -> Study:
-    """A study folder, or files or images by sequence name. `overrides` replace or add to what the folder holds.
+    """Read a study folder, or files or images by sequence name. `overrides` replace or add to the folder's scans.
 
     A name may be spelt in any usual way, such as `T1c`, `t1ce` or `T1 post`. The name `maps` stands for all the maps
     in a folder that `glioma maps` wrote. Where names leave a doubt, `choose` is asked. Without it, up to four unnamed

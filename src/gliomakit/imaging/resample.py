@@ -92,7 +92,7 @@ def _rearranged(image: Image, grid: Grid, kind: np.dtype) -> np.ndarray | None:
 
 
 def resample_mask(mask: TumourMask, grid: Grid) -> TumourMask:
-    """`mask` on `grid`, with each region's volume kept to the nearest voxel.
+    """Resample a mask onto a grid, with each region's volume kept to the nearest voxel.
 
     Nearest-neighbour sampling would see one millimetre of each thick slice, and a majority vote would lose thin rims.
     Here each region takes the voxels that it fills most, until it has its volume.

@@ -44,7 +44,17 @@ class Map:
 
 @dataclass(frozen=True)
 class MapSet:
-    """Each map keeps the voxels of its series. All lie in the patient space of the scan whose grid is `anchor`."""
+    """A patient's maps. Each keeps the voxels of its series.
+
+    Attributes:
+        maps: By name, each map with its `image`, its `median` and its count of `invalid` voxels.
+        anchor: The grid of the scan in whose patient space all the maps lie.
+        arteries: The arterial input of each DSC series.
+        white_matter: The mask to which perfusion was scaled.
+        steps: What was done.
+        warnings: What was assumed or doubtful.
+        compartments: The maps' values in each part of the tumour, if a mask was given.
+    """
 
     maps: Mapping[str, Map]
     anchor: Grid

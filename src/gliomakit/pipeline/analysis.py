@@ -18,7 +18,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`mask` lies on the grid of the study's reference sequence. A crop of a brain is not prepared."""
+    """One patient's analysis. A notebook shows its summary, and `to_frame()` gives it as one row of a DataFrame.
+
+    Attributes:
+        result: Every number. Its attributes are the keys of `result.json`.
+        mask: The tumour, on the grid of the reference scan. Its voxels are `mask.image.array`, indexed z, y, x.
+        study: The scans as they were read.
+        prepared: The registered, skull-stripped scans. It is None for a crop of a brain.
+        overlays: Each overlay by name, from -1 (against) to 1 (for), on a small grid of its own in patient space.
+        uncertainty: From 0 to 255, where the segmenter was least sure, on the prepared grid. None for a given mask.
+        study_id: The cohort's id, or one that the user gave. It is never read from the scans.
+        note: The reader's own note, which the summary prints.
+    """
 
     result: Result
     mask: TumourMask
@@ -26,13 +37,10 @@ class Analysis:
     prepared: PreparedStudy | None = None
     # The mask was handed over in memory, as from an editor, so what we write may be its only copy.
     mask_is_only_copy: bool = False
-    # By `ModelResult.overlay_name`. From -1 (against) to 1 (for), each on a small grid of its own in patient space.
+    # By `ModelResult.overlay_name`.
     overlays: Mapping[str, Image] = field(default_factory=dict)
-    # From 0 to 255, where the segmenter was least sure, on the prepared grid. None for a given mask.
     uncertainty: Image | None = None
-    # What the summary is headed with: the cohort's id or one that the user gave. It is never read from the scans.
     study_id: str | None = None
-    # The reader's own remark, which the summary prints.
     note: str | None = None
     # What the default model read from the scans and the mask, which a batch keeps. NaN is unknown.
     inputs: Mapping[str, float] = field(default_factory=dict)

@@ -69,7 +69,7 @@ def predict(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Each patient's marker probabilities and risk, as `glioma predict` writes them.
+    """Give a DataFrame of each patient's marker probabilities and risk, as `glioma predict` writes them.
 
     Args:
         model: A bundled model's name, such as `default`, a model folder, or what `train` returned.
@@ -101,7 +101,7 @@ def evaluate(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Metrics:
-    """A model's metrics, as `glioma evaluate` writes them to `metrics.json`.
+    """Give a model's metrics as a dictionary, as `glioma evaluate` writes them to `metrics.json`.
 
     Args:
         model: A bundled model's name, such as `default`, a model folder, or what `train` returned.

@@ -310,7 +310,7 @@ def analyze(
         study: A folder, a `Study`, or scans by sequence name: paths, or SimpleITK or nibabel images.
         mask: A mask to predict from, in place of the automatic one: a path, or a SimpleITK or nibabel image.
         labels: The convention of a mask file, such as `brats2021`.
-        age: In years. Without one, or with NaN, it is that in the DICOM headers.
+        age: In years. Without one, or with NaN, it is read from the DICOM headers.
         known: Pathology and clinical facts, such as `{"idh": "mutant", "grade": "3", "kps": "80", "resection": "GTR"}`.
         treated: A treated tumour gets its mask and measures only. By default, a name such as `postop` decides.
         atlas: A parcellation or tract maps of your own, in which the tumour's shares are also given.
@@ -320,8 +320,8 @@ def analyze(
         options: How the scans are prepared, and which checks are overruled.
         out: The folder for the masks, the overlays, `summary.pdf`, `report.html` and `result.json`. Without it,
             nothing is written.
-        study_id: What the summary and the report are headed with.
-        note: The reader's own remark, which they print.
+        study_id: The id that heads the summary and the report.
+        note: Your own note, for the summary and the report.
         show_name: Put the patient's name and the names of the files in the result and the report.
         save_prepared: Also write the registered, skull-stripped images and their transforms, into `out/prepared`.
         progress: Called with a message and the share of the work that is done.
@@ -372,7 +372,7 @@ def segment(
     options: PrepareOptions = DEFAULTS,
     progress: Progress = silent,
 ) -> Analysis:
-    """The mask and its volumes, without predictions. The parameters are those of `analyze`."""
+    """Segment a study, and give the mask and its volumes without predictions. The parameters are as in `analyze`."""
     case = Case.segmented(_read(study, progress), options=options, models=models, device=device, progress=progress)
     return case.outline()
 

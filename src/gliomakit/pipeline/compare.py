@@ -46,7 +46,15 @@ _SCAN_COLUMNS = ("study", *IMAGES)
 
 @dataclass(frozen=True)
 class Comparison:
-    """`patients` is patients.csv, and `features` has each radiomic feature's ICC. `sections` are the report's."""
+    """How well two sets of masks agree.
+
+    Attributes:
+        report: The path of `report.html`.
+        patients: The content of `patients.csv`, as a DataFrame.
+        features: Each radiomic feature's ICC, or None if no features were compared.
+        sections: The report's sections, with their tables.
+        notes: What was assumed or left out.
+    """
 
     report: Path
     patients: pd.DataFrame = field(repr=False)

@@ -46,7 +46,7 @@ _MARK = "gliomakit heatmap"
 
 @dataclass(frozen=True)
 class Heatmap:
-    """The images lie in standard space. The last four fields are those of a split by a column.
+    """A cohort's maps, in standard space. The last four attributes are filled if `by` was given.
 
     Attributes:
         ids: The studies that were counted, one for each patient.
@@ -91,7 +91,7 @@ def heatmap(
         by: The column that splits the patients: of `clinical`, or else of the batch's cohort.csv or results.csv.
         clinical: A table with more columns, joined by id.
         reading: Settles what that table leaves ambiguous.
-        progress: Is told what is being done.
+        progress: Called with a message and the share of the work that is done.
     """
     batch, out = Path(batch), Path(out)
     _our_files(out)

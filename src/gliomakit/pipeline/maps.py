@@ -82,8 +82,8 @@ def compute_maps(
         options: Can overrule the checks of the scans' order, and of whether the mask fits them.
         settings: The corrections, and the scale of perfusion.
         out: A folder to write the maps to.
-        ask: Is asked for a value that nothing states. Without it, such a series is refused.
-        progress: Is told each step, and the share that is done.
+        ask: Called with a question if no file states a value. Without it, such a series is refused.
+        progress: Called with a message and the share of the work that is done.
 
     >>> from gliomakit.imaging.image import Grid
     >>> unweighted = np.pad(np.full((4, 8, 8), 1000, np.float32), 2)

@@ -48,10 +48,14 @@ Transforms = Mapping[str, sitk.Transform | None]
 
 @dataclass(frozen=True)
 class PrepareOptions:
-    """`check_order=False` accepts sequences that look exchanged.
+    """How scans are prepared. A check that is overruled still runs, and flags what was accepted.
 
-    `check_match=False` accepts a sequence or a mask that does not fit the other scans, a brain of unusual size, and
-    scans that cover only part of the brain. Either check still runs, and flags what was accepted.
+    Attributes:
+        n4: Correct the bias field. It is off by default.
+        deformable: Add deformable registration after the rigid one. It is off by default.
+        check_order: False accepts sequences that look exchanged, as `--trust-order` does.
+        check_match: False accepts a sequence or a mask that does not fit the other scans, a brain of unusual size, and
+            scans that cover only part of the brain, as `--trust-match` does.
     """
 
     n4: bool = False

@@ -28,7 +28,9 @@ def patient_features(
     threads: int | None = None,
     progress: Progress = silent,
 ) -> FeatureRow:
-    """Columns are `<image>_<region>_<PyRadiomics name>`, and do not depend on what the regions hold.
+    """The features of each image in each region.
+
+    The columns are `<image>_<region>_<PyRadiomics name>`, and do not depend on what the regions hold.
 
     Args:
         images: Paths or SimpleITK images, by name.
@@ -36,7 +38,7 @@ def patient_features(
         parameters: What to extract, for all images or for each by name.
         engine: `gliomakit`, or `pyradiomics` where that is installed.
         threads: The most threads to use. It never changes a value.
-        progress: Is told each step, and the share that is done.
+        progress: Called with a message and the share of the work that is done.
 
     >>> import numpy as np, SimpleITK as sitk
     >>> scan = sitk.GetImageFromArray(np.arange(64.0).reshape(4, 4, 4))

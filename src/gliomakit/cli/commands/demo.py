@@ -10,7 +10,7 @@ def command(
     ),
     verbose: Annotated[bool, typer.Option("--verbose", help="Print the details after the summary.")] = False,
 ) -> None:
-    """Analyse a synthetic phantom. Needs no data and no network."""
+    """Analyse a synthetic phantom. It needs no data and no network."""
     from gliomakit.cli import console
     from gliomakit.cli.printing import print_outputs, print_result
     from gliomakit.pipeline.demo import run_demo

@@ -9,6 +9,14 @@ from gliomakit.cli.cohort_options import takes_cohort_options
 from gliomakit.cli.options import option
 from gliomakit.cohort.options import ReadOptions
 
+NOTES = """
+Each patient counts once, by the first study that has a location. Corrected masks are used as they are now.
+
+--by takes a column of the --clinical sheet, or else of the batch's cohort.csv or results.csv. The column idh is the
+pathology result, and predicted_idh is the predicted probability. Numbers are split at their median, unless they are at
+most five whole numbers, such as grades. There may be up to 12 groups.
+"""
+
 
 @takes_cohort_options
 def command(

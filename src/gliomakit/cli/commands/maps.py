@@ -28,9 +28,9 @@ def command(
     adc: Annotated[Path | None, option("FILE", "The scanner's ADC map, in place of --dwi.")] = None,
     bval: Annotated[str | None, option("FILE|LIST", "b-values in s/mm², such as 0,1000.")] = None,
     bvec: Annotated[Path | None, option("FILE", "Diffusion directions, as FSL writes them.")] = None,
-    te: Annotated[list[str] | None, option("SERIES=TIMES", "Echo times: dsc-ge=30ms, se=15,30,45ms.")] = None,
-    tr: Annotated[list[str] | None, option("[SERIES=]TIME", "The time between DSC volumes: 1.5s.")] = None,
-    field_strength: Annotated[str | None, option("TESLA", "For the oxygen maps.")] = None,
+    te: Annotated[list[str] | None, option("SERIES=TIMES", "Echo times, as in se=15,30,45ms.")] = None,
+    tr: Annotated[list[str] | None, option("[SERIES=]TIME", "The time between DSC volumes, as in 1.5s.")] = None,
+    field_strength: Annotated[str | None, option("TESLA", "The field strength, for oxygen maps.")] = None,
     aif: Annotated[Path | None, option("FILE", "An artery's mask, or a CSV of its curve.")] = None,
     aif_se: Annotated[Path | None, option("FILE", "The same for spin-echo DSC.")] = None,
     white_matter: Annotated[Path | None, option("FILE", "A mask of normal white matter, to scale by.")] = None,
@@ -43,10 +43,10 @@ def command(
     trust_order: given.TrustOrder = False,
     trust_match: given.TrustMatch = False,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting: haematocrit=0.38, leakage=no.")
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting, as in haematocrit=0.38.")
     ] = None,
 ) -> None:
-    """Diffusion, perfusion, oxygen and vessel maps from scanner series.
+    """Compute diffusion, perfusion, oxygen and vessel maps from scanner series.
 
     Repeat a series' option to give it as several files. Times and b-values come from sidecars or DICOM headers.
     """

@@ -35,7 +35,9 @@ def import_weights(
         typer.Argument(metavar="SOURCE", help="MONAI's BraTS bundle (folder, zip or model.pt), or mmFormer's .pth."),
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
-    terms: Annotated[str, typer.Option(help="Further terms of use and credit, for the model's card.")] = "",
+    terms: Annotated[
+        str, typer.Option(metavar="TEXT", help="Further terms of use and credit, for the model's card.")
+    ] = "",
 ) -> None:
     """Make a model folder from published segmentation weights. No code in them is run."""
     from gliomakit.cli import console

@@ -14,7 +14,7 @@ from gliomakit.core.errors import GliomaError
 @takes_cohort_options
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundled model's name, or a model folder.")],
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A cohort with what the model reads.")],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A cohort that holds the model's inputs.")],
     out: Annotated[Path, option("FILE", "The CSV file to write.")],
     features: FeatureTables = None,
     device: Device = "auto",

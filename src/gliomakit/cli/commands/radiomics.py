@@ -18,26 +18,34 @@ _OUR_TABLE = re.compile(rb"id(,[^,\n]*_(firstorder|shape(2D)?|gl\w+m|ngtdm)_[^,_
 
 
 def command(
-    paths: Annotated[list[Path], typer.Argument(metavar="[IMAGE | STUDY_DIR] MASK", show_default=False)],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="[IMAGE | STUDY_DIR] MASK", help="The scans, and then the mask.")
+    ],
     out: Annotated[Path, option("FILE", "The CSV file to write.")],
     params: Annotated[Path | None, option("FILE", "A PyRadiomics parameter file.")] = None,
-    label: Annotated[int | None, typer.Option(min=1, help="One image: the mask's value to measure; usually 1.")] = None,
+    label: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="For one image: the mask's value to measure.")
+    ] = None,
     t1: T1 = None,
     t1c: T1c = None,
     t2: T2 = None,
     flair: Flair = None,
     image: Images = None,
     preset: Annotated[
-        str | None, option("NAME", f"A whole patient: {', '.join(PRESETS)}; the first by default.")
+        str | None, option("NAME", f"For a whole patient: {', '.join(PRESETS)}. The first is the default.")
     ] = None,
-    labels: Annotated[str | None, option("NAME", "A whole patient: the mask's convention.")] = None,
-    patient: Annotated[str | None, typer.Option("--id", help="The row's id; by default the input's name.")] = None,
-    engine: Annotated[str, typer.Option(metavar="|".join(ENGINES))] = ENGINES[0],
-    threads: Annotated[int | None, typer.Option(min=1, max=256, help="Values do not depend on it.")] = None,
+    labels: Annotated[str | None, option("NAME", "For a whole patient: the mask's convention.")] = None,
+    patient: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="The row's id. By default, the input's name.")
+    ] = None,
+    engine: Annotated[str, option("|".join(ENGINES), "The program that computes the features.")] = ENGINES[0],
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=256, help="How many threads to use. It changes no value.")
+    ] = None,
     trust_order: TrustOrder = False,
     trust_match: TrustMatch = False,
 ) -> None:
-    """Radiomic features, as PyRadiomics computes them.
+    """Extract radiomic features, with PyRadiomics' names and values.
 
     An IMAGE file gives the features of one label. A STUDY_DIR, or images by name, give a whole patient: each
     sequence in each region of the tumour.

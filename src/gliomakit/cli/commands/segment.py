@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 @given.takes_preparation
 def command(
     *,
-    out: Annotated[Path, option("FILE", "A .nii.gz, .nrrd or .mha label map, or a .seg.nrrd.")],
+    out: Annotated[Path, option("FILE", "The mask to write, as .nii.gz, .nrrd, .mha or .seg.nrrd.")],
     scans: given.Scans,
     model: given.Models = None,
     device: Device = "auto",
     options: "PrepareOptions",
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it holds something else.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE even if it differs.")] = False,
 ) -> None:
     """Segment one patient's tumour."""
     from gliomakit.cli import console

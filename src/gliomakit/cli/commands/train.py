@@ -13,23 +13,27 @@ from gliomakit.core.training import TrainOptions
 
 @takes_cohort_options
 def command(
-    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="Such as fusion, cox, segmenter or multitask.")],
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="The kind of model, such as fusion or segmenter.")],
     cohort: Annotated[Path, typer.Argument(metavar="COHORT", help="A cohort table or folder, or a batch folder.")],
     out: Annotated[Path, option("MODEL", "The model folder to write.")],
     target: Annotated[
-        str | None, option("COLUMN", "Learners: predict this column of two values. With --time, it is the event.")
+        str | None, option("COLUMN", "For learners: a column of two values to predict. With --time, the event.")
     ] = None,
     positive: Annotated[str | None, option("VALUE", "The target's value to predict, or that means an event.")] = None,
-    time: Annotated[str | None, option("COLUMN", "cox: the time to the event, or to the last follow-up.")] = None,
-    time_unit: Annotated[str | None, option("UNIT", "days, weeks, months or years, unless the heading says.")] = None,
+    time: Annotated[str | None, option("COLUMN", "For cox: the time to the event, or to the last follow-up.")] = None,
+    time_unit: Annotated[str | None, option("UNIT", "The unit of --time: days, weeks, months or years.")] = None,
     covariates: Covariates = None,
-    holdout_fold: Annotated[int | None, typer.Option(help="Keep this fold out, and validate on it.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
-    terms: Annotated[str, typer.Option(help="The data's terms of use and credit, for the model's card.")] = "",
-    steps: Annotated[int | None, typer.Option(help="Networks: the number of batches.")] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Networks: patches in a batch.")] = None,
-    patch_size: Annotated[int | None, typer.Option(help="Networks: a patch's side, in mm.")] = None,
-    start_from: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Networks: fine-tune this.")] = None,
+    holdout_fold: Annotated[
+        int | None, typer.Option(metavar="N", help="Keep this fold out, and validate on it.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The seed of all random choices.")] = 0,
+    terms: Annotated[
+        str, typer.Option(metavar="TEXT", help="The data's terms of use and credit, for the model's card.")
+    ] = "",
+    steps: Annotated[int | None, typer.Option(metavar="N", help="For networks: the number of batches.")] = None,
+    batch_size: Annotated[int | None, typer.Option(metavar="N", help="For networks: the patches in a batch.")] = None,
+    patch_size: Annotated[int | None, typer.Option(metavar="N", help="For networks: a patch's side, in mm.")] = None,
+    start_from: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="A network to fine-tune.")] = None,
     device: Device = "auto",
     features: FeatureTables = None,
     settings: Annotated[
@@ -38,7 +42,7 @@ def command(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Train a model on a cohort. After an interruption, the same command goes on where it stopped."""
+    """Train a model on a cohort. After an interruption, the same command continues where it stopped."""
     from gliomakit.cli import console
     from gliomakit.core.errors import require_choice
     from gliomakit.pipeline.recipes import RECIPES, train

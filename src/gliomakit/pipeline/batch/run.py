@@ -43,9 +43,17 @@ _OUT_OF_DATE = "{} is open in another program, and is out of date. Close it, and
 
 @dataclass(frozen=True)
 class Batch:
-    """`table` is results.csv. The three lists of ids together hold every case.
+    """What a batch did. The three lists of ids together hold every case.
 
-    `folder` is a cohort for `train`, `evaluate` and the other functions that take one.
+    Attributes:
+        folder: The output folder. `train`, `evaluate` and the other functions take it as a cohort.
+        table: The content of `results.csv`, as a DataFrame.
+        results: The path of that file.
+        contact_sheet: The path of the page that shows every mask.
+        computed: The ids that this run analysed.
+        reused: The ids that were up to date.
+        failed: The ids without a result. `table` gives each reason.
+        notes: What was assumed or left out.
     """
 
     folder: Path
@@ -80,7 +88,7 @@ def run_batch(
 ) -> Batch:
     """Analyse every case of a table, a folder or a DataFrame that `out` does not hold already.
 
-    A failed case is recorded. What stops the whole run is raised.
+    A case that fails is recorded in the table. An error that stops the whole run is raised.
 
     Args:
         cohort: The patients.

@@ -1,0 +1,111 @@
+"""The reference of the Python interface, from its docstrings. The source is read, and not imported."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+import griffe
+from markup import fence, prose, table
+from pages import ROOT
+
+# By heading, the public names under `gliomakit`.
+PUBLIC = {
+    "Main functions": (
+        "analyze",
+        "segment",
+        "batch",
+        "train",
+        "predict",
+        "evaluate",
+        "compare",
+        "heatmap",
+        "compute_maps",
+        "analyze_biology",
+    ),
+    "What they return": (
+        "pipeline.analysis.Analysis",
+        "pipeline.batch.run.Batch",
+        "pipeline.compare.Comparison",
+        "pipeline.heatmap.Heatmap",
+        "physiology.mapset.MapSet",
+        "biology.run.Biology",
+    ),
+    "Options and errors": (
+        "preprocess.prepare.PrepareOptions",
+        "cohort.options.ReadOptions",
+        "physiology.settings.MapSettings",
+        "core.errors.GliomaError",
+        "core.sequences.SequenceOrderError",
+    ),
+    "Reading": (
+        "imaging.folder.read_study",
+        "imaging.masks.read_mask",
+        "cohort.read.read_cohort",
+        "models.folder.load_model",
+    ),
+    "Single steps": (
+        "preprocess.prepare.prepare",
+        "imaging.resample.resample_mask",
+        "anatomy.model.anatomy_of",
+        "anatomy.atlas.carry_atlas",
+        "measures.measure",
+        "pipeline.features.study_features",
+        "radiomics.patient_features",
+        "pipeline.recipes.train",
+        "evaluation.metrics.summarise",
+        "evaluation.details.details",
+    ),
+}
+
+
+def reference() -> str:
+    package = griffe.load("gliomakit", search_paths=[ROOT / "src"], docstring_parser="google", allow_inspection=False)
+    parts = []
+    for heading, names in PUBLIC.items():
+        parts.append(f"## {heading}")
+        for name in names:
+            parts += [f"### gliomakit.{name}", *_entry(name.rpartition(".")[2], package[name])]
+    return "\n\n".join(parts)
+
+
+def _entry(name: str, found: griffe.Function | griffe.Class) -> Iterator[str]:
+    if found.docstring is None:
+        raise ValueError(f"{found.path} has no docstring.")
+    if found.is_function:
+        yield fence("text", _signature(name, found.parameters))
+    for section in found.docstring.parsed:
+        if isinstance(section, griffe.DocstringSectionParameters | griffe.DocstringSectionAttributes):
+            title = "Parameter" if isinstance(section, griffe.DocstringSectionParameters) else "Attribute"
+            yield table((title, "Meaning"), [(f"`{one.name}`", prose(one.description)) for one in section.value])
+        elif isinstance(section, griffe.DocstringSectionReturns):
+            yield "**Returns:** " + prose(" ".join(one.description for one in section.value))
+        elif isinstance(section, griffe.DocstringSectionAdmonition):
+            yield from _paragraphs(section.value.description)
+        else:
+            yield from _paragraphs(section.value)
+
+
+def _signature(name: str, parameters: griffe.Parameters) -> str:
+    """Without the annotations, whose aliases would tell a reader less than the table does."""
+    words: list[str] = []
+    for one in parameters:
+        if one.kind is griffe.ParameterKind.keyword_only and "*" not in words:
+            words.append("*")
+        if one.kind is griffe.ParameterKind.var_keyword:
+            words.append(f"**{one.name}")
+        elif one.default is None:
+            words.append(one.name)
+        else:
+            is_literal = isinstance(one.default, str | griffe.ExprTuple)
+            words.append(f"{one.name}={one.default if is_literal else '...'}")
+    return textwrap.fill(f"{name}({', '.join(words)})", 88, subsequent_indent="    ")
+
+
+def _paragraphs(text: str) -> Iterator[str]:
+    for paragraph in text.split("\n\n"):
+        if paragraph.startswith(">>> "):
+            yield fence("pycon", paragraph)
+        elif paragraph.startswith("- "):
+            yield "\n".join(map(prose, re.split(r"\n(?=- )", paragraph)))
+        else:
+            yield prose(paragraph)
