@@ -13,6 +13,41 @@ from gliomakit.cohort.options import ReadOptions
 
 File = Path | None
 
+NOTES = """
+The scores may also hold the deep features, as deep_01 to deep_16. The true idh, age, and grade or grade4 may be in
+either table, as may a column named cluster, and --clinical wins. Predicted markers are never adjusted for. All files
+are read and checked before any analysis starts.
+
+An omics table may be gzipped. A MAF needs Hugo_Symbol, Variant_Classification and Tumor_Sample_Barcode. Segments need
+the sample, chromosome, start, end and mean log2 ratio. Absolute copy numbers, M-values, percentages and raw protein
+intensities are refused. The limits are a billion values in a table, and 4 GB in a file of HoVer-Net.
+
+A sample that is not named after its patient needs a GDC sample sheet, or a table with SAMPLE_ID and PATIENT_ID. That
+table is the clinical one, or cBioPortal's data_clinical_sample.txt beside the omics file.
+
+\b
+Input            Tables
+True markers     pathology, pathology_differences
+Deep features    deep_features, deep_feature_differences
+--rna            genes
+--gene-sets      gsea, set_scores, set_differences, deep_feature_correlations
+--estimate-sets  estimate_scores, estimate_differences, estimate_correlations
+--immune-sets    immune_scores, immune_differences
+--gdsc-ic50      drug_predictions, drug_models, drug_differences
+--maf            mutation_summary, mutation_differences, mutation_interactions, burden and its tests
+--segments       copy_number_frequency, arm_calls, arm_differences, gene_copy_differences, recurrent_regions
+--methylation    methylation_sites, methylation_levels, methylation_level_difference
+Clusters         methylation_clusters, cluster_enrichment
+--protein        proteins
+--hovernet       tissue_ratios, tissue_differences
+
+In a table of tests, low and high are the groups' medians, shares or means. ci_low and ci_high are the effect's 95%
+interval, where the test has one. The report names the effect's unit under each table.
+
+biology.json records the options. A later run into the same folder removes the tables that it no longer makes. A run
+that would replace any other file is refused.
+"""
+
 
 @takes_cohort_options
 def command(

@@ -12,6 +12,41 @@ from gliomakit.cli import study_options as given
 from gliomakit.cli.options import option, pairs
 from gliomakit.core.maps import MAPS, shown
 
+NOTES = """
+A series is a 4-D NIfTI, NRRD or MetaImage file, one file for each echo, or DICOM: classic, enhanced or Siemens mosaic.
+In a hybrid series, the echoes may alternate or follow each other. Separate gradient- and spin-echo DSC series must have
+the same dose. The unit of --adc is mm²/s times 1, 1,000 or 1,000,000, which its values show.
+
+A sidecar may state EchoTime, RepetitionTime and MagneticFieldStrength. Echo times must lie between 0.5 ms and 0.6 s,
+and the time between volumes between 0.2 and 10 s. A DSC series needs a whole bolus, and three steady volumes before it.
+
+\b
+Setting            Meaning
+scaling            white-matter, or aif to take the arterial curve as pure blood, in 1/s
+white_matter_cbv   White matter's median CBV and µCBV, 2 by default
+white_matter_cbf   White matter's median CBF, 22 by default
+haematocrit        In large vessels, 0.42 by default
+motion             Whether to register within and between the series; yes by default
+leakage            Whether to correct DSC for leakage; yes by default
+background         Whether to correct R2* for field gradients; yes by default
+stimulated_echoes  Whether to correct R2 for imperfect refocusing; yes by default
+
+The folder gets one file for each map, whose header carries its unit, and these others. Maps of an earlier run that this
+run does not make stay on disk, but are no longer read with the folder.
+
+\b
+File                           Content
+maps.json                      Each map's unit, median and invalid voxels; settings, steps and warnings
+aif.svg, aif.csv               The arterial input's plot and curve. aif_se is that of the spin echo.
+aif_auto_mask.nii.gz           The voxels that were taken for the artery
+white_matter_auto_mask.nii.gz  The voxels that were taken for normal white matter
+compartments.csv               With --mask: each map's median, quartiles, mean and valid share
+
+With --mask and a study, the scans and the mask are prepared and checked as in an analysis. Without a study, the maps
+lie where their first series does, and are registered later like any further image. Maps are never bias-corrected. A
+scan, or a map of three or more labels, is refused as the mask of the artery or of white matter.
+"""
+
 
 def command(
     out: Annotated[Path, option("DIR", "The folder for the maps.")],

@@ -16,6 +16,17 @@ from gliomakit.imaging.formats import stem
 # What this command writes: headings that all name a class of features, and one row.
 _OUR_TABLE = re.compile(rb"id(,[^,\n]*_(firstorder|shape(2D)?|gl\w+m|ngtdm)_[^,_\n]+)+\r?\n[^\n]*\n?")
 
+NOTES = """
+A preset registers the sequences, resamples them to an upright 1 mm grid, and removes the skull. Tumour outside the
+brain's outline keeps its voxels and intensities. Maps alone, a crop under 110 mm wide, or under 100 mL of tissue are
+aligned by their headers, and z-scored as they are given. The columns depend only on the preset and the images.
+
+The fusion preset z-scores maps too, as its paper does. In a map that holds NaN, voxels of NaN or 0 are left out. The
+physiology preset leaves out the zeros of any map. The physiology and nine-marker presets cut a fixed span of each known
+map into 64 bins. A map with over a quarter of its voxels beyond that span is taken to be in another unit, and is binned
+like an unknown map: into 64 bins by physiology, and with a width of 25 by nine-marker.
+"""
+
 
 def command(
     paths: Annotated[
