@@ -1,4 +1,8 @@
-"""Features of placed regions. Regions of one source share its filtered images, and equal shapes are measured once."""
+"""Features of placed regions. Regions of one source share its filtered images, and equal shapes are measured once.
+
+Filters run only on the box around the regions. With `preCrop` or `resampledPixelSpacing`, PyRadiomics' values depend on
+each region's own crop, so each region is then filtered apart.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

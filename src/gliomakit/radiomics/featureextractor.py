@@ -1,4 +1,30 @@
-"""PyRadiomics' extractor class, with its names for everything."""
+"""PyRadiomics' extractor class, with its names for everything.
+
+The constructor, `execute`, `loadParams`, `loadJSONParams`, `addProvenance` and the enabling methods are those of
+PyRadiomics 3.0.1. Inputs are paths or SimpleITK images, in 2D or 3D. Bad input raises a `ValueError`. PyRadiomics'
+`helloRadiomics.py`, `helloRadiomicsWithSettings.py` and batch scripts run with `from gliomakit import radiomics`. Its
+pandas script calls `Series.append`, and under pandas 2 writes no features with either engine.
+
+Every feature class is supported, and every image type but `LBP2D` and `LBP3D`. The further setting `subbands` lists the
+wavelet bands to keep. Voxel-based extraction, withdrawn features, and unknown or misplaced settings are refused by
+name. There is no `imageoperations`, `loadImage`, `computeShape` or `computeFeatures`, and a feature class only lists
+its features. The limits are 4,096 grey levels, distances of 15, and 100 million voxels after resampling.
+
+These cases differ from PyRadiomics:
+
+- A mask on another grid is resampled by position, unless `correctMask` is false. One image takes the nearest neighbour,
+  and a study keeps each region's volume.
+- A mask that lies more than 2% outside the image is refused, as is a `geometryTolerance` of half a voxel or more.
+- `shape2D` of a region of several slices is left out with a logged reason, where PyRadiomics stops.
+- NaN and infinite voxels are read from a file as 0, except from a physiological map. There, and in an image that is
+  passed in memory, they are 0 to the filters, and are left out of the region's intensities.
+- `getTestCase` downloads nothing.
+- `diagnostics_Versions_GliomaKit` replaces `diagnostics_Versions_PyRadiomics`, and the settings include every default.
+  The command's CSV has no diagnostics.
+
+One quirk is kept. With `resegmentRange` and without `resegmentShape`, shape is that of the drawn region, cut to the box
+of the resegmented one. A region in which no two voxels are neighbours has no GLCM values.
+"""
 
 import json
 import logging

@@ -1,4 +1,15 @@
-"""The settings behind the presets of `core.radiomics`."""
+"""The settings behind the presets of `core.radiomics`.
+
+- `fusion`: the paper's 873 features are 13 of shape and 86 for each of ten images. Its main text gives no bin width or
+  sigmas, and counts five wavelet bands where a 3D transform has eight. Our choices meet its count.
+- `nine-marker`: the paper counts 26 "2D and 3D" shape features, but a region of several slices has no 2D shape. With
+  all 17 of 3D shape, eleven contrasts give 5,255 features.
+- `physiology`: the paper's main text gives no ranges or bin widths, which gave it 60 to 67 bins. Diffusivities that are
+  stored times 1,000 or 1,000,000 are converted first.
+
+In a map that holds NaN, voxels of NaN or exactly 0 have no value: interpolation passes over them, and features leave
+them out. A map with over a quarter of its voxels beyond its span is taken to be in some other unit.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
