@@ -113,10 +113,11 @@ class FittedDefault(FittedVolumetric):
         ages = [x[:, self.terms.index("age")]] if "age" in self.terms else []
         return np.column_stack([*ages, x @ self.imaging])
 
+    def _imaging_risk(self, patients: Table) -> dict[str, np.ndarray]:
+        return {IMAGING: self.standardised(patients) @ self.imaging} if SURVIVAL in self.outputs else {}
+
     def predict(self, patients: Table) -> Table:
-        scores = super().predict(patients)
-        if SURVIVAL in self.outputs:
-            scores[IMAGING] = self.standardised(patients) @ self.imaging
+        scores = Table(super().predict(patients) | self._imaging_risk(patients))
         if {"idh", "grade4"} <= self.markers.keys() and not self.markers.keys() & set(self.withheld):
             joint = self.joint_of(patients)
             scores[MUTANT_GRADE_4] = joint.probability(joint.states["idh"] & joint.states["grade4"])
@@ -141,7 +142,10 @@ class FittedDefault(FittedVolumetric):
             drivers[marker] = largest_first([*drivers[marker], by_network])
         typical = expit(scores(np.zeros((1, len(self.terms))))[0, :-1]).tolist()
         return replace(
-            found, scores=self.predict(patient), drivers=drivers, typical=dict(zip(markers, typical, strict=True))
+            found,
+            scores=Table(found.scores | self._imaging_risk(patient)),
+            drivers=drivers,
+            typical=dict(zip(markers, typical, strict=True)),
         )
 
     def _drivers(self, patient: Table, scores: Callable[[np.ndarray], np.ndarray]) -> list[list[Driver]]:

@@ -35,6 +35,7 @@ from gliomakit.predictors.volumetric import (
     with_hazard,
 )
 from gliomakit.stats.cox import fit_cox
+from gliomakit.stats.cutpoint import max_rank_cut
 from gliomakit.stats.imputation import Normal
 from gliomakit.stats.logistic import fit_logistic
 from gliomakit.stats.newton import fit_by_blocks
@@ -202,7 +203,9 @@ def _with_hazard(model: FittedDefault, patients: Table) -> FittedDefault:
     fit = fit_cox(design, followed["os_days"], followed["os_event"] == 1, ridge=ridge)
     imaging = np.zeros(len(model.terms))
     imaging[is_prognostic] = fit.coefficients[: is_prognostic.sum()]
-    return with_hazard(replace(model, imaging=imaging), patients)
+    model = with_hazard(replace(model, imaging=imaging), followed)
+    cut, _ = max_rank_cut(model.predict(followed)["risk"], followed["os_days"], followed["os_event"] == 1)
+    return replace(model, high_risk_over=cut)
 
 
 def _volumetric_scores(training: Table, model: FittedDefault, tested: Table) -> Table:
