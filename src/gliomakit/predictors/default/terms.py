@@ -112,5 +112,5 @@ def _volumes(whole_ml: float, enhancing_ml: float) -> str:
     if np.isnan(enhancing_ml):
         return f"volume {size}"
     if enhancing_ml < NON_ENHANCING_ML:
-        return f"no enhancement in {size}"
+        return f"{'almost no' if enhancing_ml else 'no'} enhancement in {size}"
     return f"enhancement in {max(enhancing_ml / whole_ml, 0.01):.0%} of {size}"
