@@ -13,6 +13,7 @@ from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.scores import sites
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.recipes import train
+from gliomakit.predictors.default.network import SHARE
 from gliomakit.predictors.default.predictor import fit_default
 from gliomakit.predictors.default.reading import read_patients
 from gliomakit.predictors.table import CODEL, RESULT_COLUMNS, Table
@@ -21,6 +22,11 @@ TERMS = (
     "Under CC BY-NC-SA 4.0, the terms of the LGG Segmentation Dataset (Buda, Saha and Mazurowski, from TCGA-LGG), "
     "whose scans it learnt from. It also learnt from shape and intensity statistics, by Hollet and others, of "
     f"UTSW-Glioma, UCSF-PDGM and UPENN-GBM (CC BY 4.0). {TERMS_OF_VOLUMES}"
+)
+NETWORK = "multitask"
+NOTES = (
+    "Validation leaves out TCGA a hospital at a time. Patients with scans are measured on their automatic masks.",
+    "The metrics are those of the regressions, without the network. Its own card has its validation.",
 )
 
 
@@ -31,7 +37,17 @@ def build(
     cohort = cohort[cohort.filter(RESULT_COLUMNS).notna().any(axis=1)]
     if held_out:
         held_out_scores(cohort).to_csv(held_out, index=False)
-    return bundle(train("default", cohort, scratch / "model", TrainOptions(terms=TERMS)), out)
+    return bundle(with_network(train("default", cohort, scratch / "model", TrainOptions(terms=TERMS))), out)
+
+
+def with_network(model: Model) -> Model:
+    """The bundled network joins after fitting, because it is itself distilled from the regressions."""
+    card = model.card
+    variants = {name: settings | {"network": NETWORK} for name, settings in card.settings["variants"].items()}
+    description = f"{card.description} With scans, the {NETWORK} network has {SHARE:.0%} of each marker's log odds."
+    notes = [*card.training["notes"], *NOTES]
+    settings, training = card.settings | {"variants": variants}, card.training | {"notes": notes}
+    return replace(model, card=replace(card, description=description, settings=settings, training=training))
 
 
 def held_out_scores(cohort: pd.DataFrame) -> pd.DataFrame:

@@ -65,7 +65,7 @@ def test_one_patients_numbers_and_overlays_agree_with_the_cpus(models, name):
     (gpu, gpu_heats), (cpu, cpu_heats) = ((one.result, one.explanation.overlays) for one in both)
     assert gpu.markers["idh"].probability == close(cpu.markers["idh"].probability)
     assert name == "pdnet" or gpu.score.value == close(cpu.score.value)
-    assert gpu_heats.keys() == cpu_heats.keys() >= {"idh"}
+    assert gpu_heats.keys() == cpu_heats.keys() >= {"dps" if name == "bundled" else "idh"}
     for output, heat in cpu_heats.items():
         # Rounding can settle a near-tie in max pooling the other way, which moves a gradient by one cell.
         assert np.corrcoef(gpu_heats[output].array.ravel(), heat.array.ravel())[0, 1] > 0.98

@@ -125,3 +125,12 @@ def test_trained_on_masks_alone_it_never_reads_scans(tmp_path):
     assert model.card.inputs == ("mask", "age")
     assert model.card.validation["markers"]["idh"]["pooled"]["auc"]["value"] > 0.95
     assert model.card.validation["survival"]["pooled"]["c_index"]["value"] > 0.65
+
+
+def test_the_bundled_network_is_fine_tuned_with_its_own_encoder(tmp_path):
+    options = TrainOptions(steps=4, start_from="multitask", settings={"folds": 1})
+    tuned = train("multitask", read_cohort(planted_cohort(tmp_path)), tmp_path / "m", options)
+    before, after = load_model("multitask").weights(), tuned.weights()
+    assert np.array_equal(before["0.encoder.residual.weight"], after["0.encoder.residual.weight"])
+    assert 0 < np.abs(after["0.heads.weight"] - before["0.heads.weight"]).max() < 0.01
+    assert tuned.training_table("losses")["validation_loss"].notna().any()

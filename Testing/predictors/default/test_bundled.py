@@ -13,6 +13,7 @@ from gliomakit.core.names import SEQUENCES
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.assessment import predict_patient
 from gliomakit.pipeline.predictions import predict_table
+from gliomakit.predictors.default import network
 from gliomakit.predictors.inputs import read_evidence, read_row_study
 from gliomakit.predictors.table import CODEL
 
@@ -77,6 +78,7 @@ def test_the_drivers_of_real_scans_add_up_to_each_probability(scanned):
     for found in (markers[name] for name in ("idh", CODEL, "grade4")):
         total = sum(driver.contribution for driver in found.drivers)
         assert logit(found.typical) + total == pytest.approx(logit(found.probability), abs=0.02)
+        assert network.DRIVER in [driver.text for driver in found.drivers]
     speaking_for = [driver.text for driver in markers["idh"].drivers if driver.contribution > 0]
     assert "no enhancement" in speaking_for[0] and "age 44" in speaking_for
 

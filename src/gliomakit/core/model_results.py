@@ -100,14 +100,6 @@ def group_rows(prediction: ModelResult) -> list[tuple[str, str]]:
     return [(name, percent(p)) for name, p in sorted(prediction.groups.items(), key=lambda item: -item[1])]
 
 
-def overlay_title(prediction: ModelResult, output: str) -> str:
-    """What the overlay speaks for, with the number that it explains."""
-    if output == "dps" and prediction.score:
-        return f"For a {prediction.score.group} DPS ({prediction.score.value:.2f})"
-    chance = prediction.markers[output].probability or 0
-    return f"For {_state(output, chance >= 0.5)} ({percent(max(chance, 1 - chance))})"
-
-
 def overlay_shares(prediction: ModelResult, output: str) -> str:
     shares = sorted(prediction.overlays[output].items(), key=lambda item: -item[1])
     found = ", ".join(f"{_PLACES[place]} {percent(share)}" for place, share in shares if share)

@@ -123,7 +123,7 @@ class Cells:
 
 def encode(encoder: Encoder, patches: torch.Tensor) -> torch.Tensor:
     """In half precision, as training stores them."""
-    return encoder(patches.to(encoder.entry.weight.device)).half().cpu()
+    return encoder(patches).half()
 
 
 def cells_of(evidence: Evidence, encoder: Encoder, sequences: Collection[str]) -> Cells | None:
@@ -177,7 +177,7 @@ def _sum_of_eight(array: np.ndarray) -> np.ndarray:
 
 
 def _per_cell(region: np.ndarray) -> np.ndarray:
-    counts = _sum_of_eight(region.view(np.uint8)).astype(np.float32)
+    counts: np.ndarray = _sum_of_eight(region.view(np.uint8)).astype(np.float32)
     for _ in range(3):
         counts = np.moveaxis(counts[:-1:2] / 2 + counts[1::2] + counts[2::2] / 2, 0, -1)
     return np.ascontiguousarray(counts) / CELL_MM**3

@@ -258,6 +258,9 @@ class Ensemble(FittedPredictor):
         for index, member in enumerate(members):
             member.load_state_dict({name: torch.tensor(weights[f"{index}.{name}"]) for name in member.state_dict()})
             member.eval().to(choose_device(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+            if isinstance(member, LocalNetwork):
+                # Its features are rounded to half precision, and a GPU would round a few of them the other way.
+                member.encoder.cpu()
         if SURVIVAL in tasks:
             curves = {name: weights[f"dps.{name}"] for name in _CURVES}
             reference = Reference(

@@ -133,7 +133,7 @@ def _signals(whole: np.ndarray, scans: Mapping[str, np.ndarray]) -> dict[str, fl
     depth = ndimage.distance_transform_edt(whole, _STEP_MM)
     rim, core = whole & (depth < _RIM_MM), depth >= _RIM_MM
     around = ~whole & (ndimage.distance_transform_edt(~whole, _STEP_MM) <= _AROUND_MM)
-    found = {}
+    found: dict[str, float] = {}
     for sequence, scores in scans.items():
         seen = ~np.isnan(scores)
         if seen[whole].mean() < MIN_COVERAGE or not ((core & seen).any() and (around & seen).any()):

@@ -188,7 +188,7 @@ class FittedDefault(FittedVolumetric):
             "normal": Normal(weights["mean"], weights["covariance"]),
             "by_grade": {name: weights[f"by_grade.{name}"] for name in MARKERS if f"by_grade.{name}" in weights},
             "imaging": weights["imaging"],
-            "network_name": state.settings.get("network", ""),
+            "network_name": state.settings["network"],
         }
 
 

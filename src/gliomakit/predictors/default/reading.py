@@ -16,7 +16,6 @@ from gliomakit.core.progress import Progress, silent
 from gliomakit.models.folder import Model, load_model
 from gliomakit.predictors.base import Evidence
 from gliomakit.predictors.default.measures import LARGEST_SCORE, MEASURES, SHARES, measure_patient
-from gliomakit.predictors.default.network import COLUMNS as NETWORK_COLUMNS
 from gliomakit.predictors.inputs import VOLUMES, measure_cohort, read_evidence, read_row_study, volumes_and_age
 from gliomakit.predictors.table import Table
 
@@ -109,7 +108,7 @@ def _anatomy(evidence: Evidence) -> Anatomy | None:
 
 def _from_columns(cohort: "DataFrame") -> Table:
     """Our own names come first, then PyRadiomics' names and the lobe."""
-    found = Table({name: _numbers(cohort, name) for name in (*VOLUMES, *MEASURES, *NETWORK_COLUMNS.values())})
+    found = Table({name: _numbers(cohort, name) for name in (*VOLUMES, *MEASURES)})
     median, high = _numbers(cohort, _T1C_MEDIAN), _numbers(cohort, _T1C_HIGH)
     # Z-scores may have been shifted so that the lowest is zero.
     is_raw = np.abs(high) > 2 * LARGEST_SCORE

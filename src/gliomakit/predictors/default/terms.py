@@ -16,6 +16,7 @@ OUTLINE, LOCATION, SCANS = "outline", "location", "scans"
 _DEEP = ("thalamus", "corpus callosum", "brainstem")
 # A tumour is named for each location that holds this share of it.
 _NAMED_SHARE = 0.25
+_LITTLE_ENHANCEMENT = 0.1
 
 
 @dataclass(frozen=True)
@@ -113,4 +114,5 @@ def _volumes(whole_ml: float, enhancing_ml: float) -> str:
         return f"volume {size}"
     if enhancing_ml < NON_ENHANCING_ML:
         return f"{'almost no' if enhancing_ml else 'no'} enhancement in {size}"
-    return f"enhancement in {max(enhancing_ml / whole_ml, 0.01):.0%} of {size}"
+    share = max(enhancing_ml / whole_ml, 0.01)
+    return f"{'only ' if share < _LITTLE_ENHANCEMENT else ''}{share:.0%} of {size} enhancing"
