@@ -58,6 +58,9 @@ class Reader:
             return {"volume": torch.from_numpy(volume).half(), "grid": grid}
         if not (cells := cells_of(evidence, self.encoder, self.settings.sequences)):
             return "the tumour is under a millimetre wide"
+        if not cells.given():
+            # The network would answer from little but the age.
+            return "there are no scans, and the mask does not tell enhancing tumour from the rest"
         views = {} if self.seed is None else {"views": augmented_views(cells, self.encoder, self.seed)}
         return {"volume": cells.table(self.encoder), "grid": cells.chosen.grid, "cells": cells, **views}
 
