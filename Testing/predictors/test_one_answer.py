@@ -85,6 +85,10 @@ def test_nothing_contradicts_what_was_entered(enhances, age, known):
         assert (markers["grade4"].status, markers["grade4"].call) != ("predicted", "grade 2-3")
     if types[GLIOBLASTOMA] == 1:
         assert survival.group == "high"
+    if known.get("idh") is False and survival.ranked_type == GLIOBLASTOMA:
+        assert survival.group != "low"
+    if markers["idh"].call == "wildtype":
+        assert markers["codel_1p19q"].call in ("intact", None) and markers["codel_1p19q"].status != "indeterminate"
 
     assert survival.ranked_type == max(types, key=types.get)
     assert sum(driver.contribution for driver in survival.drivers) == pytest.approx(survival.risk)
@@ -114,6 +118,20 @@ def test_a_proven_glioblastoma_is_ranked_among_glioblastomas():
     assert summary.survival_rows(old.survival)[2][0] == "Among glioblastomas"
     said = {driver.text: driver.contribution for driver in old.survival.drivers}
     assert min(said[text] for text in ("age 80", "grade 4", "biopsy only", "MGMT promoter unmethylated")) > 0
+
+
+@pytest.mark.parametrize("codeleted", [True, False])
+def test_a_young_patient_with_a_grade_2_tumour_ranks_low_within_its_type(codeleted):
+    young, old = (predict(False, age, idh=True, codel_1p19q=codeleted, grade=g) for age, g in ((28, "2"), (65, "3")))
+    assert young.survival.rank_in_type < 25 < 75 < old.survival.rank_in_type
+
+
+def test_a_likely_molecular_glioblastoma_is_not_put_in_the_low_risk_group():
+    result = predict(False, 30, idh=False, grade="3")
+    assert summary.answer(result).headline.startswith("Favours molecular glioblastoma")
+    assert result.survival.group is None
+    assert "possible_glioblastoma" in [flag.code for flag in result.flags]
+    assert predict(False, 30, idh=False, grade="3", tert=False, egfr=False, chr7_10=False).survival.group == "low"
 
 
 def test_a_molecular_glioblastoma_has_the_curve_of_grade_4_and_says_why():

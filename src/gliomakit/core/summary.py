@@ -92,6 +92,10 @@ def answer(result: Result) -> Answer | None:
         basis = "Predicted, given the entered pathology"
     else:
         basis = "Predicted, not pathology"
+    grade = result.markers.get("grade4")
+    # Otherwise the headline would seem to contradict the row of the grade.
+    if first in (GLIOBLASTOMA, ASTROCYTOMA_4) and grade and grade.status == "predicted" and grade.call != "grade 4":
+        basis += ". If grade 4, then likely by markers alone"
     return Answer(f"Favours {_short_type(first, result)}, {percent(chance)}{named}", runner_up, basis=basis)
 
 
@@ -205,6 +209,8 @@ def marker_details(result: Result | ModelResult) -> list[tuple[str, str]]:
     for name, found in shown_markers(result).items():
         validation = _validation(found.performance) if found.performance else None
         parts = [_thresholds(MARKERS[name], found), validation, found.note]
+        if name == "codel_1p19q" and found.call == "intact" and (found.probability or 0) > (found.lower_threshold or 1):
+            parts.insert(1, "Here it is called intact because IDH is called wildtype.")
         if text := " ".join(filter(None, parts)):
             rows.append((MARKERS[name].title, text + _named([found])))
     return rows

@@ -54,10 +54,14 @@ def not_predictable(model: str, reason: str | None) -> MarkerResult:
 def make_calls(
     bands: Mapping[str, Band], probabilities: Mapping[str, np.ndarray], mutant: np.ndarray | bool = True
 ) -> dict[str, np.ndarray]:
-    """Codeleted implies IDH-mutant, whose threshold may be the stricter. `mutant` stands in where IDH has no band."""
+    """Codeleted implies IDH-mutant, whose threshold may be the stricter. `mutant` stands in where IDH has no band.
+
+    A tumour that is called IDH-wildtype is thereby called intact.
+    """
     calls = {marker: band.calls(probabilities[marker]) for marker, band in bands.items()}
     if "codel_1p19q" in calls:
         calls["codel_1p19q"][(calls["codel_1p19q"] == 1) & (calls.get("idh", mutant) != 1)] = np.nan
+        calls["codel_1p19q"][np.equal(calls.get("idh", np.nan), 0) & ~np.isnan(probabilities["codel_1p19q"])] = 0
     return calls
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from gliomakit.core.flags import Flag
-from gliomakit.core.names import MARKERS, SURVIVAL
+from gliomakit.core.names import GLIOBLASTOMA, MARKERS, SURVIVAL
 from gliomakit.core.results import Driver, MarkerResult, NomogramResult, Status, Survival, WhoType
 from gliomakit.genotype.calls import MIMIC, NON_ENHANCING_ML, Band, make_calls, not_predictable
 from gliomakit.genotype.joint import Joint, build_joint
@@ -25,6 +25,11 @@ _UPDATED = Flag(
     "The known results have updated the rest. Validation metrics are for predictions without any.",
 )
 _NO_TYPE = Flag("no_who_type", "There is no WHO type, because IDH is neither known nor predictable from these inputs.")
+_NOT_LOW = Flag(
+    "possible_glioblastoma",
+    "There is no risk group. The curve is that of a low risk, but this IDH-wildtype tumour is most likely a "
+    "glioblastoma. The histology, TERT, EGFR and +7/-10 settle that.",
+)
 _REMEDIES = {"enhancing_ml": "Give a T1c, or draw the enhancing part.", "age": "Give the age."}
 _HISTOLOGY_ALONE = (
     "This is the grade under the microscope. The known markers can make the tumour WHO grade 4 without it."
@@ -137,6 +142,9 @@ def combine(
     survival = found.survival
     if survival and out_of_range:
         survival = replace(survival, group=None, rank_in_type=None, ranked_type=None)
+    if survival and survival.group == "low" and results.get("idh") is False and likeliest == GLIOBLASTOMA:
+        survival = replace(survival, group=None)
+        flags.append(_NOT_LOW)
     if survival is None and not default.abstained:
         reason = default.variant.reasons.get(SURVIVAL)
         flags.append(Flag("no_survival", f"Survival is not predicted, because {reason}."))

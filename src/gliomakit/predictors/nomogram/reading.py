@@ -8,7 +8,7 @@ from itertools import starmap
 
 import numpy as np
 
-from gliomakit.core.names import GLIOBLASTOMA, MARKERS, RESECTIONS
+from gliomakit.core.names import ASTROCYTOMA_4, GLIOBLASTOMA, MARKERS, RESECTIONS
 from gliomakit.core.results import Chart, CurvePoint, Driver
 from gliomakit.core.summary import marker_text, percent
 from gliomakit.genotype.joint import Joint
@@ -53,7 +53,7 @@ class Genotype:
     def within(self, who_type: str) -> "Genotype":
         """If the tumour were of this type."""
         members = classify(self.joint.states)[who_type]
-        mass, is_grade4 = self.joint.mass * members, (members & self.joint.states["grade4"]).any()
+        mass, is_grade4 = self.joint.mass * members, who_type in (GLIOBLASTOMA, ASTROCYTOMA_4)
         return replace(self, joint=replace(self.joint, mass=mass / mass.sum()), upgraded=members & is_grade4)
 
 
