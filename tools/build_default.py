@@ -6,13 +6,15 @@ from pathlib import Path
 import pandas as pd
 from build_volumetric import TERMS as TERMS_OF_VOLUMES
 from bundling import bundle, parser, run
-from default_cohort import add_arguments, training_cohort
+from default_cohort import add_arguments, lower_grade_folders, training_cohort
 
 from gliomakit.core.names import SURVIVAL
 from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.markers import marker_summary
 from gliomakit.evaluation.scores import sites
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.recipes import train
+from gliomakit.predictors.base import Json
 from gliomakit.predictors.default.network import SHARE
 from gliomakit.predictors.default.predictor import fit_default
 from gliomakit.predictors.default.reading import read_patients
@@ -37,7 +39,21 @@ def build(
     cohort = cohort[cohort.filter(RESULT_COLUMNS).notna().any(axis=1)]
     if held_out:
         held_out_scores(cohort).to_csv(held_out, index=False)
-    return bundle(with_network(train("default", cohort, scratch / "model", TrainOptions(terms=TERMS))), out)
+    model = with_network(train("default", cohort, scratch / "model", TrainOptions(terms=TERMS)))
+    scored = model.training_table("predictions")
+    assert scored is not None
+    further = {"lower_grade": within_lower_grade(scored[scored["id"].isin(lower_grade_folders(lower_grade))])}
+    card = replace(model.card, validation=model.card.validation | {"further": further})
+    return bundle(replace(model, card=card), out)
+
+
+def within_lower_grade(scored: pd.DataFrame) -> Json:
+    """Here the enhancement and the age tell least. 1p/19q is judged as it is shown once IDH is known to be mutant."""
+    mutant = scored[scored["idh"] == 1].drop(columns=f"call_{CODEL}", errors="ignore")
+    for source in ("pred", "baseline"):
+        mutant[f"{source}_{CODEL}"] /= mutant[f"{source}_idh"]
+    summaries = {"idh": marker_summary(scored, "idh"), CODEL: marker_summary(mutant, CODEL)}
+    return {marker: summary["pooled"] for marker, summary in summaries.items() if summary}
 
 
 def with_network(model: Model) -> Model:

@@ -1,6 +1,7 @@
 """The patients that the bundled `default` model learns from: five sources, joined into one row a patient."""
 
 import argparse
+import json
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,6 +14,8 @@ from gliomakit.cohort.read import read_cohort
 from gliomakit.cohort.rows import rows_of
 from gliomakit.core.names import MARKERS, SEQUENCES
 from gliomakit.imaging.study import Study
+from gliomakit.imaging.write import write_image
+from gliomakit.models.folder import load_model
 from gliomakit.pipeline.case import Case
 from gliomakit.predictors.base import Evidence
 from gliomakit.predictors.default.measures import MEASURES
@@ -36,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--studies", type=Path, required=True, help="a table of the 94 public studies at 1 mm")
     parser.add_argument("--lower-grade", type=Path, required=True, help="the lower-grade set's folder kaggle_3m")
     parser.add_argument(
-        "--cache", type=Path, default=Path("build/default"), help="for the measures; delete it when they change"
+        "--cache", type=Path, default=Path("build/default"), help="for prepared scans, masks and measures"
     )
 
 
@@ -44,13 +47,12 @@ def training_cohort(data: Path, studies: Path, lower_grade: Path, cache: Path) -
     """Each patient's results and measures. Where there are scans, the measures are those of the automatic mask."""
     names = ("volumes.csv", "features/flair_t1c.csv", "masks.csv", "cohort.csv")
     volumes, statistics, masks, scanned = (read_cohort(data / name) for name in names)
-    cache.mkdir(parents=True, exist_ok=True)
+    automatic = scanned_patients(studies, lower_grade, cache)[_MEASURED]
     if not (of_masks := cache / "masks.csv").exists():
-        _measured(masks).to_csv(of_masks)
+        _measured(masks[~masks["id"].isin(automatic.index)]).to_csv(of_masks)
 
     # The first source that has a measure gives it. An automatic mask takes nothing from the experts' masks.
     measures = _first_known(pd.read_csv(of_masks, index_col="id"), _measured(volumes), _measured(statistics))
-    automatic = _measure_scans(studies, lower_grade, cache / "scans.csv")
     measures = pd.concat([automatic, measures.drop(automatic.index, errors="ignore")])
 
     clinical = _first_known(
@@ -94,19 +96,36 @@ def scans_of(studies: Path, lower_grade: Path) -> Iterator[tuple[str, Callable[[
     rows = {row["id"]: row for row in rows_of(read_cohort(studies))}
     for patient, row in rows.items():
         yield patient, partial(read_row_study, row, SEQUENCES)
-    for folder in sorted(lower_grade.glob("TCGA_*")):
-        if (patient := "-".join(folder.name.split("_")[:3])) not in rows:
+    for patient, folder in lower_grade_folders(lower_grade).items():
+        if patient not in rows:
             yield patient, lambda folder=folder: read(folder)[0]
 
 
-def _measure_scans(studies: Path, lower_grade: Path, cached: Path) -> pd.DataFrame:
-    """The table is saved after each patient, because each takes seconds."""
-    table = pd.read_csv(cached, index_col="id") if cached.exists() else pd.DataFrame(columns=_MEASURED, dtype=float)
+def lower_grade_folders(root: Path) -> dict[str, Path]:
+    """By the id that the patient has in the other sources."""
+    return {"-".join(folder.name.split("_")[:3]): folder for folder in sorted(root.glob("TCGA_*"))}
+
+
+def scanned_patients(studies: Path, lower_grade: Path, cache: Path) -> pd.DataFrame:
+    """By id: the files of each patient's prepared scans and automatic mask, and the measures of those."""
+    masks = cache / f"segmenter-{load_model('segmenter').checksum[:12]}"
+    rows = []
     for patient, read in scans_of(studies, lower_grade):
-        if patient not in table.index:
-            case = Case.segmented(read(), options=_UNCHECKED)
-            assert case.mask
-            found = read_patient(Evidence(case.mask, case.mask.volumes(), scans=case.scans))
-            table.loc[patient] = [found[name][0] for name in table]
-            table.to_csv(cached, index_label="id")
-    return table
+        if not (stored := masks / f"{patient}.json").exists():
+            store_case(Case.segmented(read(), options=_UNCHECKED), cache / "prepared" / patient, stored)
+        rows.append({"id": patient, **json.loads(stored.read_bytes())})
+    return pd.DataFrame(rows).set_index("id")
+
+
+def store_case(case: Case, scans: Path, stored: Path) -> None:
+    """The prepared `scans` serve every segmenter. The mask is written beside the patient's `stored` row."""
+    assert case.mask and case.scans and case.scans.prepared
+    files = {name: scans / f"{name}.nii" for name in case.scans.prepared.images}
+    for name, path in files.items():
+        if not path.exists():
+            write_image(case.scans.prepared.images[name], path)
+    files["mask"] = stored.with_suffix(".nii.gz")
+    write_image(case.mask.image, files["mask"])
+    found = read_patient(Evidence(case.mask, case.mask.volumes(), scans=case.scans))
+    row = {name: str(path.resolve()) for name, path in files.items()} | {name: found[name][0] for name in _MEASURED}
+    stored.write_text(json.dumps(row | {"labels": "brats2023" if "t1c" in files else "whole", "trusted": True}))
