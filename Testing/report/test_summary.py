@@ -8,6 +8,7 @@ import pypdfium2 as pdfium
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from gliomakit import analyze
 from gliomakit.core.errors import GliomaError
@@ -18,6 +19,7 @@ from gliomakit.core.summary import answer
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.study import TumourMask
+from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.outputs import write_outputs, write_summary
 from gliomakit.report.slices import AXIAL, CORONAL, SAGITTAL, Slices
 from gliomakit.report.summary import MAX_NOTE_LENGTH, summarise
@@ -106,6 +108,56 @@ def test_a_notebook_gets_a_short_view_with_a_picture_and_a_table_of_one_row(anal
     assert "<svg" in analysis.result._repr_html_() and len(repr(analysis)) < 300
     (row,) = analysis.to_frame().to_dict("records")
     assert (row["id"], row["whole_ml"]) == ("Board 7", analysis.result.volumes_ml.whole)
+
+
+def test_control_characters_reach_neither_a_page_nor_a_terminal(analysis):
+    summary = summarise(analysis.result, "P\udcff1", "Plan:\r\n\x1b[2Jbiopsy\tfirst\x00")
+    assert (summary.title, summary.note) == ("P 1", "Plan:\n [2Jbiopsy first")
+
+
+def test_a_marker_names_what_speaks_for_its_call_though_more_speaks_against_it(analysis):
+    contributions = {"age 30": 1.5, "frontal": 0.9, "sharp margin": 0.5, "necrosis": -0.4, "round": 0.01}
+    marker = MarkerResult("predicted", 0.2, "wildtype", drivers=[Driver(*one) for one in contributions.items()])
+    (row,) = summarise(replace(analysis.result, markers={"idh": marker})).markers
+    assert row.reasons == ["For wildtype: necrosis (-0.4)", "For mutant: age 30 (+1.5), frontal (+0.9)"]
+
+
+def test_an_empty_mask_that_was_given_is_no_finding(analysis):
+    empty = TumourMask(Image(np.zeros_like(analysis.mask.image.array), analysis.mask.image.grid))
+    summary = summarise(predict(empty))
+    assert (summary.answer.headline, summary.flags, summary.volumes) == ("The mask is empty", [], [])
+
+
+def test_an_expected_dice_is_given_once(analysis):
+    good = summarise(replace(analysis.result, quality=0.91))
+    assert "expected Dice 0.91" in " ".join(good.details)
+    flag = Flag("low_quality", "Its expected Dice is only 0.61.")
+    poor = summarise(replace(analysis.result, quality=0.61, flags=[flag]))
+    assert pages(summary_pdf([poor]))[0].count("0.61") == 1
+
+
+@pytest.mark.parametrize("stored", ["as scanned", "with undershoot", "z-scored"])
+def test_enhancement_stands_out_from_a_grey_brain_however_the_values_are_stored(stored):
+    study, mask = phantom_with_truth()
+    t1c = study.images["t1c"]
+    values, brain = t1c.array.astype(np.float32), t1c.array > 0
+    if stored == "with undershoot":
+        values[brain & ~ndimage.binary_erosion(brain) & (np.indices(brain.shape)[1] % 8 == 0)] = -5
+    elif stored == "z-scored":
+        values[brain] = (values[brain] - values[brain].mean()) / values[brain].std()
+    slices = Slices.of({"t1c": Image(values, t1c.grid)}, mask)
+    grey = np.asarray(slices.scan_strip("t1c", range(slices.grid.size[2]))).reshape(slices.grid.shape)
+    assert np.median(grey[slices.labels == COMPARTMENTS["enhancing"].label]) > 180
+    assert 70 < np.median(grey[grey > 0]) < 135 and grey[0, 0, 0] == 0
+
+
+def test_each_of_three_foci_is_in_one_of_the_planes():
+    grid = Grid((60, 60, 60), (1.0,) * 3)
+    labels, foci = np.zeros(grid.shape, np.uint8), [np.s_[2:22], np.s_[28:40], np.s_[48:56]]
+    for span in foci:
+        labels[span, span, span] = COMPARTMENTS["enhancing"].label
+    centre = Slices.of({}, TumourMask(Image(labels, grid))).centre
+    assert all(span.start <= level < span.stop for span, level in zip(foci, centre, strict=True))
 
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])

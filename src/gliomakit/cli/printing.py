@@ -15,7 +15,7 @@ def print_result(result: Result, study_id: str | None = None, note: str | None =
     summary = summarise(result, study_id, note)
     out.print(f"\n{'. '.join([summary.title, *summary.details])}.\n")
     if answer := summary.answer:
-        out.print(answer.headline, style="bold")
+        out.print(answer.headline, style="bold green" if answer.entered else "bold")
         out.print("".join(f"{line}.\n" for line in (answer.runner_up, answer.basis) if line))
     for flag in summary.flags:
         out.print(f"! {flag}\n", style="yellow")
@@ -24,7 +24,7 @@ def print_result(result: Result, study_id: str | None = None, note: str | None =
         out.print(f"\nFindings: {summary.findings}")
     if rows := [*summary.markers, *summary.survival]:
         out.print()
-        print_table((row.title, row.text, ", ".join(row.drivers)) for row in rows)
+        print_table((row.title, "\n  ".join([row.text, *row.reasons])) for row in rows)
     if summary.note:
         out.print(f"\nNote: {summary.note}")
     for section in detail_sections(result) if verbose else ():

@@ -8,26 +8,29 @@ from typing import Self
 
 import numpy as np
 from PIL import Image as Picture
+from scipy import ndimage
 
 from gliomakit.core.names import COMPARTMENTS
 from gliomakit.imaging.geometry import block_around, corners, upright
 from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import TumourMask
+from gliomakit.measures.extent import FOCUS_ML
+from gliomakit.measures.tumour import CORE_ML, CORE_SHARE
 
 Colour = tuple[int, int, int]
 # The axis of the array that each plane cuts across.
 AXIAL, CORONAL, SAGITTAL = range(3)
 # A larger field of view is shown with voxels of more than 1 mm.
 _MOST_VOXELS = 256
-# The tumour's core places the planes if it has this volume or this share of the whole. Oedema spreads far from it.
-_CORE_ML, _CORE_SHARE = 1.0, 0.1
 _OVERLAY_LEVELS, _OVERLAY_OPACITY = 16, 0.8
+_SPARSE = np.s_[::2, ::2, ::2]
+_HEADROOM = 1.15
 
 
 @dataclass(frozen=True)
 class Slices:
-    """Scans and a mask on one upright grid. `centre` is the z, y, x index of the planes with the most tumour."""
+    """Scans and a mask on one upright grid. `centre` is the z, y, x index of three planes through the tumour."""
 
     grid: Grid
     scans: dict[str, np.ndarray]
@@ -49,11 +52,18 @@ class Slices:
             labels = _placed(mask.image.crop(bounding_box(mask.image.array)), grid, nearest=True)
         if labels.any():
             centre = _centre(labels, grid.voxel_ml)
-        windows = {name: _t1c_window(scan, labels) if name == "t1c" else _window(scan) for name, scan in scans.items()}
+        windows = {name: (_t1c_window if name == "t1c" else _window)(scan, labels) for name, scan in scans.items()}
         return cls(grid, scans, labels, centre, windows)
 
     def plane(
-        self, sequence: str | None, axis: int, pixels: int, fill: float = 0.0, *, inner_borders: bool = True
+        self,
+        sequence: str | None,
+        axis: int,
+        pixels: int,
+        fill: float = 0.0,
+        *,
+        inner_borders: bool = True,
+        width: int = 1,
     ) -> Picture.Image:
         """A square picture through the tumour, with the mask outlined and filled to opacity `fill`."""
 
@@ -68,7 +78,7 @@ class Slices:
         size = (max(round(labels.shape[1] * scale), 1), max(round(labels.shape[0] * scale), 1))
         picture = Picture.fromarray(grey).resize(size, Picture.Resampling.BICUBIC).convert("RGB")
         enlarged = np.asarray(Picture.fromarray(labels).resize(size, Picture.Resampling.NEAREST))
-        outline = _outline(enlarged, fill, inner_borders).convert("RGBA")
+        outline = _outline(enlarged, fill, inner_borders, width).convert("RGBA")
         picture.paste(outline, mask=outline)
         square = Picture.new("RGB", (pixels, pixels))
         square.paste(picture, ((pixels - size[0]) // 2, (pixels - size[1]) // 2))
@@ -100,7 +110,9 @@ class Slices:
 
     def _grey(self, sequence: str, values: np.ndarray) -> np.ndarray:
         black, white = self.windows[sequence]
-        return ((values.astype(np.float32) - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
+        grey = ((values.astype(np.float32) - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
+        # The background is 0, which in a z-scored scan lies in the middle of the window.
+        return grey * (values != 0)
 
 
 def slice_picture(image: Image, mask: TumourMask, *, pixels: int = 360, fill: float = 0.0) -> Picture.Image:
@@ -124,43 +136,63 @@ def _placed(image: Image, grid: Grid, nearest: bool = False) -> np.ndarray:
 
 
 def _centre(labels: np.ndarray, voxel_ml: float) -> tuple[int, ...]:
+    """Each plane cuts the most tumour, unless it is needed for a focus that the planes before it have missed."""
     box = bounding_box(labels)
-    whole = labels[box] > 0
-    core = whole & (labels[box] != COMPARTMENTS["oedema"].label)
-    enough = min(_CORE_ML / voxel_ml, _CORE_SHARE * np.count_nonzero(whole))
-    region = core if np.count_nonzero(core) >= enough else whole
-    areas = (np.count_nonzero(region, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
-    return tuple(span.start + int(area.argmax()) for span, area in zip(box, areas, strict=True))
+    labels = labels[box]
+    foci = ndimage.label(labels, np.ones((3, 3, 3)))[0]
+    voxels = np.bincount(foci[foci > 0])
+    missed = [number for number in np.argsort(-voxels) if voxels[number] * voxel_ml >= FOCUS_ML]
+    centre = []
+    for axis in (AXIAL, CORONAL, SAGITTAL):
+        pictured = labels * (foci == missed[0]) if missed and axis != AXIAL else labels
+        areas = np.count_nonzero(np.moveaxis(_main_region(pictured, voxel_ml), axis, 0), axis=(1, 2))
+        level = int(areas.argmax())
+        missed = [number for number in missed if number not in foci.take(level, axis)]
+        centre.append(box[axis].start + level)
+    return tuple(centre)
+
+
+def _main_region(labels: np.ndarray, voxel_ml: float) -> np.ndarray:
+    """The core if it has some size, since oedema spreads far from it, and otherwise the whole tumour."""
+    whole = labels > 0
+    core = whole & (labels != COMPARTMENTS["oedema"].label)
+    enough = min(CORE_ML / voxel_ml, CORE_SHARE * np.count_nonzero(whole))
+    return core if np.count_nonzero(core) >= enough else whole
 
 
 def _tissue(scan: np.ndarray) -> np.ndarray:
+    """Values below 0 are tissue too: interpolation and z-scoring both leave them."""
     sample = scan[::4, ::4, ::4]
-    tissue = sample[sample > min(sample.min(), 0)]
+    tissue = sample[sample != 0]
     return tissue if tissue.size else np.zeros(1)
 
 
-def _window(scan: np.ndarray) -> tuple[float, float]:
-    tissue = _tissue(scan)
-    return min(float(tissue.min()), 0), float(np.percentile(tissue, 99.7))
+def _window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """A bright tumour stays short of white, so that its texture and its outline show."""
+    dark, bright = np.percentile(_tissue(scan), [1, 99.7])
+    black, tumour = min(float(dark), 0), scan[_SPARSE][labels[_SPARSE] > 0]
+    if tumour.size:
+        bright = max(bright, black + _HEADROOM * (np.percentile(tumour, 95) - black))
+    return black, float(bright)
 
 
 def _t1c_window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """Fluid is black and normal brain dark grey, which leaves the upper half of the scale to enhancement."""
     fluid, brain, vessels = np.percentile(_tissue(scan), [1, 50, 99.7])
-    sparse = np.s_[::2, ::2, ::2]
-    enhancing = scan[sparse][labels[sparse] == COMPARTMENTS["enhancing"].label]
+    enhancing = scan[_SPARSE][labels[_SPARSE] == COMPARTMENTS["enhancing"].label]
     white = np.percentile(enhancing, 90) if enhancing.size else vessels
     span = brain - fluid
     return float(fluid), float(np.clip(white, fluid + 2 * span, fluid + 3 * span))
 
 
-def _outline(labels: np.ndarray, fill: float, inner_borders: bool = True) -> Picture.Image:
+def _outline(labels: np.ndarray, fill: float, inner_borders: bool = True, width: int = 1) -> Picture.Image:
     """Each compartment is outlined on its side of any border with one that it lies within."""
     shades, inside = labels.copy(), labels > 0
     palette = [(0, 0, 0, 0)] * 8
+    steps = [*range(-width, 0), *range(1, width + 1)]
     for compartment in COMPARTMENTS.values():
         own, edge_shade = labels == compartment.label, 4 + compartment.label
-        interior = np.logical_and.reduce([np.roll(inside, step, axis) for step in (-1, 1) for axis in (0, 1)])
+        interior = np.logical_and.reduce([np.roll(inside, step, axis) for step in steps for axis in (0, 1)])
         shades[own & ~interior] = edge_shade
         palette[compartment.label] = (*compartment.colour, round(255 * fill))
         palette[edge_shade] = (*compartment.colour, 255)

@@ -65,7 +65,7 @@ def _own_prediction(prediction: ModelResult) -> Section:
         rows = [(line[0], ", ".join(filter(None, line[1:]))) for line in wording.marker_rows(prediction)]
         rows += [("WHO 2021 type", prediction.who_type.name)] if prediction.who_type else []
         rows += model_results.group_rows(prediction)
-    return Section(f"{model_results.title(prediction)}, by itself", rows, " ".join(prediction.notes))
+    return Section(model_results.title(prediction) + (", by itself" if rows else ""), rows, " ".join(prediction.notes))
 
 
 def _provenance_rows(provenance: Provenance) -> Rows:

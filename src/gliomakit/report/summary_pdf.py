@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gliomakit.core.names import DISCLAIMER
 from gliomakit.report.summary import DRIVERS_SHOWN, Row, Summary
@@ -43,16 +43,19 @@ class _Limits:
     flags: int = MOST_WORDS
 
 
-# A crowded page gives way in this order, so that flags go last.
+# A crowded page gives way in this order. The findings end with atlas distances, which go early, and flags go last.
 _CUTS: tuple[dict[str, int], ...] = (
     {},
     {"drivers": 2},
     {"note": 90},
     {"drivers": 1},
     {"findings": 90},
-    {"findings": 60},
-    {"findings": 30},
+    {"findings": 75},
     {"note": 50},
+    {"findings": 60},
+    {"note": 35},
+    {"findings": 45},
+    {"findings": 30},
     {"each_flag": 25},
     {"note": 25},
     {"each_flag": 16},
@@ -70,13 +73,17 @@ def summary_pdf(summaries: Sequence[Summary]) -> bytes:
     """One page for each summary, of at most `MOST_WORDS` words."""
     import typst
 
-    pages = [asdict(_fitted(summary)) for summary in summaries]
-    content = json.dumps({"pages": pages, "disclaimer": DISCLAIMER, "mark": MARK}, ensure_ascii=False)
-    # A byte of a file's name that is not UTF-8 can reach an id, and no PDF can hold it.
+    pages = [_fitted(summary) for summary in summaries]
+    content = json.dumps({"pages": pages, "disclaimer": DISCLAIMER, "mark": MARK}, ensure_ascii=False, default=_fields)
+    # A byte of a file's name that is not UTF-8 can reach a flag, and no PDF can hold it.
     content = content.encode(errors="replace").decode()
     fonts = _fonts(with_system=bool(_OTHER_SCRIPT.search(content)))
     template = files("gliomakit.report").joinpath("templates/summary.typ").read_bytes()
     return typst.compile(template, font_paths=fonts, sys_inputs={"content": content})
+
+
+def _fields(record: object) -> dict[str, Any]:
+    return vars(record) | ({"reasons": record.reasons} if isinstance(record, Row) else {})
 
 
 @cache
@@ -99,7 +106,11 @@ def _fitted(summary: Summary) -> Summary:
         page = _within(summary, limits)
         if _words(page) <= MOST_WORDS:
             break
-    return page
+    # The last cut may have freed more than was needed. The reader's own words get that room.
+    spare = MOST_WORDS - _words(page)
+    if page.note == summary.note or spare <= 1:
+        return page
+    return _within(summary, replace(limits, note=len(_WORD.findall(page.note)) + spare - 1))
 
 
 def _within(summary: Summary, limits: _Limits) -> Summary:
@@ -148,5 +159,5 @@ def _texts(page: Summary) -> list[str]:
     texts = [DISCLAIMER, page.title, *page.details, *page.flags, page.findings, page.note, *page.footnotes]
     texts += [page.answer.basis, page.answer.headline, page.answer.runner_up] if page.answer else []
     texts += [title for title, _ in page.legend] + [text for pair in page.volumes for text in pair]
-    texts += [text for row in (*page.markers, *page.survival) for text in (row.title, row.text, *row.drivers)]
+    texts += [text for row in (*page.markers, *page.survival) for text in (row.title, row.text, *row.reasons)]
     return texts + re.findall(r"<text[^>]*>([^<]*)", page.planes + page.curve)

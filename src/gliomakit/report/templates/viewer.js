@@ -7,7 +7,13 @@ function show() {
 slider.addEventListener("input", show);
 // A touchpad sends many small steps, and a wheel a few large ones.
 let turned = 0;
-viewer.querySelector(".panes").addEventListener("wheel", (event) => {
+const panes = viewer.querySelector(".panes");
+panes.addEventListener("wheel", (event) => {
+  // The wheel still moves the page until the slices are in view, and again after the last one. With Ctrl, it zooms.
+  const box = panes.getBoundingClientRect();
+  const isHidden = event.deltaY > 0 ? box.bottom > innerHeight + 1 : box.top < -1;
+  const isLast = slider.value === (event.deltaY > 0 ? slider.min : slider.max);
+  if (isHidden || isLast || event.ctrlKey || !event.cancelable) return;
   event.preventDefault();
   turned += event.deltaMode ? 40 * event.deltaY : event.deltaY;
   if (Math.abs(turned) >= 40) {
