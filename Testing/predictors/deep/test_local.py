@@ -9,6 +9,7 @@ from support.imaging import reoriented
 from support.networks import planted_cohort, planted_scans
 
 from gliomakit.cohort.read import read_cohort
+from gliomakit.core.names import ALL_REGIONS
 from gliomakit.core.progress import silent
 from gliomakit.core.training import TrainOptions
 from gliomakit.imaging.image import Image
@@ -85,6 +86,8 @@ def test_the_overlays_add_up_to_the_change_in_log_odds(ensemble):
 
 def test_the_order_of_a_masks_axes_changes_nothing(ensemble):
     evidence, _ = planted_scans(True, 99)
+    # Without scans, a mask is read only if it shows the enhancing tumour.
+    evidence = replace(evidence, mask=replace(evidence.mask, regions=ALL_REGIONS))
     turned = replace(evidence, mask=replace(evidence.mask, image=reoriented(evidence.mask.image, "SAR")))
     for scans in (evidence.scans, None):
         one, other = (ensemble.read_patient(replace(each, scans=scans), None) for each in (evidence, turned))
