@@ -1,4 +1,4 @@
-"""The figures of docs/anatomy-model.md.
+"""The anatomy model's figures, as README.md in this folder gives them.
 
 python Testing/Benchmarks/anatomy_model.py DATA COHORT OUT [--model MODEL]
 

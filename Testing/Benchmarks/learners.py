@@ -1,4 +1,4 @@
-"""The recipes' figures on the public TCGA tables, as docs/learner-figures.md gives them.
+"""The recipes' figures on the public TCGA tables, as README.md here gives them.
 
 python Testing/Benchmarks/learners.py DATA (all | RUN ...)
 """

@@ -7,6 +7,24 @@ import typer
 
 command = typer.Typer(help="List the bundled models, or import a published one.", rich_markup_mode=None)
 
+_IMPORT_NOTES = """
+The network is recognised from its parameters, and nothing is downloaded. For mmFormer, take the file that the
+repository YaoZhang93/mmFormer links to.
+
+\b
+Weights         Input order         Missing sequences  Windows             Fine-tuning
+MONAI's bundle  T1c, T1, T2, FLAIR  Refused            240 x 240 x 160 mm  No
+mmFormer        FLAIR, T1c, T1, T2  Accepted           128 mm cubes        By the mmformer recipe
+
+Each network gets the prepared study, normalised as its authors do. Labels follow GliomaKit's rules, so small or
+uncertain foci are dropped. Both were trained on BraTS 2018, which includes TCGA patients. An evaluation cannot leave
+those out, so its metrics on them are too good.
+
+A file that holds anything but plain data is refused, as are TorchScript and a file of over 2 GB when unpacked. So is a
+bundle whose metadata states other inputs. A missing, extra, misshapen or non-finite parameter is named. The weights may
+lie under state_dict, model_state_dict, model, network or net, and their names may start with "module.".
+"""
+
 
 @command.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context) -> None:
@@ -28,7 +46,7 @@ def list_models() -> None:
     print_table(rows, ("Name", "Recipe", "Inputs", "Outputs", "Trained on"))
 
 
-@command.command("import")
+@command.command("import", epilog=_IMPORT_NOTES)
 def import_weights(
     source: Annotated[
         Path,

@@ -10,6 +10,78 @@ from gliomakit.core.names import SURVIVAL
 from gliomakit.core.targets import OWN_TARGET
 from gliomakit.core.training import TrainOptions
 
+NOTES = """
+Give each setting as --set NAME=VALUE, with commas between the items of a list. The model's card records the settings
+that were used. The learners' settings are in the docstrings of gliomakit.predictors.tabular.
+
+The segmenter, mmformer and cascade recipes share their cases, augmentation, loss and these settings. Each row needs a
+mask and scans. A whole-tumour mask trains only the whole tumour. A model accepts only sequences that it was trained on.
+
+\b
+Setting        Meaning
+preset         cpu or cuda, by default the device's. mmformer and cascade also have paper.
+learning_rate  With --from, it is at most 0.0003 by default.
+weight_decay   0.15 for segmenter, and 0.05 for the others
+muon           Convolutions learn by Muon, which needs fewer steps. The rest learns by AdamW.
+echoes         Each patch is shown this often, with other contrasts and sequences.
+growing        The first 85% of the steps take smaller patches.
+fixed_norms    Batch norms keep their statistics. With --from, this is the default.
+compiled       Use torch.compile, which needs a C compiler.
+second_look    Segment from coarse to fine, in two passes.
+stop_share     Keep this share of the patients aside, and stop when their loss stalls.
+widths         segmenter: the channels at each level
+voxel_mm       mmformer, cascade: the voxel size. Over 1, no noise, blur or thick slices are added.
+filters        mmformer, cascade: the channels of the first level
+levels         mmformer: the number of levels
+width, hidden  mmformer: the sizes of the transformers
+heads          mmformer: their attention heads
+regularised    mmformer: how many sequences must also segment alone in each step
+as_published   mmformer: the authors' padding, background and token order, which their weights need
+slices         cascade: the slices that are taken from each patch, in each plane
+blocks         cascade: the residual blocks at each of the two finer scales
+dilations      cascade: one residual block for each, at the coarsest scale
+
+The multitask and pdnet recipes have these settings. With --from, the parent's inputs and architecture stay, and an
+output with too few results in your cohort is dropped. Without ages in the cohort, age is turned off.
+
+\b
+Setting        Meaning
+preset         paper, or small for a CPU. multitask also has local (the bundled model's) and masks.
+tasks          Any markers, and for multitask also survival. One task gives a single-task model.
+sequences      The images to read
+surroundings   Keep the scans outside the tumour.
+mask, age      Also read the whole and enhancing masks, or the age.
+size, spacing  The field in x, y, z voxels, and their size in mm
+crop           Crop a tumour that is larger than the field, instead of shrinking it.
+network        resnet, densenet or pdnet, and for multitask also local
+width          The channels of the first layer
+strides        The strides of the ResNet's four stages
+blocks         The layers of each dense block
+hidden         The hidden units of each marker's head. 0 gives a linear head.
+pooling        Average the features over the field, or over the tumour.
+focal          The exponent of the focal loss. 0 gives cross-entropy.
+distil         Also learn from a simpler model: default for network=local, and otherwise volumetric.
+learning_rate  With --from, it is 0.0002 by default.
+stop_share     As for the segmenters
+show_unproven  Show the number, but no call, of a marker that failed validation.
+new_patients   A parent without a list of patients has met none of yours, so validation is possible.
+
+A nomogram needs 30 adults and 20 events for each endpoint, and a category needs five patients. If it takes an input
+that an analysis may lack, a second nomogram is fitted without that input.
+
+\b
+Setting         Meaning
+preset          default, paper, or prognosis (the bundled model's)
+candidates      The columns to try. Text, and columns of 0 and 1, are categories.
+alpha           The P value under which a term stays, 0.05 by default
+coverage        The share of patients for whom a candidate must be known, 0.75 by default
+stepwise        With no, all weak terms are dropped at once, as in the paper.
+assume_unknown  Average over an unknown value, instead of leaving its patient out.
+
+The anatomy recipe needs --set atlas=FILE and --set template=FILE. They are CerebrA and the skull-stripped, symmetric
+ICBM152 T1, which are not bundled. Each row needs scans and a mask of the whole tumour.
+"""
+
 
 @takes_cohort_options
 def command(
