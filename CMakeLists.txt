@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20...3.28 FATAL_ERROR)
 
 project(GliomaKit)
 
-# Whoever publishes the extension fills in these three: see docs/packaging.md.
+# Whoever publishes the extension fills in these three: see docs/developing.md.
 set(EXTENSION_HOMEPAGE "")
 set(EXTENSION_ICONURL "")
 set(EXTENSION_SCREENSHOTURLS "")

@@ -1,21 +1,24 @@
-"""What the README and docs/ link to and tell the reader to type exists."""
+"""The manual builds, is short and current, and what it links to and tells the reader to type exists."""
 
+import json
 import pkgutil
 import re
 from functools import cache
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
+from support.tools import tool
 from typer.main import get_command
 
+from gliomakit import __version__
 from gliomakit.cli.main import app
 from gliomakit.pipeline.recipes import RECIPES
 
-ROOT = Path(__file__).resolve().parents[1]
-README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
+manual = tool("manual/pages")
+ROOT, DOCS, PAGES = manual.ROOT, manual.DOCS, manual.PAGES
+README, INDEX = ROOT / "README.md", DOCS / "index.md"
+MOST_WORDS = 22_000
 OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 NAME = re.compile(r"[a-z]+")
 GLIOMA = get_command(app)
@@ -111,8 +114,51 @@ def test_files_and_python_names_exist(page):
         pkgutil.resolve_name(name)
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(PAGES) - {README} - {file for file, _ in links(README)} == set()
+@pytest.mark.parametrize("contents", [README, INDEX], ids=lambda page: page.name)
+def test_every_page_is_listed(contents):
+    assert set(PAGES) - {README, INDEX} - {file for file, _ in links(contents)} == set()
+
+
+@each_page
+def test_generated_parts_are_current(page):
+    text = page.read_text(encoding="utf-8")
+    assert text.count("<!-- generated:") == len(manual.GENERATED.findall(text))
+    assert text == manual.with_generated_parts(text), "Run: python3 run.py manual update"
+
+
+def test_only_written_words_are_counted():
+    page = "# A title\n\n<!-- generated: a.b -->\nNot these.\n<!-- end -->\n\n| One | `two` |\n| --- | --- |\n"
+    assert manual.written_words(page) == 4
+
+
+def test_the_manual_is_short():
+    words = {page.name: manual.written_words(page.read_text(encoding="utf-8")) for page in DOCS.glob("*.md")}
+    assert sum(words.values()) <= MOST_WORDS, words
+
+
+def test_the_code_names_only_pages_that_exist():
+    folders = ("src", "tools", "Testing", ".ci", "CMake")
+    files = [*ROOT.glob("*"), *(path for folder in folders for path in (ROOT / folder).rglob("*"))]
+    texts = [path for path in files if path.is_file() and path.suffix in ("", ".py", ".json", ".md", ".toml", ".txt")]
+    named = {name.decode() for path in texts for name in re.findall(rb"docs/[\w-]+\.md", path.read_bytes())}
+    assert named and {name for name in named if not (ROOT / name).exists()} == set()
+
+
+def test_the_site_builds_and_needs_no_network(tmp_path):
+    first_page = tool("manual/website").build(tmp_path)
+
+    search = json.loads((tmp_path / "searchindex.js").read_text("utf-8").removeprefix("Search.setIndex(")[:-1])
+    assert {f"docs/{page.stem}" for page in DOCS.glob("*.md")} <= set(search["docnames"])
+    assert {"dicom", "idh", "dice", "nomogram", "slurm"} <= set(search["terms"])
+    assert 'class="reference internal" href="limits.html"' in first_page.read_text("utf-8")
+    loads_from_afar = re.compile(r"""(?:<(?:script|link|img)[^>]*(?:src|href)=|url\(|@import )["']?(?:https?:)?//""")
+    files = [*tmp_path.rglob("*.html"), *tmp_path.rglob("*.css")]
+    assert [file.name for file in files if loads_from_afar.search(file.read_text("utf-8"))] == []
+
+
+def test_one_version_is_stated_everywhere():
+    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)[1] == __version__
 
 
 def test_every_recipe_and_bundled_model_is_listed():

@@ -1,4 +1,4 @@
-"""The made-up files that docs/survival.md names."""
+"""The made-up files that the survival module's tests read."""
 
 from support.volumetric import made_up_cohort
 

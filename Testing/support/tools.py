@@ -9,6 +9,7 @@ TOOLS = Path(__file__).parents[2] / "tools"
 
 def tool(name):
     """They import each other as they do when run, from their own folder."""
-    if str(TOOLS) not in sys.path:
-        sys.path.append(str(TOOLS))
-    return import_module(name)
+    script = TOOLS / name
+    if str(script.parent) not in sys.path:
+        sys.path.append(str(script.parent))
+    return import_module(script.name)

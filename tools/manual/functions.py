@@ -56,24 +56,58 @@ PUBLIC = {
         "evaluation.details.details",
     ),
 }
+# By heading, the classes whose methods Slicer's console offers.
+CONSOLE = {
+    "Both logic classes": ("scene.logic.CaseLogic",),
+    "GliomaGenotyperLogic": ("scene.logic.GenotyperLogic", "panels.console.GliomaGenotyperLogic"),
+    "GliomaSurvivalLogic": ("scene.logic.SurvivalLogic",),
+}
+_ABOUT_THE_CONSOLE = (
+    "Import the classes as `from GliomaGenotyper import GliomaGenotyperLogic` and "
+    "`from GliomaSurvival import GliomaSurvivalLogic`. They share one case and one worker. "
+    "[Working in 3D Slicer](slicer.md#the-console) has examples."
+)
 
 
 def reference() -> str:
-    package = griffe.load("gliomakit", search_paths=[ROOT / "src"], docstring_parser="google", allow_inspection=False)
+    package = griffe.load("gliomakit", search_paths=[ROOT / "src"], allow_inspection=False)
     parts = []
     for heading, names in PUBLIC.items():
         parts.append(f"## {heading}")
         for name in names:
             parts += [f"### gliomakit.{name}", *_entry(name.rpartition(".")[2], package[name])]
+    parts += ["## Slicer's console", _ABOUT_THE_CONSOLE]
+    for heading, names in CONSOLE.items():
+        calls = [call for name in names for call in package[name].functions.values() if _is_public(call)]
+        parts += [f"### {heading}", table(("Call", "What it does"), map(_row, calls))]
     return "\n\n".join(parts)
 
 
-def _entry(name: str, found: griffe.Function | griffe.Class) -> Iterator[str]:
+def _is_public(method: griffe.Function) -> bool:
+    # Slicer itself calls getParameterNode.
+    return not method.name.startswith("_") and method.name != "getParameterNode"
+
+
+def _row(method: griffe.Function) -> tuple[str, str]:
+    sentences = []
+    for section in _sections(method):
+        if isinstance(section, griffe.DocstringSectionParameters):
+            sentences += [f"`{one.name}`: {prose(one.description)}" for one in section.value]
+        else:
+            sentences += _paragraphs(section.value)
+    return f"`{_signature(method.name, method.parameters)}`", "<br>".join(sentences)
+
+
+def _sections(found: griffe.Function | griffe.Class) -> list[griffe.DocstringSection]:
     if found.docstring is None:
         raise ValueError(f"{found.path} has no docstring.")
+    return found.docstring.parse("google", warnings=False)
+
+
+def _entry(name: str, found: griffe.Function | griffe.Class) -> Iterator[str]:
     if found.is_function:
-        yield fence("text", _signature(name, found.parameters))
-    for section in found.docstring.parsed:
+        yield fence("text", textwrap.fill(_signature(name, found.parameters), 88, subsequent_indent="    "))
+    for section in _sections(found):
         if isinstance(section, griffe.DocstringSectionParameters | griffe.DocstringSectionAttributes):
             title = "Parameter" if isinstance(section, griffe.DocstringSectionParameters) else "Attribute"
             yield table((title, "Meaning"), [(f"`{one.name}`", prose(one.description)) for one in section.value])
@@ -89,6 +123,8 @@ def _signature(name: str, parameters: griffe.Parameters) -> str:
     """Without the annotations, whose aliases would tell a reader less than the table does."""
     words: list[str] = []
     for one in parameters:
+        if one.name == "self":
+            continue
         if one.kind is griffe.ParameterKind.keyword_only and "*" not in words:
             words.append("*")
         if one.kind is griffe.ParameterKind.var_keyword:
@@ -98,7 +134,7 @@ def _signature(name: str, parameters: griffe.Parameters) -> str:
         else:
             is_literal = isinstance(one.default, str | griffe.ExprTuple)
             words.append(f"{one.name}={one.default if is_literal else '...'}")
-    return textwrap.fill(f"{name}({', '.join(words)})", 88, subsequent_indent="    ")
+    return f"{name}({', '.join(words)})"
 
 
 def _paragraphs(text: str) -> Iterator[str]:

@@ -170,6 +170,7 @@ class CaseLogic:
         return self.case.sequences
 
     def segmentationNode(self) -> Any | None:
+        """The node of the case's mask, or None if it has no mask yet."""
         return self.case.segmentation
 
     def segmentId(self, compartment: str) -> str | None:
@@ -335,6 +336,7 @@ class GenotyperLogic(CaseLogic):
         return self.session.wait(maps.compute(self.session, series, settings, **options), progress)
 
     def mapNodes(self) -> dict[str, Any]:
+        """The volume nodes of the maps that were computed last, by name."""
         return maps.map_nodes(self.case)
 
     def mapValues(self) -> list[Json]:
@@ -412,6 +414,7 @@ class GenotyperLogic(CaseLogic):
         self.session.wait(Worklist.of(self.session).accept())
 
     def rejectCase(self) -> None:
+        """Mark the open case's mask as unusable."""
         Worklist.of(self.session).reject()
 
     def closeWorklist(self) -> None:
