@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from support import omics, physiology
 
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.write import write_image
-from support import omics, physiology
 
 ROOT = Path(__file__).parents[2]
 

@@ -78,14 +78,15 @@ def reference() -> str:
             parts += [f"### gliomakit.{name}", *_entry(name.rpartition(".")[2], package[name])]
     parts += ["## Slicer's console", _ABOUT_THE_CONSOLE]
     for heading, names in CONSOLE.items():
-        calls = [call for name in names for call in package[name].functions.values() if _is_public(call)]
+        # `members` leaves out what a class inherits, which stands under its own heading.
+        calls = [call for name in names for call in package[name].members.values() if _is_public_call(call)]
         parts += [f"### {heading}", table(("Call", "What it does"), map(_row, calls))]
     return "\n\n".join(parts)
 
 
-def _is_public(method: griffe.Function) -> bool:
+def _is_public_call(member: griffe.Object | griffe.Alias) -> bool:
     # Slicer itself calls getParameterNode.
-    return not method.name.startswith("_") and method.name != "getParameterNode"
+    return member.is_function and not member.name.startswith("_") and member.name != "getParameterNode"
 
 
 def _row(method: griffe.Function) -> tuple[str, str]:
