@@ -10,6 +10,15 @@ from gliomakit.cli.options import Device, FeatureTables, option
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.errors import GliomaError
 
+NOTES = """
+The table needs id and the model's inputs. The volumetric model takes a mask, or whole_ml and enhancing_ml, and the age
+where a row has one. It does not read the table's markers. A nomogram does: it takes a marker's result where there is
+one, and otherwise a probability from a column such as pred_idh.
+
+The output's note says why a row has no prediction, or is not to be relied on. --out replaces an earlier table of
+predictions, and no other file.
+"""
+
 
 @takes_cohort_options
 def command(
