@@ -1,4 +1,4 @@
-"""The recipes' figures on the public TCGA tables, as README.md here gives them.
+"""The recipes' metrics on the public TCGA tables, with each hospital left out in turn.
 
 python Testing/Benchmarks/learners.py DATA (all | RUN ...)
 """

@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.ensemble import AdaBoostClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -71,6 +73,22 @@ def test_trees_predict_as_scikit_learn_does():
     tree = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, ccp_alpha=0.02)
     boosted = AdaBoostClassifier(tree, n_estimators=5, random_state=0).fit(SAMPLE.x, y)
     assert np.array_equal(boost_trees(SAMPLE.x, y, COLUMNS, 5, 0).predict(X) > 0.5, boosted.predict(X))
+
+
+@given(st.integers(0, 1000), st.integers(1, 6), st.integers(2, 10), st.integers(1, 5))
+def test_a_small_tree_parts_the_patients_as_scikit_learns_does(seed, depth, split, leaf):
+    random = np.random.default_rng(seed)
+    # Columns with ties, and one that is constant. A continuous outcome leaves one best split.
+    x, y = random.normal(size=(40, 4)).round(1) * [1, 1, 1, 0], random.normal(size=40)
+    ours = grow_forest(x, y, COLUMNS[:4], ForestShape(1, depth, split, leaf, "all", bootstrap=False), seed)[0]
+    peer = DecisionTreeRegressor(max_depth=depth, min_samples_split=split, min_samples_leaf=leaf).fit(x, y)
+    assert ours.predict(x) == pytest.approx(peer.predict(x), abs=1e-6)
+
+
+def test_a_forest_of_many_patients_is_scikit_learns():
+    ours, importance = grow_forest(ALL.x, ALL.y, COLUMNS, ForestShape(5), 0)
+    peer = RandomForestRegressor(5, max_features="sqrt", random_state=0).fit(ALL.x, ALL.y)
+    assert ours.predict(X) == pytest.approx(peer.predict(X)) and importance == pytest.approx(peer.feature_importances_)
 
 
 @pytest.mark.parametrize("kind", ["cnn", "lstm"])

@@ -13,9 +13,10 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neural_network import MLPClassifier
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier
 
 from gliomakit.predictors.splits import stratified_folds
+from gliomakit.predictors.tabular import small_forest
 from gliomakit.predictors.tabular.arrays import ArrayModel, constant, regression
 from gliomakit.predictors.tabular.model import CLINICAL
 from gliomakit.stats.logistic import fit_logistic, ridge_logistic
@@ -28,8 +29,8 @@ _SETTLED = 1e-4
 _TINY = 1e-9
 _CLASSES = 2
 NEIGHBOURS = 5
-# Patients times the columns tried at a split. Up to here, growing the trees directly is at least twice as fast.
-_SMALL_TREE = 1500
+# Up to here, our own trees grow at least twice as fast as scikit-learn's.
+_FEW_PATIENTS = 250
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -151,35 +152,23 @@ def grow_forest(
 ) -> tuple[ArrayModel, np.ndarray]:
     """A random forest regressor, and each column's share of the decrease in impurity.
 
-    It is scikit-learn's, except where that would spend longer on copying and checking each tree than on growing it.
+    It is scikit-learn's, except for few patients.
     """
-    values = np.asfortranarray(x[:, columns], np.float32)
-    rules = {
-        "max_depth": shape.depth,
-        "min_samples_split": shape.split,
-        "min_samples_leaf": shape.leaf,
-        "max_features": None if shape.features == "all" else shape.features,
-    }
-    tried = {"all": len(columns), "sqrt": np.sqrt(len(columns)), "log2": np.log2(len(columns))}[shape.features]
-    if len(y) * tried <= _SMALL_TREE:
-        trees = _small_trees(values, y, shape, rules, seed)
-    else:
-        forest = RandomForestRegressor(shape.trees, bootstrap=shape.bootstrap, n_jobs=-1, random_state=seed, **rules)
-        # Its threads each replace the warning filters, and can leave them empty.
-        with warnings.catch_warnings():
-            trees = [one.tree_ for one in forest.fit(values, y).estimators_]
+    values, width = np.asfortranarray(x[:, columns], np.float32), len(columns)
+    tried = max(int({"all": width, "sqrt": np.sqrt(width), "log2": np.log2(width)}[shape.features]), 1)
+    if len(y) <= _FEW_PATIENTS:
+        limits = shape.depth, shape.split, shape.leaf
+        arrays, importance = small_forest.grow(values, y, shape.trees, limits, tried, shape.bootstrap, seed)
+        return ArrayModel("trees", columns, arrays), importance
+    rules = {"max_depth": shape.depth, "min_samples_split": shape.split, "min_samples_leaf": shape.leaf}
+    forest = RandomForestRegressor(
+        shape.trees, max_features=tried, bootstrap=shape.bootstrap, n_jobs=-1, random_state=seed, **rules
+    )
+    # Its threads each replace the warning filters, and can leave them empty.
+    with warnings.catch_warnings():
+        trees = [one.tree_ for one in forest.fit(values, y).estimators_]
     importance = np.mean([tree.compute_feature_importances() for tree in trees], axis=0)
     return _as_arrays(trees, [tree.value[:, 0, 0] for tree in trees], np.ones(len(trees)), columns), importance
-
-
-def _small_trees(x: np.ndarray, y: np.ndarray, shape: ForestShape, rules: Mapping[str, Any], seed: int) -> list[Any]:
-    random, trees = np.random.RandomState(seed), []
-    grower = DecisionTreeRegressor(random_state=random, **rules)
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        for _ in range(shape.trees):
-            drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y)) if shape.bootstrap else None
-            trees.append(grower.fit(x, y, drawn, check_input=False).tree_)
-    return trees
 
 
 def boost_trees(x: np.ndarray, y: np.ndarray, columns: np.ndarray, rounds: int, seed: int) -> ArrayModel:
