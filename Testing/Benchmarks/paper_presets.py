@@ -2,8 +2,9 @@
 
     python Testing/Benchmarks/paper_presets.py DATA OUT (fusion | forest | physio) [PRESET]
 
-It learns IDH from 46 features of 30 mutant and 30 wildtype UTSW patients, with two-fold cross-validation. The test
-cohort is every other patient of the table: the rest of UTSW's, and UCSF's and UPENN's.
+It learns IDH from 30 mutant and 30 wildtype UTSW patients, with two-fold cross-validation. `fusion` and `forest` read
+46 features. `physio`, whose search grows quickly with their number, reads the 16 of T1c. The test cohort is every other
+patient of the table: the rest of UTSW's, and UCSF's and UPENN's.
 """
 
 import sys
@@ -21,7 +22,7 @@ EACH_CLASS = 30
 def main(data, out, recipe, preset="paper"):
     table = pd.read_csv(Path(data, "features/flair_t1c.csv")).dropna(subset="idh").drop(columns=["fold", "scanner"])
     training = table[table["site"] == "UTSW"].groupby("idh").sample(EACH_CLASS, random_state=0)
-    settings = {"preset": preset, "markers": "idh", "folds": 2}
+    settings = {"preset": preset, "markers": "idh", "folds": 2, "images": "t1c" if recipe == "physio" else "t1c,flair"}
 
     started = time.process_time()
     model = gliomakit.train(recipe, training, Path(out, "model"), settings=settings)

@@ -16,6 +16,7 @@ from gliomakit.models.folder import load_model
 from gliomakit.pipeline import recipes
 from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.evaluate import metrics_of
+from gliomakit.pipeline.predictions import predict_table
 from gliomakit.predictors.tabular.extraction import describe, extract
 
 TIME = "Follow-up (months)"
@@ -90,6 +91,23 @@ def test_a_signature_of_noise_does_not_validate(tmp_path):
     cohort = feature_cohort(80, width=100).assign(os_days=random.exponential(500, 80), os_event=1.0)
     model = recipes.train("cox", cohort, tmp_path / "model", TrainOptions(settings={"folds": 3}))
     assert model.card.outputs == () and 0.38 < model.card.validation["survival"]["pooled"]["c_index"]["value"] < 0.6
+    # A test cohort still judges it, and nobody is given its score.
+    new = cohort.assign(id="T" + cohort["id"], os_days=random.exponential(500, 80))
+    metrics = metrics_of(model, new)
+    assert metrics["survival"]["pooled"]["patients"] == 80 and "scored only for this" in metrics["warnings"][0]
+    assert predict_table(model, new).drop(columns=["id", "note"]).isna().all(axis=None)
+
+
+def test_a_test_cohort_judges_a_marker_and_its_comparators_that_few_patients_could_not_validate(tmp_path):
+    cohort = feature_cohort(60, width=4)
+    cohort.loc[18:, "tert"], cohort.loc[:17, "tert"] = np.nan, (cohort["t1c_f3"][:18].rank() > 9) * 1.0
+    options = TrainOptions(settings=QUICK["fusion"] | {"folds": 2, "markers": "idh,tert"})
+    model = recipes.train("fusion", cohort, tmp_path / "model", options)
+    new = feature_cohort(80, width=4, seed=1).assign(id=[f"T{n}" for n in range(80)])
+    metrics, predicted = metrics_of(model, new), predict_table(model, new)
+    assert model.card.outputs == ("idh",) and predicted["tert"].isna().all() and predicted["idh"].notna().all()
+    assert metrics["comparison"]["tert"]["T1c signature"]["auc"]["value"] > 0.8
+    assert [warning.split()[0] for warning in metrics["warnings"]] == ["TERT"]
 
 
 def test_deep_features_are_read_and_the_networks_own_patients_do_not_validate(tmp_path):

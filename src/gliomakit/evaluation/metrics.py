@@ -9,7 +9,7 @@ from gliomakit.evaluation.description import NUMBERS
 from gliomakit.evaluation.markers import marker_summary, non_enhancing_summary
 from gliomakit.evaluation.masks import mask_metrics
 from gliomakit.evaluation.records import Summary
-from gliomakit.evaluation.scores import pooled_and_by_site
+from gliomakit.evaluation.scores import pooled_and_by_site, with_withheld
 from gliomakit.evaluation.survival import as_endpoint, survival_summary
 
 
@@ -55,6 +55,7 @@ def in_order(scored: pd.DataFrame) -> pd.DataFrame:
 
 def with_truth(scores: pd.DataFrame, cohort: pd.DataFrame, covariates: Sequence[str] = ()) -> pd.DataFrame:
     """A model's scores, joined to what the cohort knows. None of the cohort's other columns can pass for a score."""
+    scores = with_withheld(scores)
     truth = dict.fromkeys(
         ["site", "sex", *NUMBERS, *BINARY, "os_days", "os_event", "pfs_days", "pfs_event", *covariates]
     )

@@ -16,6 +16,8 @@ Curve = dict[str, list[float]]
 # By what divides the patients (grade or idh), and then by the subgroup's title.
 Subgroups = dict[str, dict[str, Group]]
 
+# It begins the names of the scores of an output that failed the model's own validation. Only an evaluation reads them.
+WITHHELD = "withheld_"
 # A curve with more points than this looks no different in print.
 _MOST_POINTS = 300
 

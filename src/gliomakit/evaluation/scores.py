@@ -9,6 +9,7 @@ import pandas as pd
 
 from gliomakit.core.names import MARKERS
 from gliomakit.evaluation.records import (
+    WITHHELD,
     BySite,
     Comparison,
     Curve,
@@ -44,6 +45,12 @@ def column(table: pd.DataFrame, name: str) -> np.ndarray:
 def known(table: pd.DataFrame, *names: str) -> np.ndarray:
     """Which rows have a value in all of these columns."""
     return ~np.isnan(np.sum([column(table, name) for name in names], axis=0))
+
+
+def with_withheld(scores: pd.DataFrame) -> pd.DataFrame:
+    """The withheld scores under the usual names, so that a test cohort can judge them too."""
+    names = {name: name.removeprefix(WITHHELD) for name in scores if name.startswith(WITHHELD)}
+    return scores.drop(columns=[name for name in names if names[name] in scores]).rename(columns=names)
 
 
 def sites(table: pd.DataFrame) -> np.ndarray:

@@ -38,6 +38,7 @@ from gliomakit.pipeline.recipes import (
     takes_features,
     untreated_patients,
 )
+from gliomakit.predictors import gate
 from gliomakit.predictors.inputs import ADULT_AGE
 from gliomakit.predictors.registry import PREDICTORS, predictor_class
 from gliomakit.predictors.tabular import reports
@@ -256,11 +257,23 @@ def _on_cohort(request: _Request, progress: Progress) -> tuple[_Measured, pd.Dat
     if without := int(unscored.sum()) + len(unanswered):
         found["warnings"].append(f"Left out, for want of a prediction: {without} of {len(cohort)} patients.")
     found |= cast(Metrics, {key: value for key, value in model.card.validation.items() if key in _NAMES})
+    found["warnings"] += _withheld(model, summary)
     found = {"source": "cohort", **found, "without_prediction": without, **summary}
     found["flow"] = flow.flow_of(excluded, len(scored))
     if "comparison" in model.card.validation and len(scored.filter(regex="^rival_").columns):
         found["comparison"] = reports.compare(scored, found["rival_names"])
     return _Measured(found, scored, excluded), comparator, covariates
+
+
+def _withheld(model: Model, summary: Summary) -> list[str]:
+    """A warning for each output that this cohort judges, although the model gives it to nobody."""
+    titled = Metrics(target=target) if (target := _target(model)) else Metrics()
+    return [
+        f"{output_title(titled, output)} is scored only for this evaluation. The model does not predict it, because "
+        f"{model.card.settings['not_predictable'][output]}."
+        for output in model.card.settings.get("withheld", ())
+        if output not in model.card.outputs and gate.outcome_of(summary, output)
+    ]
 
 
 def _has_prediction(scored: pd.DataFrame) -> np.ndarray:

@@ -53,5 +53,5 @@ def predict_table(
     columns += list(own)
     columns += [name for pattern in _FURTHER for name in scores.filter(regex=f"^({pattern})$")]
     if model.card.recipe in (NOMOGRAM, "cox"):
-        columns += list(scores.filter(regex=r"alive_\d+$"))
+        columns += list(scores.filter(regex=r"^(pfs_)?alive_\d+$"))
     return scores.reindex(columns=columns).rename(columns=lambda column: own.get(column, column.removeprefix("pred_")))

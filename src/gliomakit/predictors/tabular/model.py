@@ -20,6 +20,7 @@ from gliomakit.core.progress import Progress
 from gliomakit.core.radiomics import FeatureRow
 from gliomakit.core.summary import percent
 from gliomakit.core.targets import OWN_TARGET, Target
+from gliomakit.evaluation.records import WITHHELD
 from gliomakit.genotype.groups import GROUP_MARKERS, GROUPS, group_of
 from gliomakit.genotype.margins import joint_from_margins
 from gliomakit.predictors.base import Caveat, Evidence, Explanation, FittedPredictor, Sources, State, Withhold
@@ -84,6 +85,8 @@ class FittedTabular(FittedPredictor):
     # The models that were fitted beside it, by the prefix of their scores and then by marker.
     comparators: Mapping[str, Mapping[str, ArrayModel]] = field(default_factory=dict)
     target: Target | None = None
+    # All of `models` as they were fitted, where some then failed validation. A test cohort may still judge those.
+    withheld: Mapping[str, ArrayModel] = field(default_factory=dict)
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -125,7 +128,10 @@ class FittedTabular(FittedPredictor):
         from gliomakit.cohort.features import cohort_features, listed
 
         found = cohort_features(cohort, sources.tables, sources.reading, self.names.tolist())
-        if absent := [name for name in self.names[self._used(clinical=False)].tolist() if name not in found.sources]:
+        absent = [name for name in self.names[self._used(clinical=False)].tolist() if name not in found.sources]
+        # Its withheld models and its comparators read features even where it reads none itself.
+        is_tabled = sources.tables or not found.sources.keys().isdisjoint(self.names.tolist())
+        if absent or (self.extraction and "mask" in cohort and not is_tabled):
             if sources.tables or (found.sources and not self.extraction):
                 raise GliomaError(
                     f"This model needs features that were not given: {listed(absent, 3)}. Where a name starts with "
@@ -169,6 +175,16 @@ class FittedTabular(FittedPredictor):
         return self.preparation.apply(patients["features"], batches(patients, self.combat))
 
     def predict(self, patients: Table) -> Table:
+        scores = self._scores(patients)
+        if self.withheld:
+            whole = replace(self, models=self.withheld, comparators={})
+            refused = np.zeros(patients.size, bool)
+            for rows, caveat in whole.check(patients):
+                refused[rows] |= caveat.withholds is Withhold.NUMBERS
+            scores |= {WITHHELD + name: np.where(refused, np.nan, own) for name, own in whole._scores(patients).items()}
+        return scores
+
+    def _scores(self, patients: Table) -> Table:
         """With its comparators' scores, for the patients who have at least half of a comparator's inputs."""
         x, unknown = self.prepared(patients), np.isnan(patients["features"])
         scores = self._probabilities("pred", self.models, x)
@@ -189,18 +205,17 @@ class FittedTabular(FittedPredictor):
         notes = list(patient["warnings"][0])
         if CODEL in self.models and "idh" not in self.models:
             notes.append(f"1p/19q assumes that {self.mutant_share:.0%} of tumours are IDH-mutant, as in training.")
-        scores = replace(self, comparators={}).predict(patient)
+        scores = replace(self, comparators={})._scores(patient)
         if self.target and OWN_TARGET in self.models:
             probability = percent(float(scores[f"pred_{OWN_TARGET}"][0]))
             notes.append(f"The probability that {self.target['column']} is {self.target['positive']}: {probability}.")
         return Explanation(scores, notes=notes)
 
     def keeping(self, validated: Collection[str]) -> Self:
-        def kept(models: Mapping[str, ArrayModel]) -> dict[str, ArrayModel]:
-            return {marker: model for marker, model in models.items() if marker in validated}
-
-        comparators = {prefix: kept(models) for prefix, models in self.comparators.items() if kept(models)}
-        return replace(self, models=kept(self.models), comparators=comparators)
+        kept = {marker: model for marker, model in self.models.items() if marker in validated}
+        if kept.keys() == self.models.keys():
+            return self
+        return replace(self, models=kept, withheld=self.withheld or self.models)
 
     def state(self) -> State:
         weights = {f"preparation.{name}": getattr(self.preparation, name) for name in ARRAYS}
@@ -219,6 +234,7 @@ class FittedTabular(FittedPredictor):
             "mutant_share": self.mutant_share,
             "models": pack("", self.models),
             "comparators": {prefix: pack(f"{prefix}.", models) for prefix, models in self.comparators.items()},
+            "withheld": pack(WITHHELD, self.withheld),
             "target": self.target,
             # In the order of the weights' columns.
             "features": [f"{source}:{name}" for source, name in zip(self.sources, self.names, strict=True)],
@@ -245,6 +261,7 @@ class FittedTabular(FittedPredictor):
             unpack("", settings["models"]),
             {prefix: unpack(f"{prefix}.", outlines) for prefix, outlines in settings.get("comparators", {}).items()},
             settings.get("target"),
+            unpack(WITHHELD, settings.get("withheld", {})),
         )._with_rest(state)
         model.predict(Table(features=feature_matrix(names, {}, 1)))
         return model
@@ -261,7 +278,7 @@ class FittedSignature(FittedTabular):
     hazard: Hazard | None = None
     high_risk_over: float = 0.0
 
-    def predict(self, patients: Table) -> Table:
+    def _scores(self, patients: Table) -> Table:
         if SURVIVAL not in self.models or not self.hazard:
             return Table()
         risk, certain = self.models[SURVIVAL].predict(self.prepared(patients)), np.ones((patients.size, 1))
@@ -286,7 +303,7 @@ class FittedSignature(FittedTabular):
         return State({**state.weights, **curves}, state.settings, {"high_risk_over": self.high_risk_over})
 
     def _with_rest(self, state: State) -> Self:
-        hazard = Hazard.unpack("hazard", state.weights) if self.models else None
+        hazard = Hazard.unpack("hazard", state.weights) if self.models or self.withheld else None
         return replace(self, hazard=hazard, high_risk_over=float(state.thresholds["high_risk_over"]))
 
 
