@@ -8,12 +8,15 @@ import pandas as pd
 import pytest
 from support.batches import make_cohort
 
+import gliomakit
+from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
 from gliomakit.evaluation import flow
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import features
 from gliomakit.pipeline.batch import run, run_batch, work
 from gliomakit.pipeline.evaluate import metrics_of
+from gliomakit.pipeline.recipes import score
 from gliomakit.predictors.tabular.predictor import RadiomicsPredictor
 
 PATIENTS = 7
@@ -43,6 +46,20 @@ def test_a_learner_takes_the_batchs_features_and_can_then_run_on_images(study, g
     card = load_model(tmp_path / "model").card
     assert (card.settings["extraction"]["preset"], card.inputs) == ("standard", ("mask", "flair"))
     assert card.training["flow"] == {"given": PATIENTS, "excluded": {flow.FAILED: 1}, "analysed": PATIENTS - 1}
+
+
+def test_the_batchs_table_of_features_serves_as_its_folder_does(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(RadiomicsPredictor, "fewest_patients", PATIENTS - 1)
+    monkeypatch.setattr("gliomakit.predictors.table.FEWEST_TO_FIT", 2)
+    sheet, table = study.parent / "sheet.csv", study / "features.csv"
+    from_folder = gliomakit.train("radiomics", study, tmp_path / "one")
+    from_table = gliomakit.train(
+        "radiomics", sheet, tmp_path / "two", features=table, settings={"extraction": "standard"}
+    )
+    assert from_table.card.settings["features"] == from_folder.card.settings["features"]
+    expected = score(from_folder, read_cohort(study))["withheld_pred_idh"]
+    found = score(from_folder, read_cohort(sheet), features=[table])["withheld_pred_idh"]
+    assert expected.count() == PATIENTS - 1 and list(found) == pytest.approx(list(expected), nan_ok=True)
 
 
 def test_a_model_is_evaluated_on_the_batchs_masks(study, glioma, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.imaging import displaced, nested_balls, reoriented
-from support.learners import feature_cohort
+from support.learners import QUICK, feature_cohort
 from support.predictors import prediction_of
 
 from gliomakit.cohort.features import cohort_features
@@ -14,6 +14,7 @@ from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import WHOLE_ONLY
 from gliomakit.core.progress import silent
+from gliomakit.core.radiomics import batch_name
 from gliomakit.core.training import TrainOptions
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Grid, Image
@@ -25,7 +26,7 @@ from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import recipes
 from gliomakit.predictors.tabular import extraction_cache
-from gliomakit.predictors.tabular.extraction import describe, extract, require_current
+from gliomakit.predictors.tabular.extraction import columns_of, describe, extract, require_current
 
 SOURCES = recipes.sources()
 GRID = Grid((12, 12, 12), (1.0, 1.0, 1.0), (-5.5, -5.5, -5.5))
@@ -127,6 +128,16 @@ def test_another_tools_table_trains_predicts_and_evaluates_but_cannot_run_on_ima
     assert glioma("predict", model, tmp_path / "new.csv", "--out", tmp_path / "p.csv")[0] == 2
     with pytest.raises(GliomaError, match="cannot run on images"):
         prediction_of(load_model(model), nested_balls(GRID))
+
+
+@pytest.mark.parametrize(("recipe", "copies"), [("radiomics", 1), ("fusion", 2)])
+def test_a_regions_shape_is_fitted_once_unless_each_image_has_a_model(tmp_path, recipe, copies):
+    names = list(dict.fromkeys(map(batch_name, columns_of(describe("physiology", ["t1c", "flair"])))))
+    cohort = pd.DataFrame(np.random.default_rng(0).normal(size=(40, len(names))), columns=names)
+    cohort = cohort.assign(id=[f"P{n}" for n in range(40)], idh=np.arange(40) % 2)
+    settings = QUICK[recipe] | {"extraction": "physiology", "folds": 2}
+    model = recipes.train(recipe, cohort, tmp_path / "model", TrainOptions(settings=settings))
+    assert sum(name.endswith("shape_Sphericity") for name in model.card.settings["features"]) == copies
 
 
 def test_a_masks_features_are_the_same_however_it_is_stored_and_no_volume_is_guessed():

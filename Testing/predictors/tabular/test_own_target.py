@@ -8,10 +8,12 @@ import pytest
 from support.learners import QUICK, feature_cohort
 from support.networks import planted_mask
 
-from gliomakit.cohort.targets import define_target, with_target
+from gliomakit.cohort.read import read_cohort
+from gliomakit.cohort.targets import define_target, find_covariates, with_target
 from gliomakit.cohort.write import write_table
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.wording import endpoint_of
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import recipes
 from gliomakit.pipeline.case import predict
@@ -173,3 +175,13 @@ def test_yes_and_no_are_read_in_any_spelling_and_in_another_at_the_test(cells):
 def test_an_unclear_question_is_refused(tmp_path, recipe, options, message):
     with pytest.raises(GliomaError, match=message):
         recipes.train(recipe, own_cohort().assign(Censored=np.arange(120) % 2), tmp_path / "m", TrainOptions(**options))
+
+
+def test_a_column_that_the_reader_renamed_is_found_under_the_sheets_heading():
+    time, event = "Progress Free Survival (Months)", "Progression Free Status"
+    sheet = {"id": ["a", "b"], "Diagnosis Age": [40, 50], time: [1, 12], event: ["1:PROGRESSION", "0:CENSORED"]}
+    cohort = read_cohort(pd.DataFrame(sheet))
+    target = define_target(cohort, event, time=time)
+    assert with_target(cohort, target)[["os_days", "os_event"]].to_numpy().tolist() == [[30.4375, 1], [365.25, 0]]
+    assert endpoint_of({"target": target}, "os").title == "Progression-free survival"
+    assert find_covariates(cohort, ["Diagnosis Age"]) == ("age",)

@@ -14,6 +14,7 @@ from gliomakit.predictors.tabular.forest import Forest
 from gliomakit.predictors.tabular.fusion import Fusion
 from gliomakit.predictors.tabular.physio import Physio
 from gliomakit.predictors.tabular.reports import class_weighted
+from gliomakit.predictors.tabular.selection import best_first
 
 
 def chosen(kind, **settings):
@@ -84,10 +85,15 @@ def test_the_papers_presets_have_the_papers_sizes_and_can_be_changed():
     assert (physio.epochs, physio.lstm_batch, physio.inner_folds) == (300, 28, 10)
 
 
-def test_physio_keeps_every_feature_that_one_ranking_chose():
-    sample = as_sample(feature_cohort(80))
-    one, three = (chosen(Physio, learners="forest", rankings=n, candidates=6).fit(sample) for n in (1, 3))
-    assert len(three.model.used()) > len(one.model.used()) > 0
+def test_physio_keeps_every_feature_that_one_ranking_chose(monkeypatch):
+    subsets = []
+    monkeypatch.setattr(
+        "gliomakit.predictors.tabular.physio.best_first",
+        lambda *given: subsets.append(best_first(*given)) or subsets[-1],
+    )
+    fit = chosen(Physio, learners="forest", rankings=3, candidates=6).fit(as_sample(feature_cohort(80)))
+    assert len(subsets) == 3 and len(set(subsets)) > 1
+    assert set(fit.model.used()) == set().union(*subsets)
 
 
 @pytest.mark.parametrize(

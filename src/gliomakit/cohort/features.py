@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.spellings import is_missing, is_unknown, words
 from gliomakit.core.errors import GliomaError, about
 from gliomakit.core.names import MARKERS
+from gliomakit.core.radiomics import batch_name
 from gliomakit.core.sequences import recognise
 
 _INFINITE = re.compile(r"[-+]?(inf(inity)?|∞)", re.IGNORECASE)
@@ -29,7 +30,9 @@ _LARGEST = 1e150
 OTHER = "other"
 
 _OURS = re.compile(r"([a-z][a-z\d_]*?)_(whole|core|enhancing|nonenhancing|oedema)_(original|wavelet|log|gradient)[-_]")
-_PYRADIOMICS = re.compile(r"(original|wavelet-\w+?|log-sigma-[\w-]+?|gradient)_(shape|firstorder|gl\w+|ngtdm)_")
+_PYRADIOMICS = re.compile(
+    r"((whole|core|enhancing|nonenhancing|oedema)_)?(original|wavelet-\w+?|log-sigma-[\w-]+?|gradient)_(shape|firstorder|gl\w+|ngtdm)_"
+)
 _IMAGES = {name: name for name in headings.IMAGES} | {"t1ce": "t1c", "t1gd": "t1c", "ct1": "t1c", "t2f": "flair"}
 # A label left in a feature table would be fitted as a feature. So would a row's number, in a file sorted by label.
 _BOOKKEEPING = re.compile(
@@ -67,7 +70,7 @@ def cohort_features(
     Without tables, the cohort's own columns that are named as features, or are among the `known` names.
     """
     if not tables:
-        numeric, expected = cohort.select_dtypes("number"), set(known)
+        numeric, expected = cohort.select_dtypes("number"), {*known, *map(batch_name, known)}
         names = [c for c in numeric if c not in headings.COLUMNS and (c in expected or is_named_as_feature(c))]
         return Features(_finite(cohort[names]), {name: source_of(name) for name in names}, [])
     reading = reading or ReadOptions()
@@ -191,6 +194,14 @@ def _filled(one: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
 def keeping(features: Features, columns: Sequence[str], *notes: str) -> Features:
     sources = {column: features.sources[column] for column in columns}
     return replace(features, values=features.values[list(columns)], sources=sources, notes=[*features.notes, *notes])
+
+
+def with_shapes(features: Features, wanted: Mapping[str, str]) -> Features:
+    """With each `wanted` column, and its image, that a batch's table holds under a name without the image."""
+    found = [name for name in wanted if name not in features.sources and batch_name(name) in features.sources]
+    copies = features.values[[batch_name(name) for name in found]].set_axis(found, axis=1)
+    sources = features.sources | {name: wanted[name] for name in found}
+    return replace(features, values=pd.concat([features.values, copies], axis=1), sources=sources)
 
 
 def is_feature(heading: str) -> bool:

@@ -64,7 +64,7 @@ def with_target(cohort: pd.DataFrame, target: Target) -> pd.DataFrame:
     if not target["time"]:
         return cohort.drop(columns=column).assign(**{OWN_TARGET: outcome})
     time = _heading(cohort, target["time"], "The model's time")
-    days = _days(cohort, time, target["unit"])
+    days = _days(cohort, time, OWN_UNITS.get(time, target["unit"]))
     return cohort.drop(columns=[column, time, *_FOLLOW_UP], errors="ignore").assign(os_days=days, os_event=outcome)
 
 
@@ -77,8 +77,13 @@ def find_covariates(cohort: pd.DataFrame, names: Sequence[str]) -> tuple[str, ..
 
 
 def _heading(cohort: pd.DataFrame, name: str, asker: str) -> str:
-    """Case and punctuation need not agree, where only one heading fits."""
+    """Case and punctuation need not agree, where only one heading fits.
+
+    The sheet's own heading also finds a column that the reader renamed, as it renames Diagnosis Age to age.
+    """
     alike = [name] if name in cohort else [heading for heading in cohort if words(str(heading)) == words(name)]
+    if not alike and (ours := headings.column_named(name)) and ours in cohort:
+        return ours
     if len(alike) != 1:
         facts = [str(heading) for heading in cohort if heading not in ("id", "labels", *headings.PATHS)]
         raise GliomaError(

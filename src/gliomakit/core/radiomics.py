@@ -1,5 +1,6 @@
 """The names of the radiomics presets, a patient's row of features, and what the engine refuses."""
 
+import re
 from dataclasses import dataclass, field
 
 from gliomakit.core.errors import GliomaError
@@ -16,6 +17,17 @@ PRESETS = {
 }
 
 ENGINES = ("gliomakit", "pyradiomics")
+
+_SHAPE = re.compile(r".+_([a-z]+_original_shape_\w+)")
+
+
+def batch_name(column: str) -> str:
+    """A feature's heading in a batch's table. A region's shape is the same in every image, and so names none.
+
+    >>> batch_name("t1_core_original_shape_Flatness"), batch_name("t1_core_original_glcm_Id")
+    ('core_original_shape_Flatness', 't1_core_original_glcm_Id')
+    """
+    return shape[1] if (shape := _SHAPE.fullmatch(column)) else column
 
 
 class RadiomicsError(GliomaError, ValueError):

@@ -69,6 +69,9 @@ def marker_of(metrics: Metrics, output: str) -> Marker:
 def endpoint_of(metrics: Metrics, endpoint: str) -> Endpoint:
     """The words for an endpoint. A researcher's own time to an event stands in the place of overall survival."""
     if (target := metrics.get("target")) and target["time"]:
+        for name, usual in ENDPOINTS.items():
+            if (target["column"], target["time"]) == (f"{name}_event", f"{name}_days"):
+                return usual
         return replace(ENDPOINTS[endpoint], title=f"Time to {target['column']}", state="Event-free", events="events")
     return ENDPOINTS[endpoint]
 

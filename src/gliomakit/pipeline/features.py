@@ -1,6 +1,5 @@
 """One patient's radiomics, the same from the panel, Python and the command line."""
 
-import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.flags import texts
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.progress import Progress, portion, silent
-from gliomakit.core.radiomics import DEFAULT_PRESET, ENGINES, FeatureRow
+from gliomakit.core.radiomics import DEFAULT_PRESET, ENGINES, FeatureRow, batch_name
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.maps import with_gaps
 from gliomakit.imaging.study import Study, TumourMask
@@ -20,7 +19,6 @@ from gliomakit.radiomics import Parameters, patient_features
 from gliomakit.radiomics.presets import PRESETS, REGION_LABELS, WEIGHTED
 
 PREPARING_SHARE = 0.5
-_SHAPE = re.compile(r".+_([a-z]+_original_shape_\w+)")
 
 
 def study_features(
@@ -112,7 +110,7 @@ def shape_once(values: Mapping[str, float | None]) -> dict[str, float | None]:
     """
     row: dict[str, float | None] = {}
     for column, value in values.items():
-        name = shape[1] if (shape := _SHAPE.fullmatch(column)) else column
+        name = batch_name(column)
         if row.get(name) is None:
             row[name] = value
     return row

@@ -44,6 +44,7 @@ STEPS = ("extracted", "kruskal_wallis", "variance", "mann_whitney", "correlation
 @dataclass(frozen=True)
 class Fusion(Learner):
     EXTRACTION = "fusion"
+    BY_IMAGE = True
     PAPER: ClassVar[dict[str, Any]] = {
         "neurons": (1, 2, 3, 4, 5),
         "epochs": (10, 50, 1000),

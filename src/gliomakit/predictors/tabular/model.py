@@ -125,9 +125,10 @@ class FittedTabular(FittedPredictor):
         return Table(patient | {"features": feature_matrix(self.names, given, 1)})
 
     def read_cohort(self, cohort: "DataFrame", sources: Sources, progress: Progress) -> Iterator[Table]:
-        from gliomakit.cohort.features import cohort_features, listed
+        from gliomakit.cohort.features import cohort_features, listed, with_shapes
 
         found = cohort_features(cohort, sources.tables, sources.reading, self.names.tolist())
+        found = with_shapes(found, dict(zip(self.names.tolist(), self.sources.tolist(), strict=True)))
         absent = [name for name in self.names[self._used(clinical=False)].tolist() if name not in found.sources]
         # Its withheld models and its comparators read features even where it reads none itself.
         is_tabled = sources.tables or not found.sources.keys().isdisjoint(self.names.tolist())

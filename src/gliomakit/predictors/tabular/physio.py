@@ -69,6 +69,7 @@ RATE = 0.001
 @dataclass(frozen=True)
 class Physio(Learner):
     EXTRACTION = "physiology"
+    BY_IMAGE = True
     PAPER: ClassVar[dict[str, Any]] = {
         "candidates": 100_000,
         "rankings": 10,

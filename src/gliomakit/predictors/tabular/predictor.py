@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -27,9 +27,6 @@ from gliomakit.predictors.tabular.model import (
     batches,
 )
 from gliomakit.predictors.tabular.reading import FeaturePredictor, FeatureSettings
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,11 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.batch_folder import batch_preset
-from gliomakit.cohort.features import Features, cohort_features, keeping, listed
+from gliomakit.cohort.features import OTHER, Features, cohort_features, keeping, listed, with_shapes
 from gliomakit.cohort.patients import among
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.progress import Progress
+from gliomakit.core.radiomics import batch_name
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation import flow
 from gliomakit.models.folder import load_model
@@ -61,6 +62,8 @@ class FeatureSettings(ValidationSettings):
 
     # The radiomics preset for a cohort of images.
     EXTRACTION: ClassVar[str]
+    # Whether it fits each image by itself, and so needs the regions' shape among the features of each.
+    BY_IMAGE: ClassVar[bool] = False
     # What `preset=paper` changes.
     PAPER: ClassVar[dict[str, Any]] = {}
 
@@ -132,6 +135,8 @@ class FeaturePredictor(Predictor[Settings]):
             raise GliomaError(f"The setting clinical names {listed(absent)}, and the cohort has no such column.")
         cohort = cohort[has_result(Table.of(cohort, RESULT_COLUMNS), *self.asked)]
         features = self._deep(cohort) if DEEP in learner.images else self._radiomic(cohort, progress)
+        if self.extraction and not learner.BY_IMAGE:
+            features = _shape_once(features)
         cohort, features, self.repeats = _usable(learner, cohort, features)
         self.notes += features.notes
         self.left_out |= dict.fromkeys(self.repeats["id"], flow.REPEATED)
@@ -203,9 +208,12 @@ class FeaturePredictor(Predictor[Settings]):
         """The user has said that a table holds what an extraction of ours gives, so the model can run on images."""
         from gliomakit.predictors.tabular.extraction import columns_of, describe
 
-        present, preset = list(dict.fromkeys(features.sources.values())), self.config.extraction
+        preset = self.config.extraction
+        # A batch's table gives the shapes no image.
+        present = [source for source in dict.fromkeys(features.sources.values()) if source != OTHER] or [OTHER]
         self.extraction = describe(preset, _chosen_images(self.config, present, present))
         columns = columns_of(self.extraction)
+        features = with_shapes(features, columns)
         if absent := [name for name in columns if name not in features.sources]:
             raise GliomaError(
                 f"extraction={preset} says that the features are that preset's, but there is no {absent[0]}. "
@@ -238,6 +246,12 @@ def _chosen_images(learner: FeatureSettings, available: Collection[str], common:
     if not (usable := [image for image in available if image in (learner.images or common)]):
         raise GliomaError("No image is there for half of the patients. Name those to use with --set images=NAME,NAME.")
     return learner.wanted(usable)
+
+
+def _shape_once(features: Features) -> Features:
+    """A copy for each image would give a region's shape that many times the weight of any other feature."""
+    columns = features.values.columns
+    return keeping(features, list(columns[~columns.map(batch_name).duplicated()]))
 
 
 def _usable(

@@ -60,7 +60,7 @@ def _grow(
 ) -> int:
     """Fills `nodes`, `roots` and `gains`, and returns the number of nodes. Row c of `order` sorts column c."""
     # Numba's generator is apart from NumPy's, and each thread has its own.
-    np.random.seed(seed)  # noqa: NPY002
+    np.random.seed(seed)
     deepest, fewest_to_split, fewest_in_leaf = limits
     left, feature, level, threshold, value = nodes
     width, patients = ranked.shape
@@ -129,4 +129,4 @@ def _grow(
 @kernel
 def _below(limit: int) -> int:
     """A random whole number. This is several times as fast as `randint`."""
-    return int(np.random.random() * limit)  # noqa: NPY002
+    return int(np.random.random() * limit)
