@@ -80,7 +80,10 @@ def test_tables_in_memory_train_predict_and_evaluate_as_their_files_do(tmp_path,
     given = tmp_path / "sheet.csv", "--features", tmp_path / "features.csv"
     assert glioma("predict", model.path, *given, "--out", tmp_path / "p.csv")[0] == 0
     np.testing.assert_allclose(pd.read_csv(tmp_path / "p.csv")["idh"], predicted["idh"])
-    assert gliomakit.evaluate(model)["markers"]["idh"]["pooled"]["auc"]["value"] > 0.9
+    evaluation = gliomakit.evaluate(model)
+    auc = evaluation["markers"]["idh"]["pooled"]["auc"]["value"]
+    assert auc > 0.9 and evaluation.to_frame().set_index("Name").loc["IDH", "Model"] == pytest.approx(auc, abs=5e-4)
+    assert f"{auc:.3f}" in evaluation._repr_html_() and len(evaluation._repr_html_() + repr(model)) < 2000
     with pytest.raises(GliomaError, match="Unknown option 'sead'"):
         gliomakit.train("radiomics", sheet, tmp_path / "other", sead=1)
 

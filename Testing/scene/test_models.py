@@ -17,6 +17,10 @@ def test_a_model_is_trained_evaluated_and_then_follows_the_case(logic, session, 
     assert trained["patients"] == 120 and "idh" in trained["outputs"] and steps
     metrics = logic.evaluate(tmp_path / "ours", None, tmp_path / "figures")
     assert metrics == json.loads((tmp_path / "figures" / "metrics.json").read_bytes())
+    options = {"include_training": True, "covariates": "age", "against": "volumetric"}
+    again = logic.evaluate(tmp_path / "ours", tmp_path / "cohort.csv", tmp_path / "again", **options)
+    assert again["training_patients_included"] == 120 and again["against"]["name"] == "volumetric"
+    assert again["clinical"]["idh"]["covariates"] == ["age"]
 
     ours = logic.predict(models=[tmp_path / "ours"])
     assert ours.provenance["models"]["default"]["checksum"] == metrics["model"]["checksum"]

@@ -33,8 +33,12 @@ def unguard(text: str) -> str:
 
 
 def table_text(frame: "pd.DataFrame") -> str:
+    return rows_text(_frame_rows(frame))
+
+
+def rows_text(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(_frame_rows(frame))
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 

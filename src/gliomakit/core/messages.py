@@ -449,9 +449,7 @@ class Evaluate(Request[Json]):
     model: str
     cohort: Path | None
     out: Path
-    features: list[Path]
-    device: str
-    reading: Json
+    arguments: Json
 
 
 class EvaluateSurvival(Request[Json]):

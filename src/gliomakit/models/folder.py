@@ -83,7 +83,7 @@ class Model:
     """`checksum` identifies the card and, through the card's `checksums`, every file. Models are compared by it."""
 
     path: Path = field(compare=False)
-    card: Card = field(compare=False)
+    card: Card = field(repr=False, compare=False)
     checksum: str
     checksums: Mapping[str, str] = field(repr=False, compare=False)
     _content: bytes = field(repr=False, compare=False)

@@ -1,31 +1,46 @@
 """`train`, `predict` and `evaluate` for scripts and notebooks. Each takes what its command takes, or DataFrames."""
 
+import io
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.read import CohortSource, understand
-from gliomakit.cohort.write import write_table
+from gliomakit.cohort.write import rows_text, write_table
 from gliomakit.core.errors import require_choice
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.training import TrainOptions
+from gliomakit.evaluation.files import csv_rows
 from gliomakit.evaluation.records import Metrics
+from gliomakit.evaluation.tables import overview
 from gliomakit.models.folder import Model, load_model
 from gliomakit.pipeline import evaluate as evaluation
 from gliomakit.pipeline import recipes
 from gliomakit.pipeline.predictions import predict_table
+from gliomakit.report.page import render
 
 ModelSource = str | Path | Model
 FeatureTables = CohortSource | Sequence[CohortSource]
 
 _log = logging.getLogger("gliomakit")
+
+
+class Evaluation(dict[str, Any]):
+    """The content of `metrics.json`. A notebook shows its warnings and headline metrics, and not its long curves."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """The headline metrics with their intervals and verdicts, as in the report's `tables/overview.csv`."""
+        return pd.read_csv(io.StringIO(rows_text(csv_rows(overview(cast(Metrics, self))))))
+
+    def _repr_html_(self) -> str:
+        return render("evaluation_summary.html", metrics=self, table=overview(cast(Metrics, self)))
 
 
 def train(
@@ -100,8 +115,10 @@ def evaluate(
     device: str = "auto",
     reading: ReadOptions | None = None,
     progress: Progress = silent,
-) -> Metrics:
+) -> Evaluation:
     """Give a model's metrics as a dictionary, as `glioma evaluate` writes them to `metrics.json`.
+
+    Its method `to_frame` gives the headline metrics as a DataFrame.
 
     Args:
         model: A bundled model's name, such as `default`, a model folder, or what `train` returned.
@@ -121,8 +138,8 @@ def evaluate(
         options: dict[str, Any] = {"features": files, "against": comparator, "covariates": _names(covariates)}
         options |= {"include_training": include_training, "reading": reading}
         if out is None:
-            return evaluation.metrics_of(loaded, table, device, progress, **options)
-        return evaluation.evaluate(loaded, table, Path(out), device, progress, **options)
+            return Evaluation(evaluation.metrics_of(loaded, table, device, progress, **options))
+        return Evaluation(evaluation.evaluate(loaded, table, Path(out), device, progress, **options))
 
 
 def _model(source: ModelSource) -> Model:

@@ -236,31 +236,27 @@ class CaseLogic:
         `outputs`, why others are `not_predictable`, the number of `patients`, and `notes` on the table.
         """
         options["features"] = [Path(table) for table in _many(options.get("features", ()))]
+        options["covariates"] = list(_many(options.get("covariates", ())))
         if options.get("start_from"):
             (options["start_from"],) = model_names(options["start_from"])
         return self.session.wait(self.session.start(messages.Train(recipe, Path(cohort), Path(out), options)), progress)
 
     def evaluate(
-        self,
-        model: AnyPath,
-        cohort: AnyPath | None,
-        out: AnyPath,
-        *,
-        features: Sequence[AnyPath] = (),
-        device: str = "auto",
-        reading: Mapping[str, Any] | None = None,
-        progress: Progress = silent,
+        self, model: AnyPath, cohort: AnyPath | None, out: AnyPath, *, progress: Progress = silent, **options: Any
     ) -> Json:
         """Write a `model`'s metrics.json and report.html into `out`, as `glioma evaluate` does. Returns the metrics.
 
         Args:
-            cohort: A table, or None for the model's own validation.
-            features, device: As the options of `glioma evaluate`.
-            reading: The fields of `ReadOptions`.
+            cohort: A table or a batch's folder, or None for the model's own validation.
+            options: Further arguments of `gliomakit.evaluate`, such as `covariates`, with `reading` as a dictionary.
         """
-        (name,), tables = model_names(model), [Path(table) for table in _many(features)]
-        request = messages.Evaluate(name, _path(cohort), Path(out), tables, device, dict(reading or {}))
-        return self.session.wait(self.session.start(request), progress)
+        (name,) = model_names(model)
+        options["features"] = [Path(table) for table in _many(options.get("features", ()))]
+        if options.get("against"):
+            (options["against"],) = model_names(options["against"])
+        return self.session.wait(
+            self.session.start(messages.Evaluate(name, _path(cohort), Path(out), options)), progress
+        )
 
     def compare(
         self, masks: AnyPath, reference: AnyPath, out: AnyPath, *, progress: Progress = silent, **options: Any

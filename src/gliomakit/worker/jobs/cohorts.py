@@ -17,7 +17,7 @@ from gliomakit.evaluation.records import Metrics
 from gliomakit.evaluation.survival import SUMMARY_KEYS
 from gliomakit.evaluation.tables import prognosis_rows
 from gliomakit.models.folder import bundled_names, load_model
-from gliomakit.pipeline import evaluate, recipes
+from gliomakit.pipeline import api, evaluate, recipes
 from gliomakit.pipeline.batch import run_batch
 from gliomakit.pipeline.compare import compare
 from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models
@@ -73,10 +73,9 @@ def train(request: messages.Train, progress: Progress) -> Json:
 
 @answers(messages.Evaluate)
 def evaluate_model(request: messages.Evaluate, progress: Progress) -> Json:
-    model, reading, features = load_model(request.model), read_options(request.reading), tuple(request.features)
-    table = understand(request.cohort, reading).frame if request.cohort else None
-    found = evaluate.evaluate(model, table, request.out, request.device, progress, features=features, reading=reading)
-    return dict(found)
+    arguments = _checked(api.evaluate, request.arguments, but=("model", "cohort", "out", "progress"))
+    arguments["reading"] = read_options(arguments.get("reading", {}))
+    return dict(api.evaluate(request.model, request.cohort, request.out, progress=progress, **arguments))
 
 
 @answers(messages.Compare)
