@@ -166,10 +166,13 @@ class FittedTabular(FittedPredictor):
 
         empty, extreme = np.isnan(raw[:, used]), np.abs(self.prepared(patients)[:, used]) == LIMIT_SD
         yield empty.sum(axis=1) > len(used) / 2, Caveat("feature_gaps", _GAPS, Withhold.CALLS)
-        yield extreme.sum(axis=1) > len(used) * _MOST_EXTREME, Caveat("out_of_range", _UNLIKE, Withhold.CALLS)
+        unlike = extreme.sum(axis=1) > len(used) * _MOST_EXTREME
         if self.preparation.batches:
             unknown = ~np.isin(batches(patients, self.combat), self.preparation.batches)
+            # A patient is shown one caveat, and the new scanner is the likely cause of unusual features.
+            yield unknown & unlike, Caveat("out_of_range", f"{_UNHARMONISED} {_UNLIKE}", Withhold.CALLS)
             yield unknown, Caveat("unharmonised", _UNHARMONISED, Withhold.NOTHING)
+        yield unlike, Caveat("out_of_range", _UNLIKE, Withhold.CALLS)
         yield np.isnan(raw[:, clinical]).any(axis=1), Caveat("missing_input", _MEDIAN, Withhold.NOTHING)
 
     def prepared(self, patients: Table) -> np.ndarray:
