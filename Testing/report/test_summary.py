@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from gliomakit import analyze
+from gliomakit.cli.printing import print_result
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.flags import Flag
 from gliomakit.core.names import COMPARTMENTS, DISCLAIMER, MARKERS
-from gliomakit.core.results import Driver, MarkerResult
-from gliomakit.core.summary import answer
+from gliomakit.core.results import COMPARISON, Driver, MarkerResult, ModelResult
+from gliomakit.core.summary import answer, comparison_rows
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.study import TumourMask
@@ -106,6 +107,7 @@ def test_a_notebook_gets_a_short_view_with_a_picture_and_a_table_of_one_row(anal
     view = analysis._repr_html_()
     assert "data:image/jpeg" in view and len(re.sub(r'base64,[^"]*', "", view)) < 12_000
     assert "<svg" in analysis.result._repr_html_() and len(repr(analysis)) < 300
+    assert "without id" not in analysis.result._repr_html_()
     (row,) = analysis.to_frame().to_dict("records")
     assert (row["id"], row["whole_ml"]) == ("Board 7", analysis.result.volumes_ml.whole)
 
@@ -151,6 +153,27 @@ def test_enhancement_stands_out_from_a_grey_brain_however_the_values_are_stored(
     assert 70 < np.median(grey[grey > 0]) < 135 and grey[0, 0, 0] == 0
 
 
+def test_a_flair_of_low_contrast_is_not_washed_out():
+    grid = Grid((40, 40, 40), (1.0,) * 3)
+    values = np.random.default_rng(0).normal(100, 12, grid.shape).astype(np.float32)
+    slices = Slices.of({"flair": Image(values, grid)}, TumourMask(Image(np.zeros(grid.shape, np.uint8), grid)))
+    assert np.median(slices.scan_strip("flair", range(40))) == pytest.approx(128, abs=10)
+
+
+def test_a_long_note_gives_way_before_the_midline_shift_does(analysis, pictured):
+    findings = "A finding. " * 38 + "The midline is shifted 9 mm. " + "An atlas distance. " * 12
+    (page,) = pages(summary_pdf([replace(pictured, flags=[], findings=findings, note="word " * 200)]))
+    assert "shifted 9 mm" in page and "atlas distance. An atlas distance. An atlas" not in page
+
+
+def test_the_bundled_prediction_is_kept_for_what_a_users_model_lacks(analysis):
+    found = analysis.result
+    bundled = ModelResult("default", COMPARISON, found.markers, found.who_type, survival=found.survival)
+    markers = {name: MarkerResult("not_predictable") for name in found.markers}
+    rows = dict(comparison_rows(replace(found, markers=markers, who_type=None, survival=None, opinions=[bundled])))
+    assert rows["WHO 2021 type"] == answer(found).headline and {"IDH", "Median survival"} <= set(rows)
+
+
 def test_each_of_three_foci_is_in_one_of_the_planes():
     grid = Grid((60, 60, 60), (1.0,) * 3)
     labels, foci = np.zeros(grid.shape, np.uint8), [np.s_[2:22], np.s_[28:40], np.s_[48:56]]
@@ -183,3 +206,15 @@ def test_an_overlay_is_coloured_by_its_sign_in_the_slice_where_it_lies():
     colours = np.asarray(strip.convert("RGBA")).reshape(5, 20, 20, 4)
     assert [colours[1, 10, x].tolist() for x in (4, 15)] == [[255, 0, 0, 204], [0, 0, 255, 102]]
     assert not colours[[0, 2, 3, 4], :, :, 3].any()
+
+
+def test_the_terminal_prints_the_summary_and_the_details_only_when_asked(analysis, capsys):
+    note = "[bold]See[/bold] :smile:"
+    print_result(analysis.result, "[red]7", note)
+    short = capsys.readouterr().out
+    print_result(analysis.result, "[red]7", note, verbose=True)
+    long = capsys.readouterr().out
+    for text in ("[red]7. Age 58", answer(analysis.result).headline, analysis.result.findings, note, DISCLAIMER):
+        assert text in short and text in long
+    for detail in ("AUC", "VASARI", "Provenance"):
+        assert detail not in short and detail in long

@@ -13,26 +13,40 @@ from gliomakit.report.summary_details import detail_sections
 def print_result(result: Result, study_id: str | None = None, note: str | None = None, verbose: bool = False) -> None:
     """The summary and, with `verbose`, all that the report folds away."""
     summary = summarise(result, study_id, note)
-    out.print(f"\n{'. '.join([summary.title, *summary.details])}.\n")
+    _paragraph(". ".join([summary.title, *summary.details]) + ".")
     if answer := summary.answer:
-        out.print(answer.headline, style="bold green" if answer.entered else "bold")
-        out.print("".join(f"{line}.\n" for line in (answer.runner_up, answer.basis) if line))
+        _paragraph(answer.headline, "bold green" if answer.entered else "bold")
+        for line in filter(None, (answer.runner_up, answer.basis)):
+            _prose(f"{line}.")
     for flag in summary.flags:
-        out.print(f"! {flag}\n", style="yellow")
-    print_table(summary.volumes)
+        _paragraph(f"! {flag}", "yellow")
+    if summary.volumes:
+        out.print()
+        print_table(summary.volumes)
     if summary.findings:
-        out.print(f"\nFindings: {summary.findings}")
+        _paragraph(f"Findings: {summary.findings}")
     if rows := [*summary.markers, *summary.survival]:
         out.print()
-        print_table((row.title, "\n  ".join([row.text, *row.reasons])) for row in rows)
+        print_table((row.title, "\n".join([row.text, *row.reasons])) for row in rows)
     if summary.note:
-        out.print(f"\nNote: {summary.note}")
+        _paragraph(f"Note: {summary.note}")
     for section in detail_sections(result) if verbose else ():
-        out.print(f"\n{section.title}", style="bold")
-        print_table(section.rows)
+        _paragraph(section.title, "bold")
+        if section.rows:
+            print_table(section.rows)
         if section.note:
-            out.print(section.note)
-    out.print(f"\n{' '.join([*summary.footnotes, DISCLAIMER])}")
+            _prose(section.note)
+    _paragraph(" ".join([*summary.footnotes, DISCLAIMER]))
+
+
+def _paragraph(text: str, style: str | None = None) -> None:
+    out.print()
+    _prose(text, style)
+
+
+def _prose(text: str, style: str | None = None) -> None:
+    """A terminal would break a line inside a word or a number. A log keeps whole lines, which can be searched."""
+    out.print(text, style=style, soft_wrap=not out.is_terminal)
 
 
 def print_outputs(folder: Path) -> None:

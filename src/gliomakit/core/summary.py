@@ -295,14 +295,16 @@ def _months(survival: Survival, value: float | None) -> str:
 
 
 def comparison_rows(result: Result) -> list[tuple[str, str]]:
-    """What the bundled model says of each output that a user's own model overrode. Empty where none did."""
+    """What the bundled model says of each output that a user's own model overrode or lacks. Empty without one."""
     bundled = next((opinion for opinion in result.opinions if opinion.recipe == COMPARISON), None)
     if bundled is None:
         return []
-    own = {MARKERS[name].title for name, found in result.markers.items() if found.own_patients is not None}
-    rows = [(title, f"{said}, {chance}") for title, said, chance in marker_rows(bundled) if title in own and chance]
+    kept = {MARKERS[name].title for name, found in shown_markers(result).items() if found.own_patients is None}
+    rows = [
+        (title, f"{said}, {chance}") for title, said, chance in marker_rows(bundled) if title not in kept and chance
+    ]
     answer_alone = answer(replace(result, markers=bundled.markers, who_type=bundled.who_type))
-    if answer_alone and _named(_typing(result)) and not answer_alone.entered:
+    if answer_alone and not answer_alone.entered and (result.who_type is None or _named(_typing(result))):
         rows.insert(0, ("WHO 2021 type", answer_alone.headline))
     # A user's markers move the bundled curve too.
     if bundled.survival and (result.survival is None or result.survival.curve != bundled.survival.curve):

@@ -169,11 +169,12 @@ def _tissue(scan: np.ndarray) -> np.ndarray:
 
 def _window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """A bright tumour stays short of white, so that its texture and its outline show."""
-    dark, bright = np.percentile(_tissue(scan), [1, 99.7])
+    dark, brain, bright = np.percentile(_tissue(scan), [1, 50, 99.7])
     black, tumour = min(float(dark), 0), scan[_SPARSE][labels[_SPARSE] > 0]
     if tumour.size:
         bright = max(bright, black + _HEADROOM * (np.percentile(tumour, 95) - black))
-    return black, float(bright)
+    # A scan of low contrast would be light grey throughout, so black rises until the brain is mid-grey.
+    return float(np.clip(2 * brain - bright, black, (black + brain) / 2)), float(bright)
 
 
 def _t1c_window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from PIL import Image as Picture
 from gliomakit.cohort.ids import MAX_ID_LENGTH
 from gliomakit.core import summary as wording
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.names import MARKERS, REGION_TITLES, SEQUENCE_TITLES
+from gliomakit.core.names import COMPARTMENTS, MARKERS, REGION_TITLES, SEQUENCE_TITLES
 from gliomakit.core.results import Driver, Result, Survival
 from gliomakit.core.summary import Answer
 from gliomakit.imaging.study import TumourMask
@@ -24,7 +24,7 @@ _FILL, _FILL_WITHOUT_SCAN = 0.1, 0.6
 # The curve ends at five years if the median is no longer than this.
 _FIVE_YEARS, _SHORT_MEDIAN = 60, 36
 _RISK_SIDES = ("Raises risk", "Lowers risk")
-_DRIVER_UNITS = "In brackets: log odds or log hazard."
+_DRIVER_UNITS = "In brackets: log odds or log hazard, against a typical patient."
 # Control characters, and the stand-ins for bytes of a file's name that are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -113,8 +113,13 @@ def legend(mask: TumourMask) -> list[tuple[str, str]]:
 
 
 def three_planes(slices: Slices, small: bool = False) -> str:
-    """An axial, a coronal and a sagittal slice through the tumour, with a row for each of two sequences."""
+    """An axial, a coronal and a sagittal slice through the tumour, with a row for each of two sequences.
+
+    A `small` picture has one row: the T1c, or the FLAIR where nothing enhances.
+    """
     sequences: list[str | None] = [name for name in _PICTURED if name in slices.scans] or [*slices.scans] or [None]
+    if small and "flair" in sequences and COMPARTMENTS["enhancing"].label not in slices.labels:
+        sequences = ["flair"]
     sequences = sequences[: 1 if small else 2]
     side = _SMALL_PLANE_PIXELS if small else _PLANE_PIXELS
     sheet = Picture.new("RGB", (3 * side, len(sequences) * side))
@@ -136,7 +141,8 @@ def summary_html(summary: Summary) -> str:
 
 
 def result_html(result: Result) -> str:
-    return summary_html(summarise(result))
+    """A result does not hold the study's id, so it cannot say whether there is one."""
+    return summary_html(summarise(result, "Result"))
 
 
 def _without_type(result: Result) -> Answer | None:

@@ -21,8 +21,8 @@ MOST_WORDS = 300
 MARK = "GliomaKit summary"
 SHORTENED = "Shortened where marked. Full text: report.html."
 CUT = "[…]"
-# The headings, and the marks between the details, that the template adds to a summary's own words.
-_TEMPLATE_WORDS = 6
+# The headings that the template adds to a summary's own words.
+_TEMPLATE_WORDS = 5
 # Chinese, Japanese and Korean take about two characters to a word, and need no spaces.
 _WORD = re.compile(r"[\u2e80-\ud7ff]{1,2}|[^\s\u2e80-\ud7ff]{1,30}")
 # Other than Latin, Greek, Cyrillic and common signs.
@@ -50,10 +50,10 @@ _CUTS: tuple[dict[str, int], ...] = (
     {"note": 90},
     {"drivers": 1},
     {"findings": 90},
-    {"findings": 75},
     {"note": 50},
-    {"findings": 60},
     {"note": 35},
+    {"findings": 75},
+    {"findings": 60},
     {"findings": 45},
     {"findings": 30},
     {"each_flag": 25},

@@ -70,7 +70,7 @@
   }
   if one.survival.len() > 0 {
     let cells(row) = (row.title, value(row) + if row.reasons.len() > 0 { block(above: 1.6mm, reasons(row)) })
-    let figures = [== Survival] + table-of((auto, 1fr), one.survival.map(cells))
+    let figures = [== Predicted survival] + table-of((auto, 1fr), one.survival.map(cells))
     block(above: 4mm, grid(columns: (1fr, 50mm), column-gutter: 4mm, figures, drawing(one.curve)))
   }
   if one.note != "" {

@@ -9,8 +9,8 @@ slider.addEventListener("input", show);
 let turned = 0;
 const panes = viewer.querySelector(".panes");
 panes.addEventListener("wheel", (event) => {
-  // The wheel still moves the page until the slices are in view, and again after the last one. With Ctrl, it zooms.
-  const box = panes.getBoundingClientRect();
+  // The wheel still moves the page until the viewer is in view, and again after the last slice. With Ctrl, it zooms.
+  const box = (viewer.offsetHeight < innerHeight ? viewer : panes).getBoundingClientRect();
   const isHidden = event.deltaY > 0 ? box.bottom > innerHeight + 1 : box.top < -1;
   const isLast = slider.value === (event.deltaY > 0 ? slider.min : slider.max);
   if (isHidden || isLast || event.ctrlKey || !event.cancelable) return;
