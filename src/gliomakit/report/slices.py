@@ -173,8 +173,9 @@ def _window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     black, tumour = min(float(dark), 0), scan[_SPARSE][labels[_SPARSE] > 0]
     if tumour.size:
         bright = max(bright, black + _HEADROOM * (np.percentile(tumour, 95) - black))
-    # A scan of low contrast would be light grey throughout, so black rises until the brain is mid-grey.
-    return float(np.clip(2 * brain - bright, black, (black + brain) / 2)), float(bright)
+    # A scan of low contrast would be light grey throughout. Both ends rise until the brain is mid-grey at most.
+    black = float(np.clip(2 * brain - bright, black, (black + brain) / 2))
+    return black, float(max(bright, 2 * brain - black))
 
 
 def _t1c_window(scan: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
