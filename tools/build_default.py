@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 from build_volumetric import TERMS as TERMS_OF_VOLUMES
-from bundling import bundle, parser, run
+from bundling import bundle, parser, run, with_further
 from default_cohort import add_arguments, lower_grade_folders, training_cohort
 
 from gliomakit.core.names import SURVIVAL
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.markers import marker_summary
+from gliomakit.evaluation.records import MarkerGroup
 from gliomakit.evaluation.scores import sites
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.recipes import train
-from gliomakit.predictors.base import Json
 from gliomakit.predictors.default.network import SHARE
 from gliomakit.predictors.default.predictor import fit_default
 from gliomakit.predictors.default.reading import read_patients
@@ -42,18 +42,24 @@ def build(
     model = with_network(train("default", cohort, scratch / "model", TrainOptions(terms=TERMS)))
     scored = model.training_table("predictions")
     assert scored is not None
-    further = {"lower_grade": within_lower_grade(scored[scored["id"].isin(lower_grade_folders(lower_grade))])}
-    card = replace(model.card, validation=model.card.validation | {"further": further})
-    return bundle(replace(model, card=card), out)
+    # Here the enhancement and the age tell least.
+    scored = scored[scored["id"].isin(lower_grade_folders(lower_grade))]
+    further = {"idh": pooled(scored, "idh"), CODEL: pooled(among_mutant(scored), CODEL)}
+    return bundle(with_further(model, {"lower_grade": further}), out)
 
 
-def within_lower_grade(scored: pd.DataFrame) -> Json:
-    """Here the enhancement and the age tell least. 1p/19q is judged as it is shown once IDH is known to be mutant."""
+def among_mutant(scored: pd.DataFrame) -> pd.DataFrame:
+    """The IDH-mutant tumours, with 1p/19q as it is shown once their IDH is entered."""
     mutant = scored[scored["idh"] == 1].drop(columns=f"call_{CODEL}", errors="ignore")
     for source in ("pred", "baseline"):
         mutant[f"{source}_{CODEL}"] /= mutant[f"{source}_idh"]
-    summaries = {"idh": marker_summary(scored, "idh"), CODEL: marker_summary(mutant, CODEL)}
-    return {marker: summary["pooled"] for marker, summary in summaries.items() if summary}
+    return mutant
+
+
+def pooled(scored: pd.DataFrame, marker: str) -> MarkerGroup:
+    summary = marker_summary(scored, marker)
+    assert summary
+    return summary["pooled"]
 
 
 def with_network(model: Model) -> Model:

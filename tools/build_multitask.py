@@ -4,14 +4,19 @@ from pathlib import Path
 
 import pandas as pd
 from build_default import TERMS as TERMS_OF_DEFAULT
-from bundling import bundle, parser, run
+from build_default import among_mutant, pooled
+from bundling import bundle, parser, run, with_further
 from default_cohort import add_arguments, scanned_patients, training_cohort
+from scipy.special import expit, logit
 
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.training import TrainOptions
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.recipes import train
+from gliomakit.predictors.base import Json
+from gliomakit.predictors.default.network import shift
+from gliomakit.predictors.table import CODEL
 
 TERMS = (
     f"{TERMS_OF_DEFAULT} The network also learnt from the scans and masks of BraTS-Africa, UPENN-GBM, UCSF-PDGM, "
@@ -33,13 +38,26 @@ def cohort_with_images(data: Path, studies: Path, lower_grade: Path, cache: Path
     return training_cohort(data, studies, lower_grade, cache).merge(images, on="id", how="left")
 
 
+def blended_validation(scored: pd.DataFrame) -> Json:
+    """The regressions with the network's share, beside the regressions alone. Neither has seen the patient."""
+    found = {}
+    for marker, patients in (("idh", scored), (CODEL, among_mutant(scored)), ("grade4", scored)):
+        network, alone = (patients[f"{source}_{marker}"].to_numpy(float) for source in ("pred", "baseline"))
+        blended = {f"pred_{marker}": expit(logit(alone) + shift(alone, network))}
+        found[marker] = pooled(patients.assign(**blended).drop(columns=f"call_{marker}", errors="ignore"), marker)
+    return found
+
+
 def build(
     data: Path, studies: Path, lower_grade: Path, cache: Path, holdout_fold: int | None, out: Path, scratch: Path
 ) -> Model:
     options = TrainOptions(terms=TERMS, holdout_fold=holdout_fold, settings=SETTINGS)
-    model = train("multitask", cohort_with_images(data, studies, lower_grade, cache), scratch / "model", options)
+    cohort = cohort_with_images(data, studies, lower_grade, cache)
+    model = train("multitask", cohort, scratch / "model", options)
     losses, predictions = model.training_table("losses"), model.training_table("predictions")
     assert losses is not None and predictions is not None
+    with_scans = predictions[predictions["id"].isin(cohort.dropna(subset=["flair", "t1c"])["id"])]
+    model = with_further(model, {"blended": blended_validation(with_scans)})
     return bundle(model, out, losses=losses[losses["member"] == "All patients"], scores=predictions[SCORES])
 
 

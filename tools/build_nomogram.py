@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bundling import bundle, parser, run
+from bundling import bundle, parser, run, with_further
 from marker_rates import ceccarelli_markers
 
 from gliomakit.cohort.read import read_cohort
@@ -150,10 +150,8 @@ def build(data: Path, out: Path, scratch: Path, held_out: Path) -> Model:
         *c_index
     )
     card, variant = model.card, model.card.settings["variants"][FULL] | {"note": note}
-    card = replace(
-        card, settings=card.settings | {"variants": {FULL: variant}}, validation=card.validation | {"further": further}
-    )
-    return bundle(replace(model, card=card), out)
+    card = replace(card, settings=card.settings | {"variants": {FULL: variant}})
+    return bundle(with_further(replace(model, card=card), further), out)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gliomakit.evaluation.details import coarse, details
 from gliomakit.models.folder import BUNDLED, Model, save_model
+from gliomakit.predictors.base import Json
 
 
 def bundle(model: Model, out: Path, **tables: pd.DataFrame) -> Model:
@@ -21,6 +22,11 @@ def bundle(model: Model, out: Path, **tables: pd.DataFrame) -> Model:
     assert patients is not None and predictions is not None
     card, tables = replace(model.card, name=out.name), {"patients": patients[["id"]], **tables}
     return save_model(out, card, model.weights(), tables, coarse(details(predictions)))
+
+
+def with_further(model: Model, validation: Json) -> Model:
+    """With what only the bundled model was validated on. The manual's tables read it from the card."""
+    return replace(model, card=replace(model.card, validation=model.card.validation | {"further": validation}))
 
 
 def parser(name: str, description: str | None) -> argparse.ArgumentParser:

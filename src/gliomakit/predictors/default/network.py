@@ -39,13 +39,13 @@ def blended(joint: Joint, patients: Table) -> Joint:
         return joint
     own = {marker: joint.probability(marker) for marker in COLUMNS}
     # 1p/19q is compared among IDH-mutant tumours, so that IDH does not count twice.
-    odds = np.exp(_shift(own[CODEL] / own["idh"], theirs[CODEL] / np.maximum(theirs["idh"], NEVER)))
+    odds = np.exp(shift(own[CODEL] / own["idh"], theirs[CODEL] / np.maximum(theirs["idh"], NEVER)))
     joint = replace(joint, mass=joint.mass * np.where(joint.states[CODEL], odds[:, None], 1))
-    margins = {name: expit(logit(own[name]) + _shift(own[name], theirs[name])) for name in ("idh", "grade4")}
+    margins = {name: expit(logit(own[name]) + shift(own[name], theirs[name])) for name in ("idh", "grade4")}
     return with_margins(joint, margins)
 
 
-def _shift(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """In log odds. A probability that was rounded to 0 or 1 is not taken for a certainty."""
+def shift(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """How far the network moves the log odds. A probability rounded to 0 or 1 is not taken for a certainty."""
     own, theirs = (logit(chance.clip(1e-4, 1 - 1e-4)) for chance in (own, theirs))
     return np.nan_to_num(SHARE * (theirs - own))
