@@ -134,6 +134,12 @@ def test_a_likely_molecular_glioblastoma_is_not_put_in_the_low_risk_group():
     assert predict(False, 30, idh=False, grade="3", tert=False, egfr=False, chr7_10=False).survival.group == "low"
 
 
+def test_one_flag_warns_that_a_tumour_without_enhancement_may_be_wildtype():
+    codes = [flag.code for flag in predict(False, 25).flags]
+    assert "non_enhancing_mimic" in codes and "survival_averaged" not in codes
+    assert "survival_averaged" in [flag.code for flag in predict(False, 60).flags]
+
+
 def test_a_molecular_glioblastoma_has_the_curve_of_grade_4_and_says_why():
     molecular, histological = (predict(idh=False, tert=True, grade=grade) for grade in "24")
     assert alive(molecular) == pytest.approx(alive(histological), abs=0.02)

@@ -92,7 +92,8 @@ def title(prediction: ModelResult) -> str:
 
 def score_rows(score: Score) -> list[tuple[str, str]]:
     """The DPS has no group here, since a page has one risk group."""
-    text = f"{score.value:.2f}, above {score.percentile:.0f}% of the training patients (pathology is not used)"
+    rank = min(max(score.percentile, 1), 99)
+    text = f"{score.value:.2f}, above {rank:.0f}% of the training patients (pathology is not used)"
     return [("Deep prognosis score (DPS)", text if score.proven else f"{text}, not to be relied on")]
 
 

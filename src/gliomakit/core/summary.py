@@ -207,7 +207,7 @@ def marker_details(result: Result | ModelResult) -> list[tuple[str, str]]:
     """The thresholds, the validation and the note of each of the `shown_markers` that has any."""
     rows = []
     for name, found in shown_markers(result).items():
-        validation = _validation(found.performance) if found.performance else None
+        validation = _validation(MARKERS[name], found.performance) if found.performance else None
         parts = [_thresholds(MARKERS[name], found), validation, found.note]
         if name == "codel_1p19q" and found.call == "intact" and (found.probability or 0) > (found.lower_threshold or 1):
             parts.insert(1, "Here it is called intact because IDH is called wildtype.")
@@ -222,8 +222,10 @@ def _thresholds(marker: Marker, found: MarkerResult) -> str:
     return calls and f"Called {calls}."
 
 
-def _validation(p: Performance) -> str:
+def _validation(marker: Marker, p: Performance) -> str:
     auc = f"AUC {p.auc:.2f} ({p.auc_low:.2f}-{p.auc_high:.2f}) within a site."
+    if not p.sensitivity:
+        return f"{auc} In testing, no tumour was rightly called {marker.altered}."
     calls = f"sensitivity was {percent(p.sensitivity)} and specificity {percent(p.specificity)}"
     if not p.indeterminate:
         return f"{auc} In testing, {calls}."

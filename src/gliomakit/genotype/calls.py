@@ -12,8 +12,8 @@ from gliomakit.core.results import MarkerResult, Performance
 NON_ENHANCING_ML = 0.5
 
 MIMIC = (
-    "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and the validated specificity does not hold "
-    "for such tumours. Only tissue tells them apart."
+    "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and its survival is much shorter. "
+    "Only tissue tells them apart."
 )
 # No call is made on thinner odds than these, so a call never contradicts its probability.
 _SURE = 0.7

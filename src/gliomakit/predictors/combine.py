@@ -16,14 +16,11 @@ from gliomakit.genotype.who import SURE, is_grade4_by_markers, who_type
 from gliomakit.predictors.base import Withhold
 from gliomakit.predictors.inputs import INPUT_TITLES
 from gliomakit.predictors.nomogram.reading import Genotype
-from gliomakit.predictors.prognosis import Patient, outlook
+from gliomakit.predictors.prognosis import AVERAGED, Patient, outlook
 from gliomakit.predictors.table import CODEL
 from gliomakit.predictors.trained import NO_CALL, Prediction
 
-_UPDATED = Flag(
-    "updated_by_pathology",
-    "The known results have updated the rest. Validation metrics are for predictions without any.",
-)
+_UPDATED = Flag("updated_by_pathology", "The other predictions take the entered pathology into account.")
 _NO_TYPE = Flag("no_who_type", "There is no WHO type, because IDH is neither known nor predictable from these inputs.")
 _NOT_LOW = Flag(
     "possible_glioblastoma",
@@ -125,13 +122,15 @@ def combine(
         who = replace(who, reliable=not out_of_range or max(who.probabilities.values()) == 1)
 
     flags = _input_flags(default, shows_numbers=bool(sources or default.variant.validated))
-    if called.get("idh") and "idh" not in results and (enhancing_ml or 0) < NON_ENHANCING_ML:
+    may_mimic = called.get("idh") and "idh" not in results and (enhancing_ml or 0) < NON_ENHANCING_ML
+    if may_mimic:
         flags.append(Flag("non_enhancing_mimic", MIMIC))
     if results and sources.keys() - results.keys():
         flags.append(_UPDATED)
     # Where the model abstained, that one flag says why there is no type and no survival.
     if who is None and not default.abstained:
-        flags.append(_NO_TYPE)
+        cause = f" The model {name} has replaced the bundled one." if default.own_patients is not None else ""
+        flags.append(replace(_NO_TYPE, text=_NO_TYPE.text + cause))
 
     likeliest = who and max(who.probabilities, key=who.probabilities.__getitem__)
     patient = Patient(genotype, [*known.markers, *known.clinical], calls, likeliest, findings)
@@ -148,7 +147,9 @@ def combine(
     if survival is None and not default.abstained:
         reason = default.variant.reasons.get(SURVIVAL)
         flags.append(Flag("no_survival", f"Survival is not predicted, because {reason}."))
-    return Combined(markers | settled, who, survival, flags + found.flags, found.nomogram)
+    # The warning of a mimic already says that survival hangs on IDH.
+    flags += [flag for flag in found.flags if not (may_mimic and flag == AVERAGED)]
+    return Combined(markers | settled, who, survival, flags, found.nomogram)
 
 
 def _settled(known: Mapping[str, bool], predicted: set[str]) -> tuple[dict[str, bool], dict[str, MarkerResult]]:

@@ -19,7 +19,7 @@ _AN_AVERAGE = (
     "The curve is an average over similar training patients, under the treatment of their time. Its intervals are of "
     "that average, not of this patient's life."
 )
-_AVERAGED = Flag(
+AVERAGED = Flag(
     "survival_averaged", "Survival is averaged over IDH status, and is much shorter if the tumour is IDH-wildtype."
 )
 _UPGRADED = Flag(
@@ -164,7 +164,7 @@ def _caveats(inputs: Collection[str], patient: Patient) -> list[Flag]:
     genotype, flags = patient.genotype, []
     is_idh_open = 0 < genotype.joint.probability("idh")[0] < 1
     if "idh" in inputs and is_idh_open and patient.calls.get("idh") is not False:
-        flags.append(_AVERAGED)
+        flags.append(AVERAGED)
     is_grade4 = genotype.joint.probability("grade4")[0] == 1
     if "grade4" in inputs and not is_grade4 and genotype.joint.probability(genotype.upgraded)[0] >= SURE:
         flags.append(_UPGRADED)
