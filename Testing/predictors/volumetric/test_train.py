@@ -86,7 +86,10 @@ def test_a_follow_up_scan_reaches_no_split_and_no_figure(trained, named):
     cohort["id"] = cohort["id"].str.replace("P-", "P" if named else "UPENN-GBM-00")
     first = (cohort.assign(patient=cohort["id"]) if named else cohort).assign(id=cohort["id"] + "_11")
     later = first.assign(id=cohort["id"] + "_21", whole_ml=5.0)
-    assert trained(pd.concat([later, first])).checksum == trained(first).checksum
+    # Only the count of the rows that were left out may differ.
+    both, alone = trained(pd.concat([later, first])), trained(first)
+    np.testing.assert_equal(dict(both.weights()), dict(alone.weights()))
+    assert (both.card.thresholds, both.card.validation) == (alone.card.thresholds, alone.card.validation)
     # Folds that were dealt out by row.
     folds = np.arange(len(first)) % 3
     model = trained(pd.concat([first.assign(fold=folds), later.assign(fold=(folds + 1) % 3)]), holdout_fold=0)

@@ -13,7 +13,7 @@ NON_ENHANCING_ML = 0.5
 
 MIMIC = (
     "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and its survival is much shorter. "
-    "Only tissue tells them apart."
+    "The validated specificity does not hold for such tumours."
 )
 # No call is made on thinner odds than these, so a call never contradicts its probability.
 _SURE = 0.7
