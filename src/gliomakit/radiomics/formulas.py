@@ -11,8 +11,17 @@ FLAT_COARSENESS = 1e6
 
 
 @kernel
-def emphases(counts: np.ndarray, sizes: np.ndarray) -> tuple[float, ...]:
-    """In the order of `names._emphases`, from `counts[row, level]` of things whose size is `sizes[row]`."""
+def emphases(matrices: np.ndarray, sizes: np.ndarray, rows: np.ndarray) -> None:
+    """Fill a row for each matrix, in the order of `names._emphases`."""
+    for n in range(len(matrices)):
+        values = _emphases(matrices[n], sizes)
+        for k in range(len(values)):
+            rows[n, k] = values[k]
+
+
+@kernel
+def _emphases(counts: np.ndarray, sizes: np.ndarray) -> tuple[float, ...]:
+    """From `counts[row, level]` of things whose size is `sizes[row]`."""
     rows, levels = counts.shape
     by_size, by_level = np.zeros(rows), np.zeros(levels)
     total = voxels = level_sum = log_sum = small_low = small_high = large_low = large_high = 0.0

@@ -1,4 +1,4 @@
-"""Features of one co-occurrence matrix. Row and column i are grey level i + 1."""
+"""Features of co-occurrence matrices. Row and column i are grey level i + 1."""
 
 import math
 
@@ -11,15 +11,20 @@ EPSILON = 2.0**-52
 MAX_LANCZOS_STEPS = 256
 
 
-def glcm_features(counts: np.ndarray, with_mcc: bool) -> list[float]:
-    """In the order of `names.GLCM`. `counts` holds floats, not all 0, and is overwritten."""
-    size = len(counts)
-    margins, spans = np.zeros((4, 2 * size)), np.zeros((size, 2), np.int64)
-    values = [*_joint(counts, margins, spans), *_sums_and_differences(margins[2], margins[3, :size])]
-    if size == 1 or not with_mcc:
-        return [*values, 1.0]
-    basis = np.zeros((min(size, MAX_LANCZOS_STEPS) + 2, size))
-    return [*values, math.sqrt(_second_eigenvalue(counts, margins, spans, basis, np.zeros((2, len(basis)))))]
+@kernel
+def glcm_features(matrices: np.ndarray, with_mcc: bool, rows: np.ndarray) -> None:
+    """Fill a row for each matrix, in the order of `names.GLCM`. They hold floats, not all 0, and are overwritten."""
+    size = matrices.shape[1]
+    for n in range(len(matrices)):
+        margins, spans = np.zeros((4, 2 * size)), np.zeros((size, 2), np.int64)
+        values = _joint(matrices[n], margins, spans) + _sums_and_differences(margins[2], margins[3, :size])
+        for k in range(len(values)):
+            rows[n, k] = values[k]
+        rows[n, -1] = 1.0
+        if with_mcc and size > 1:
+            basis = np.zeros((min(size, MAX_LANCZOS_STEPS) + 2, size))
+            tridiagonal = np.zeros((2, len(basis)))
+            rows[n, -1] = math.sqrt(_second_eigenvalue(matrices[n], margins, spans, basis, tridiagonal))
 
 
 @kernel

@@ -84,4 +84,5 @@ def available(feature_class: str) -> list[str]:
 
 def usual(feature_class: str) -> list[str]:
     """What a class gives when no feature is named."""
-    return [name for name in available(feature_class) if name not in ON_REQUEST.get(feature_class, ())]
+    on_request = ON_REQUEST.get(feature_class, ())
+    return [name for name in _AVAILABLE[feature_class] if name not in on_request]

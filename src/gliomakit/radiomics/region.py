@@ -50,11 +50,17 @@ class Region:
 
     @classmethod
     def labelled(cls, labels: np.ndarray, label: int) -> Self:
-        """Comparing every voxel would take a sixth of a small tumour's time, so most slices are ruled out first."""
-        possible = np.flatnonzero(~(labels.max(axis=(1, 2)) < label - 0.5))
-        slab = slice(int(possible[0]), int(possible[-1]) + 1) if possible.size else slice(0, 1)
-        values = np.rint(labels[slab]) if labels.dtype.kind == "f" else labels[slab]
-        return cls.of(values == label, (slab, slice(0, None), slice(0, None)))
+        """Comparing every voxel would take a quarter of a small tumour's time, so most are ruled out first."""
+
+        def span(highest: np.ndarray) -> slice:
+            possible = np.flatnonzero(~(highest < label - 0.5))
+            return slice(int(possible[0]), int(possible[-1]) + 1) if possible.size else slice(0, 1)
+
+        slab = span(labels.max(axis=(1, 2)))
+        from_above = labels[slab].max(axis=0)
+        box = (slab, span(from_above.max(axis=1)), span(from_above.max(axis=0)))
+        values = np.rint(labels[box]) if labels.dtype.kind == "f" else labels[box]
+        return cls.of(values == label, box)
 
     def require_size(self, settings: Settings) -> Self:
         dimensions, least = sum(length > 1 for length in self.mask.shape), settings["minimumROIDimensions"]

@@ -15,9 +15,12 @@ from gliomakit.radiomics.region import Region, directions
 
 # Runs independent jobs, perhaps on several threads, and yields their results in order.
 Runner = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
+# For each class, rows of features or matrices, one for each direction.
 ByClass = dict[str, Any]
 
 _NORM_ORDERS = {"manhattan": 1, "euclidean": 2, "infinity": math.inf}
+# In a small tumour, one direction costs little more than its calls, so a job takes several. Large matrices go singly.
+_STEPS_AT_ONCE, _CELLS_AT_ONCE = 4, 2**16
 
 
 class Texture:
@@ -50,50 +53,57 @@ class Texture:
             jobs.append(self._neighbourhoods)
         steps: dict[tuple[int, ...], list[str]] = {}
         for name, along in (("glcm", self.far), ("glrlm", self.near)):
-            for step in along.tolist() if name in wanted else ():
+            fitting = along[(np.abs(along) < self.region.mask.shape).all(axis=1)]
+            for step in fitting.tolist() if name in wanted else ():
                 steps.setdefault(tuple(step), []).append(name)
-        jobs += [partial(self._along, np.array(step), classes, weighted) for step, classes in steps.items()]
+        listed, together = list(steps.items()), min(max(_CELLS_AT_ONCE // len(self.counts) ** 2, 1), _STEPS_AT_ONCE)
+        for first in range(0, len(listed), together):
+            jobs.append(partial(self._along, dict(listed[first : first + together]), weighted))
 
         sums: ByClass = {}
         terms = dict.fromkeys(names.TEXTURE_CLASSES, 0)
         for result in run(jobs):
-            for name, value in result.items():
-                sums[name], terms[name] = np.add(sums.get(name, 0.0), value), terms[name] + 1
+            for name, stack in result.items():
+                sums[name], terms[name] = sums.get(name, 0.0) + stack.sum(axis=0), terms[name] + len(stack)
         features = {name: np.full(len(names.COMPUTED[name]), math.nan) for name in names.TEXTURE_CLASSES}
         for name, total in sums.items():
             if not (weighted and name in ("glcm", "glrlm")):
                 features[name] = total / terms[name]
             elif total.any():
-                features[name] = np.array(self._describe(name, total))
+                features[name] = self._describe(name, total[None])[0]
         return {name: values.tolist() for name, values in features.items() if name in wanted}
 
-    def _along(self, step: np.ndarray, classes: list[str], weighted: bool) -> ByClass:
-        """One direction's features or, to be merged first, its weighted matrices."""
-        levels, longest = len(self.counts), max(self.region.mask.shape)
-        if any(abs(along) >= length for along, length in zip(step.tolist(), self.region.mask.shape, strict=True)):
-            return {}
-        counts = np.zeros((levels + longest - 1, levels), np.int32)
-        counting.count_steps(*self.cells, int(step @ self.layout.strides), counts)
-        pairs, runs = np.zeros((levels - 1, levels - 1)), np.zeros((longest, levels))
-        paired = counting.pairs_and_runs(counts, bool(self.settings["symmetricalGLCM"]), pairs, runs)
-        matrices = {}
-        if "glcm" in classes and paired:
-            matrices["glcm"] = pairs
-        if "glrlm" in classes and (paired or self.region.meets_a_line_twice(step)):
-            matrices["glrlm"] = runs
-        if not weighted:
-            return {name: self._describe(name, matrix) for name, matrix in matrices.items()}
+    def _along(self, classes: Mapping[tuple[int, ...], list[str]], weighted: bool) -> ByClass:
+        """For each step and each of its classes, a row of features or, to be merged first, a weighted matrix."""
+        steps, levels, longest = np.array(list(classes)), len(self.counts), max(self.region.mask.shape)
+        pairs, runs = np.zeros((len(steps), levels - 1, levels - 1)), np.zeros((len(steps), longest, levels))
+        paired, symmetrical = np.zeros(len(steps), bool), bool(self.settings["symmetricalGLCM"])
+        counting.count_directions(*self.cells[:3], steps @ self.layout.strides, symmetrical, pairs, runs, paired)
+        found = {}
+        for name, matrices in (("glcm", pairs), ("glrlm", runs)):
+            counted = [
+                name in wanted and (has_pair or (name == "glrlm" and self.region.meets_a_line_twice(step)))
+                for step, wanted, has_pair in zip(steps, classes.values(), paired.tolist(), strict=True)
+            ]
+            if any(counted):
+                kept = matrices if all(counted) else matrices[counted]
+                found[name] = self._weighted(name, kept, steps[counted]) if weighted else self._describe(name, kept)
+        return found
+
+    def _weighted(self, name: str, matrices: np.ndarray, steps: np.ndarray) -> np.ndarray:
         if (norm := self.settings["weightingNorm"]) == "no_weighting":
             return matrices
-        length = np.linalg.norm(step * self.spacing, _NORM_ORDERS[norm])
-        return {
-            name: matrix * (np.exp(-(length**2)) if name == "glcm" else length) for name, matrix in matrices.items()
-        }
+        lengths = np.linalg.norm(steps * self.spacing, _NORM_ORDERS[norm], axis=1)[:, None, None]
+        return matrices * (np.exp(-(lengths**2)) if name == "glcm" else lengths)
 
-    def _describe(self, name: str, matrix: np.ndarray) -> Sequence[float]:
+    def _describe(self, name: str, matrices: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+        """A row of features for each matrix. Its rows count things of size 1, 2 and so on, unless `sizes` differ."""
+        rows = np.empty((len(matrices), len(names.COMPUTED[name])))
         if name == "glcm":
-            return glcm_features(matrix, "MCC" in self.wanted["glcm"])
-        return formulas.emphases(matrix, np.arange(1.0, len(matrix) + 1))
+            glcm_features(matrices, "MCC" in self.wanted["glcm"], rows)
+        else:
+            formulas.emphases(matrices, np.arange(1.0, matrices.shape[1] + 1) if sizes is None else sizes, rows)
+        return rows
 
     def _neighbourhoods(self) -> ByClass:
         levels, offsets = len(self.counts), self.far @ self.layout.strides
@@ -101,8 +111,8 @@ class Texture:
         tolerance = int(min(self.settings["gldm_a"], levels))
         counting.count_neighbourhoods(*self.cells, offsets, tolerance, dependences, differences)
         return {
-            "gldm": self._describe("gldm", dependences.astype(float)),
-            "ngtdm": formulas.ngtdm_features(self.counts, differences),
+            "gldm": self._describe("gldm", dependences.astype(float)[None]),
+            "ngtdm": np.array([formulas.ngtdm_features(self.counts, differences)]),
         }
 
     def _zones(self) -> ByClass:
@@ -116,5 +126,5 @@ class Texture:
         distinct = np.flatnonzero(np.bincount(sizes) > 0)
         rows, width = np.empty(distinct[-1] + 1, np.int64), len(self.counts)
         rows[distinct] = np.arange(len(distinct)) * width
-        matrix = np.bincount(rows[sizes] + levels, minlength=len(distinct) * width).reshape(-1, width)
-        return {"glszm": formulas.emphases(matrix.astype(float), distinct.astype(float))}
+        matrix = np.bincount(rows[sizes] + levels, minlength=len(distinct) * width).reshape(1, -1, width)
+        return {"glszm": self._describe("glszm", matrix.astype(float), distinct.astype(float))}
