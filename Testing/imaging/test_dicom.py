@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pydicom
@@ -23,6 +24,20 @@ def test_slices_are_ordered_by_position_as_itk_does(tmp_path):
         image = read_image(source)
         assert image.grid.matches(OBLIQUE) and image.grid.matches(reference.grid)
         assert np.array_equal(image.array, noise().array * 2 - 3)
+
+
+@pytest.mark.parametrize("syntax", [pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian])
+@pytest.mark.parametrize(("signed", "bits"), [(0, 16), (1, 16), (0, 12), (1, 12)])
+def test_plain_pixels_are_as_pydicom_decodes_them(tmp_path, syntax, signed, bits):
+    paths, random = write_series(tmp_path, noise()), np.random.default_rng(0)
+    for path in paths:
+        dataset = pydicom.dcmread(path)
+        dataset.update({"PixelRepresentation": signed, "BitsStored": bits, "HighBit": bits - 1})
+        dataset.PixelData, dataset.file_meta.TransferSyntaxUID = random.bytes(len(dataset.PixelData)), syntax
+        dataset.save_as(path)
+    expected = [pydicom.dcmread(path).pixel_array for path in paths]
+    with patch("gliomakit.imaging.dicom_volume._stored_values", side_effect=AssertionError("parsed again")):
+        assert np.array_equal(read_image(tmp_path).array, expected)
 
 
 @pytest.mark.parametrize("codec", ["RLE", "JPEG", "JPEG2000"])

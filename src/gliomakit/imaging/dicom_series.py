@@ -32,10 +32,21 @@ OTHER_CLASSES = (
     pydicom.uid.RTDoseStorage,
     *(f"1.3.46.670589.11.0.0.12.{kind}" for kind in (1, 2, 4)),
 )
+PLAIN_SYNTAXES = (pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian)
 # The words of ImageType for the parts of a complex image other than its magnitude.
 PHASE_TYPES = {"P", "PHASE"}
 COMPLEX_TYPES = PHASE_TYPES | {"R", "REAL", "I", "IMAGINARY"}
 YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+
+
+@dataclass(frozen=True)
+class PlainPixels:
+    """A single frame of uncompressed 16-bit pixels, whose data element starts at byte `offset` of its file."""
+
+    offset: int
+    is_implicit: bool
+    is_signed: bool
+    unused_bits: int
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,7 @@ class Slice:
     rescale: tuple[float, float]
     # Puts the slices at one position in the order in which they were acquired, as far as the scanner says.
     time_order: tuple[int, ...]
+    plain_pixels: PlainPixels | None = None
 
 
 @dataclass
@@ -141,15 +153,15 @@ def find_series(files: Iterable[Path]) -> list[Series]:
             continue
         named = has_ending(path, DICOM_ENDINGS)
         try:
-            with quietly():
-                header = pydicom.dcmread(path, stop_before_pixels=True, force=named)
+            with quietly(), path.open("rb") as stream:
+                header = pydicom.dcmread(stream, stop_before_pixels=True, force=named)
                 if header.get("SOPClassUID") in OTHER_CLASSES:
                     continue
                 if "Rows" in header:
                     instance = (header.get("SOPInstanceUID") or path, str(header.get("ImagePositionPatient")))
                     if (key := (header.SeriesInstanceUID, *instance)) not in seen:
                         seen.add(key)
-                        _add_frames(found, header, path)
+                        _add_frames(found, header, path, _plain_pixels(header, stream.tell()))
                         instance_numbers[header.SeriesInstanceUID].append(whole_number(header, "InstanceNumber"))
                 elif "SOPClassUID" not in header or "Image Storage" in header.SOPClassUID.name:
                     damaged += [] if path.name.upper() == "DICOMDIR" else [path]
@@ -175,7 +187,22 @@ def _unnumbered(path: Path) -> str:
     return re.sub(r"\d+", "0", path.name)
 
 
-def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Dataset, path: Path) -> None:
+def _plain_pixels(header: pydicom.Dataset, offset: int) -> PlainPixels | None:
+    """Most files are of this kind. To parse each again for its pixels would double the time that a study takes."""
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    allocated, stored, samples = (
+        whole_number(header, tag) for tag in ("BitsAllocated", "BitsStored", "SamplesPerPixel")
+    )
+    sign = header.get("PixelRepresentation")
+    is_one_frame = whole_number(header, "NumberOfFrames") <= 1 and samples == 1
+    if syntax in PLAIN_SYNTAXES and is_one_frame and 0 < stored <= allocated == 16 and sign in (0, 1):
+        return PlainPixels(offset, syntax.is_implicit_VR, sign == 1, allocated - stored)
+    return None
+
+
+def _add_frames(
+    found: dict[tuple[Any, ...], list[Series]], header: pydicom.Dataset, path: Path, plain_pixels: PlainPixels | None
+) -> None:
     frames = int(header.get("NumberOfFrames") or 1)
     if frames > MAX_FRAMES:
         raise GliomaError(f"{path} claims {frames:,} frames. The limit is {MAX_FRAMES:,}.")
@@ -199,6 +226,7 @@ def _add_frames(found: dict[tuple[Any, ...], list[Series]], header: pydicom.Data
                 whole_number(header, "TemporalPositionIdentifier"),
                 whole_number(header, "AcquisitionNumber"),
             ),
+            plain_pixels,
         )
         echo = numbers("MREchoSequence", "EffectiveEchoTime") or numbers("", "EchoTime")
         # An enhanced file can hold magnitude and phase together, and then only its frames say which they are.

@@ -18,6 +18,8 @@ from gliomakit.imaging.stored import Stored
 UNEVEN = 0.15
 SAME_POSITION_MM = 0.01
 PHILIPS_SLICE_COUNT = 0x20011018
+# (7FE0,0010), as a little-endian file holds it.
+PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
 
 
 def read_series(series: Series) -> Stored:
@@ -34,7 +36,9 @@ def read_series(series: Series) -> Stored:
         places_by_file[one.path].append(place)
     array = np.empty((len(ordered), rows, columns), np.float32)
     for path, places in places_by_file.items():
-        frames = _stored_values(path, (rows, columns))
+        frames = _plain_values(ordered[places[0]])
+        if frames is None:
+            frames = _stored_values(path, (rows, columns))
         for place in places:
             slope, intercept = np.array(ordered[place].rescale, np.float32)
             array[place] = frames[ordered[place].frame] * slope + intercept
@@ -79,7 +83,8 @@ def stack(series: Series, slices: list[Slice]) -> tuple[list[Slice], np.ndarray]
                 f"{one.path} states no slice position, orientation or pixel spacing, and these are never guessed. "
                 "Export the series again with its geometry."
             )
-        if one.shape != first.shape or not np.allclose(one.spacing, first.spacing, rtol=1e-3):
+        is_alike = one.spacing == first.spacing or np.allclose(one.spacing, first.spacing, rtol=1e-3)
+        if one.shape != first.shape or not is_alike:
             raise GliomaError(f"{series.title} mixes slices of different sizes.")
     if len(slices) < 2:
         raise GliomaError(f"{series.title} is a single slice, not a 3-D image.")
@@ -100,6 +105,22 @@ def stack(series: Series, slices: list[Slice]) -> tuple[list[Slice], np.ndarray]
     steps = (along_row * first.spacing[1], along_column * first.spacing[0], even[1] - even[0])
     affine[:3] = np.column_stack([*steps, positions[0]])
     return ordered, affine
+
+
+def _plain_values(one: Slice) -> np.ndarray | None:
+    """As `_stored_values`, without parsing the header again. None unless the file holds exactly what that promised."""
+    if (plain := one.plain_pixels) is None:
+        return None
+    length = 2 * one.shape[0] * one.shape[1]
+    start = PIXEL_DATA_TAG + (b"" if plain.is_implicit else b"OW\0\0") + length.to_bytes(4, "little")
+    with one.path.open("rb") as stream:
+        stream.seek(plain.offset)
+        element = stream.read(len(start) + length)
+    if not element.startswith(start) or len(element) != len(start) + length:
+        return None
+    values = np.frombuffer(element, "<i2" if plain.is_signed else "<u2", offset=len(start)).reshape(1, *one.shape)
+    # The unused bits may hold anything, such as an old overlay.
+    return values << plain.unused_bits >> plain.unused_bits
 
 
 def _stored_values(path: Path, shape: tuple[int, int]) -> np.ndarray:
