@@ -80,3 +80,16 @@ def test_bad_input_exits_with_2_and_writes_nothing(glioma, data, tmp_path, optio
 def test_starting_up_imports_nothing_heavy(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"
     assert not unwanted & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_scans_are_read_and_prepared_without_touching_a_half_imported_torch(data):
+    """Another thread imports it meanwhile. The empty module stands for that state."""
+    code = """
+import sys, types
+from gliomakit.pipeline.case import Case, Scans, _measure_ahead, check_request, load_mask, read_study
+sys.modules["torch"] = types.ModuleType("torch")
+study = read_study(sys.argv[1])
+check_request(60, {"idh": "mutant"}, ())
+_measure_ahead(Case(Scans.of(study)).with_mask(*load_mask(sys.argv[1] + "/seg.nii.gz", "brats2023")).scans)
+"""
+    subprocess.run([sys.executable, "-c", code, data / "studies-2mm/BraTS2021_01416"], check=True)

@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 from gliomakit.imaging.image import Grid, Image
 
+_MANY_POINTS = 100_000
+
 
 def transformed(matrix: np.ndarray, points: torch.Tensor) -> torch.Tensor:
     """The points, which lie along the last axis, moved by a 4 x 4 matrix."""
@@ -44,7 +46,13 @@ def sample(
     to_unit_cube[:3, 3] = 1 / size - 1
     where = transformed(to_unit_cube @ np.linalg.inv(grid.affine), points).view(1, 1, 1, -1, 3)
     mode, padding = "nearest" if nearest else "bilinear", "border" if extend else "zeros"
-    values = F.grid_sample(volume[None].float(), where, mode, padding, align_corners=False)
+    # On a CPU each volume of a batch gets one thread, so many points are dealt out among views of the one volume.
+    count = where.shape[3]
+    is_shared = count >= _MANY_POINTS and where.is_cpu and not (volume.requires_grad or where.requires_grad)
+    if is_shared and (threads := torch.get_num_threads()) > 1:
+        where = F.pad(where, (0, 0, 0, -count % threads)).view(threads, 1, 1, -1, 3)
+    views = volume.float().expand(len(where), *volume.shape)
+    values = F.grid_sample(views, where, mode, padding, align_corners=False).transpose(0, 1).flatten(1)[:, :count]
     return values.view(len(volume), *points.shape[:-1])
 
 

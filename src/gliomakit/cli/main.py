@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 
 import typer
@@ -10,10 +11,11 @@ from gliomakit.cli import commands
 from gliomakit.core.errors import GliomaError, for_the_terminal
 from gliomakit.core.files import explain
 from gliomakit.core.names import DISCLAIMER
-from gliomakit.core.process import own_process
+from gliomakit.core.process import own_process, short_run
 from gliomakit.core.version import __version__
 
 BAD_INPUT = 2
+_ON_ONE_STUDY = (["analyze"], ["segment"])
 
 app = typer.Typer(
     help=f"Brain MRI to tumour mask, genotype, WHO 2021 type and prognosis. {DISCLAIMER}",
@@ -47,8 +49,10 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         own_process()
+    is_short = arguments is None and sys.argv[1:2] in _ON_ONE_STUDY
     try:
-        app(arguments, prog_name="glioma")
+        with short_run() if is_short else nullcontext():
+            app(arguments, prog_name="glioma")
     except (GliomaError, OSError) as error:
         reason = for_the_terminal(error) if isinstance(error, GliomaError) else explain(error)
         print(f"Error: {reason}", file=sys.stderr)

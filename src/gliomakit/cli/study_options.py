@@ -33,7 +33,7 @@ TrustMatch = Annotated[
     bool, typer.Option("--trust-match", help="Accept a sequence or a mask that does not seem to fit the other scans.")
 ]
 # A call, so that a command can check its other options before the scans are read.
-Scans = Callable[[], "Study"]
+Scans = Callable[..., "Study"]
 
 
 def _scans(
@@ -66,14 +66,21 @@ takes_scans = group("scans", _scans)
 takes_preparation = group("options", _preparation)
 
 
-def load_study(folder: Path | None, images: list[str] | None, **sequences: Path | None) -> "Study":
+def load_study(
+    folder: Path | None,
+    images: list[str] | None,
+    before_voxels: Callable[[], None] | None = None,
+    /,
+    **sequences: Path | None,
+) -> "Study":
     """Read the scans, and print which is which."""
     from gliomakit.cli.console import out
     from gliomakit.imaging.folder import read_study
 
     named = [f"{name}={path}" for name, path in sequences.items() if path]
     files = pairs("image", named + (images or []))
-    study = read_study(folder or {}, overrides=files, choose=_ask if sys.stdin.isatty() else None)
+    choose = _ask if sys.stdin.isatty() else None
+    study = read_study(folder or {}, overrides=files, choose=choose, before_voxels=before_voxels)
     for name, source in study.sources.items():
         # The images will decide what such a scan is, and a flag will say so.
         title = "?" if name in study.provisional else SEQUENCE_TITLES.get(name, name)

@@ -1,12 +1,14 @@
 """Reading one patient's study, from a folder or from files by sequence name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.flags import Flag
+from gliomakit.core.machine import cores
 from gliomakit.core.maps import MAPS
 from gliomakit.core.names import SEQUENCES
 from gliomakit.core.sequences import (
@@ -23,7 +25,7 @@ from gliomakit.imaging.checks import check_images, title
 from gliomakit.imaging.dicom_sequences import MIN_SLICES, sequence_of
 from gliomakit.imaging.dicom_series import Series, find_series, list_files, require_one_patient, study_dates
 from gliomakit.imaging.file_sequences import require_one_study, sort_files
-from gliomakit.imaging.formats import IMAGE_ENDINGS, has_ending
+from gliomakit.imaging.formats import IMAGE_ENDINGS, NIFTI_ENDINGS, has_ending
 from gliomakit.imaging.in_memory import IN_MEMORY, InMemory, volume_of
 from gliomakit.imaging.maps import anchor_of, leaders, listed_maps, maps_within, marks_gaps
 from gliomakit.imaging.read import Source, count_frames, locate, read_stored, require_content
@@ -64,12 +66,15 @@ def read_study(
     *,
     choose: Choose | None = None,
     overrides: Mapping[str, GivenImage] | None = None,
+    before_voxels: Callable[[], None] | None = None,
 ) -> Study:
     """Read a study folder, or files or images by sequence name. `overrides` replace or add to the folder's scans.
 
     A name may be spelt in any usual way, such as `T1c`, `t1ce` or `T1 post`. The name `maps` stands for all the maps
     in a folder that `glioma maps` wrote. Where names leave a doubt, `choose` is asked. Without it, up to four unnamed
     scans get `provisional` names, as two T1s always do, and preparation tells from the images which is which.
+
+    `before_voxels` is called once the scans are chosen, to start work that can go on while they are read.
     """
     if not isinstance(source, str | PathLike | Mapping):
         raise GliomaError('A study is a folder, or its images by sequence, such as {"t1c": image, "flair": image}.')
@@ -104,10 +109,11 @@ def read_study(
             Flag("different_dates", "The scans are of different dates, and the tumour may have changed between them.")
         )
 
+    if before_voxels:
+        before_voxels()
     images, sources = {}, {name: one.title for name, one in chosen.items()}
     gapped = frozenset[str]()
-    for name, candidate in chosen.items():
-        stored = candidate.source if isinstance(candidate.source, Stored) else read_stored(candidate.source)
+    for (name, candidate), stored in zip(chosen.items(), _read_all(chosen.values()), strict=True):
         gapped |= {name} if marks_gaps(name, stored.array) else set()
         images[name], repairs = stored.to_image(candidate.title, masked=name in gapped)
         flags += [Flag("repaired", f"{title(name)}: {repair}") for repair in repairs]
@@ -130,6 +136,19 @@ def read_study(
         treated=treated,
         provisional=provisional,
     )
+
+
+def _read_all(candidates: Collection[_Candidate]) -> Iterator[Stored]:
+    """NIfTI files are unpacked side by side. pydicom is plain Python, and gains nothing from threads."""
+
+    def read(source: Source | Stored) -> Stored:
+        return source if isinstance(source, Stored) else read_stored(source)
+
+    sources = [one.source for one in candidates]
+    if all(isinstance(source, Path) and has_ending(source, NIFTI_ENDINGS) for source in sources):
+        with ThreadPoolExecutor(cores()) as pool:
+            return pool.map(read, sources)
+    return map(read, sources)
 
 
 def _located(given: GivenImage) -> Source | Stored:

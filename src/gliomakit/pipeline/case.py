@@ -3,9 +3,12 @@
 import math
 import zlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
+from importlib import import_module
 from numbers import Real
 from pathlib import Path
 from typing import Self
@@ -30,7 +33,7 @@ from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.measures import describe
 from gliomakit.measures.lesion_pattern import unlike_glioma
-from gliomakit.measures.scans import remembered
+from gliomakit.measures.scans import NotMeasurable, midline_of, remembered, t2_and_flair
 from gliomakit.models.folder import Model
 from gliomakit.pipeline.analysis import Analysis
 from gliomakit.pipeline.assessment import Known, check_request, predict_patient
@@ -125,15 +128,24 @@ class Case:
         progress: Progress = silent,
     ) -> "Case":
         """Prepare a study and outline its tumour. A GPU that fails, or runs out of memory, hands over to the CPU."""
-        from gliomakit.training.devices import find_device, gpu_failed
-
         require_usable(study.images)
 
         def on(device: str, *flags: Flag) -> "Case":
             progress("Loading the segmenter", 0.05)
-            segmenter = segmenter_for(models, device)
+            # The study is prepared while the segmenter loads, up to the first step that needs a network.
+            with ThreadPoolExecutor(1) as pool:
+                loading = pool.submit(segmenter_for, models, device)
+                scans = Scans.of(
+                    study,
+                    options,
+                    require_brain=True,
+                    device=lambda: str(loading.result().device),
+                    progress=portion(progress, 0.1, 0.7),
+                )
+                if not loading.done():
+                    _measure_ahead(scans)
+            segmenter = loading.result()
             used = str(segmenter.device)
-            scans = Scans.of(study, options, require_brain=True, device=used, progress=portion(progress, 0.1, 0.7))
             assert scans.prepared
             # The checks may have found that a sequence is not what its name says.
             require_usable(scans.study.images, scans.study.flags)
@@ -149,6 +161,8 @@ class Case:
         try:
             return on(device)
         except (RuntimeError, TypeError) as error:  # Apple's GPU raises the second for a type that it lacks.
+            from gliomakit.training.devices import find_device, gpu_failed
+
             if device != "cpu" and gpu_full(error):
                 flag = Flag("gpu_full", GPU_FULL)
             elif device == "auto" and find_device(device, mps=True).device.type != "cpu":
@@ -349,7 +363,10 @@ def analyze(
         case = Case.segmented(study, facts, options=options, models=models, device=device, progress=long_part)
     else:
         given, flags = load_mask(mask, labels)
-        case = Case(Scans.of(study, options, progress=long_part), facts).with_mask(given, flags)
+        with ThreadPoolExecutor(1) as pool:
+            # The anatomy will need torch, which is slow to import.
+            pool.submit(import_module, "torch")
+            case = Case(Scans.of(study, options, progress=long_part), facts).with_mask(given, flags)
 
     progress("Predicting", 0.95)
     analysis = case.analysis(models, device, atlases)
@@ -396,6 +413,15 @@ def warm_up(models: ModelNames = (), device: str = "auto") -> None:
     segmenter_for(models, device)
     load_anatomy_model(model_for(ANATOMY, models))
     predict(_NOMINAL_TUMOUR)
+
+
+def _measure_ahead(scans: Scans) -> None:
+    """Use a wait for what the measures need of the scans alone. They remember it."""
+    for image in scans.study.images.values():
+        _describe(image)
+    for measure in (midline_of, t2_and_flair):
+        with suppress(NotMeasurable):
+            measure(scans.study, scans.prepared)
 
 
 def _read(study: StudySource, progress: Progress) -> Study:

@@ -46,7 +46,13 @@ def bundled_models() -> dict[str, Model]:
 
 def model_for(part: str, names: ModelNames = ()) -> Model:
     """The one of `names` that plays this part, or else the bundled model."""
-    return chosen_models(names).get(part) or bundled_models().get(part) or load_model(part)
+    return chosen_models(names).get(part) or bundled_models().get(part) or _bundled(part)
+
+
+@cache
+def _bundled(name: str) -> Model:
+    """Read once, because each reading verifies megabytes of weights."""
+    return load_model(name)
 
 
 def named(models: Mapping[str, Model]) -> dict[str, dict[str, str]]:

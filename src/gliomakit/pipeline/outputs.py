@@ -1,6 +1,7 @@
 """One patient's output folder, in which a mask that someone corrected is never overwritten."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from gliomakit.core.files import (
     write_json,
     write_text,
 )
+from gliomakit.core.machine import cores
 from gliomakit.core.names import MARKERS, WHOLE
 from gliomakit.imaging.corrections import MASK_FILES, corrected_files, edited_files, same_mask
 from gliomakit.imaging.geometry import block_around, corners
@@ -70,10 +72,13 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Sum
     out, study, mask = Path(out), analysis.study, analysis.mask
     require_folder(out, automatic=False)
     analysis = analysis.with_name() if show_name else analysis
-    result, slices = analysis.result, analysis.slices()
-    summary = analysis.summary(slices)
-    pdf = summary_pdf([summary])
-    report = case_report(result, summary, slices, analysis.overlays, registered=analysis.prepared is not None)
+    with ThreadPoolExecutor(1) as pool:
+        fingerprints = pool.submit(study.fingerprints)
+        result, slices = analysis.result, analysis.slices()
+        summary = analysis.summary(slices)
+        typesetting = pool.submit(summary_pdf, [summary])
+        report = case_report(result, summary, slices, analysis.overlays, registered=analysis.prepared is not None)
+    pdf = typesetting.result()
 
     edited = edited_files(out)
     # An editor may save over what it saved before for the same scans. Nothing else may replace a correction.
@@ -91,7 +96,7 @@ def write_outputs(analysis: Analysis, out: Path, show_name: bool = False) -> Sum
         _convention(mask),
         analysis.mask_is_only_copy or bool(kept),
         sorted(mask.regions),
-        sorted(study.fingerprints()),
+        sorted(fingerprints.result()),
     )
     _write_masks(mask, out, [out / name for name in MASK_FILES if out / name not in edited], entry)
     _write_overlays(analysis, out / OVERLAYS)
@@ -155,10 +160,14 @@ def clear_outputs(out: Path) -> None:
 def _write_overlays(analysis: Analysis, folder: Path) -> None:
     """From -100 (against) to 100 (for), on the mask's grid."""
     grid = analysis.mask.image.grid
-    for name, heat in analysis.overlays.items():
+
+    def write(name: str, heat: Image) -> None:
         block = block_around(corners(heat.grid.size, heat.grid.affine), grid)
         percent = np.rint(100 * resample(heat, block).array).astype(np.int8)
         write_image(resample(Image(percent, block), grid, nearest=True), folder / f"{name}.nii.gz")
+
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(write, analysis.overlays, analysis.overlays.values()))
 
 
 def dicom_source(study: Study) -> Path:

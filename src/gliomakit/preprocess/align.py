@@ -62,6 +62,8 @@ def align(
             return register_deformable(target, images[name], rigid)
         return rigid if movement > ALIGNED_MM else None
 
-    with ThreadPoolExecutor(min(len(pending), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads())) as pool:
+    # Two cores share three searches better than they take turns, which would leave one of them idle for the last.
+    threads = 2 * sitk.ProcessObject.GetGlobalDefaultNumberOfThreads() - 1
+    with ThreadPoolExecutor(threads) as pool:
         transforms |= zip(pending, pool.map(register, pending), strict=True)
     return transforms | {name: transforms[leader] for name, leader in leaders.items()}

@@ -7,20 +7,23 @@ memory. Without T1 and T1c, a flag says that the outline is less exact.
 
 import importlib.metadata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cc3d
 import fill_voids
 import numpy as np
 import SimpleITK as sitk
-import torch
 
 from gliomakit.imaging.geometry import block_around, corners
 from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import resample
+
+if TYPE_CHECKING:
+    import torch
 
 # Each network sees its field of view as a cube of this many voxels. The fine one fails at any other size.
 COARSE, FINE = ("bbox_model.pt", 128), ("model.pt", 256)
@@ -33,25 +36,40 @@ MAX_UNSURE_SHARE = 0.045
 # The spread of brightness within a brain, relative to its median, is 0.08 or more. A test object is even.
 MIN_VARIATION = 0.03
 
-
-def coarse_brains(images: Mapping[str, Image], device: str) -> dict[str, Image]:
-    """The probability of brain in each image, to about 2 mm."""
-    return dict(zip(images, _run(COARSE, [(image, image.grid) for image in images.values()], device), strict=True))
+# A device's name, or a call that gives it. The call is made only once a network is to run, and may wait for torch.
+Device = str | Callable[[], str]
 
 
-def fine_brain(image: Image, rough: Image, device: str) -> Image:
+@dataclass(frozen=True)
+class View:
+    """An image in the `cube` that a network sees, and the `limits` to which its intensities are clipped."""
+
+    cube: Image
+    limits: tuple[float, float]
+
+
+def coarse_view(image: Image) -> View:
+    return _view(image, image.grid, COARSE[1])
+
+
+def coarse_brains(views: Mapping[str, View], device: Device) -> dict[str, Image]:
+    """The probability of brain in each `coarse_view`, to about 2 mm."""
+    return dict(zip(views, _run(COARSE[0], list(views.values()), device), strict=True))
+
+
+def fine_brain(image: Image, rough: Image, device: Device) -> Image:
     """The probability of brain, to about 1 mm, around a `rough` mask. Only good on a T1-weighted image."""
     found = rough.grid.crop(bounding_box(rough.array))
     points = corners(found.size, found.affine)
     points += 2 * FINE_MARGIN * (points - points.mean(axis=0))
-    return _run(FINE, [(image, block_around(points, image.grid))], device)[0]
+    return _run(FINE[0], [_view(image, block_around(points, image.grid), FINE[1])], device)[0]
 
 
 def likely_brain(probability: Image) -> Image:
     return Image(_largest_part(probability.array > 0.5), probability.grid)
 
 
-def is_brain(image: Image, probability: Image) -> bool:
+def is_brain(view: View, probability: Image) -> bool:
     """Whether the coarse network found a real brain. It outlines something in any image."""
     found = probability.array > 0.5
     size = np.count_nonzero(found)
@@ -59,7 +77,7 @@ def is_brain(image: Image, probability: Image) -> bool:
     if size * probability.grid.voxel_ml < MIN_BRAIN_ML or unsure > MAX_UNSURE_SHARE * size:
         return False
     # Averaging removes noise, which would pass for contrast.
-    smooth = sitk.GetArrayFromImage(sitk.BinShrink(resample(image, probability.grid).to_sitk(), (2, 2, 2)))
+    smooth = sitk.GetArrayFromImage(sitk.BinShrink(view.cube.to_sitk(), (2, 2, 2)))
     low, middle, high = np.percentile(smooth[found[::2, ::2, ::2]], [16, 50, 84]) - np.percentile(smooth, 1)
     return bool((high - low) / 2 > MIN_VARIATION * middle)
 
@@ -83,24 +101,28 @@ def _largest_part(mask: np.ndarray) -> np.ndarray:
     return fill_voids.fill(cc3d.largest_k(mask, 1, connectivity=6) > 0)
 
 
-def _run(network: tuple[str, int], views: Sequence[tuple[Image, Grid]], device: str) -> list[Image]:
+def _view(image: Image, part: Grid, length: int) -> View:
+    low, high = np.quantile(resample(image, _cube(image.grid, 64), nearest=True).array, [0.005, 0.995])
+    return View(resample(image, _cube(part, length)), (float(low), float(high)))
+
+
+def _run(network: str, views: Sequence[View], device: Device) -> list[Image]:
     """As one batch, for which torch has convolutions that are twice as fast. Each image is normalised by itself."""
-    name, length = network
-    cubes = [_cube(view, length) for _, view in views]
-    batch = torch.stack([_scaled(image, cube) for (image, _), cube in zip(views, cubes, strict=True)])
+    device = device() if callable(device) else device
+    import torch  # Slow to import, and a study without the skull does not come here.
+
+    batch = torch.stack([_scaled(torch.from_numpy(view.cube.array), view.limits) for view in views])
     # TorchScript's profiling run would cost more than its optimisation saves.
     with torch.inference_mode(), torch.jit.optimized_execution(False):
-        found = _load(name, device)(batch[:, None].to(device))[:, 1]
+        found = _load(network, device)(batch[:, None].to(device))[:, 1]
     arrays = found.permute(0, 3, 2, 1).contiguous().cpu().numpy()
-    return [Image(array, cube) for array, cube in zip(arrays, cubes, strict=True)]
+    return [Image(array, view.cube.grid) for array, view in zip(arrays, views, strict=True)]
 
 
-def _scaled(image: Image, cube: Grid) -> torch.Tensor:
+def _scaled(cube: "torch.Tensor", limits: tuple[float, float]) -> "torch.Tensor":
     """As deepbet was trained, and indexed x, y, z."""
-    low, high = np.quantile(resample(image, _cube(image.grid, 64), nearest=True).array, [0.005, 0.995])
-    values = torch.from_numpy(resample(image, cube).array).permute(2, 1, 0).contiguous()
-    values = values.clamp_(float(low), float(high))
-    spread, mean = torch.std_mean(values)
+    values = cube.permute(2, 1, 0).contiguous().clamp_(*limits)
+    spread, mean = values.std(), values.mean()
     return values.sub_(mean).mul_(0.226 / (float(spread) or 1.0)).add_(0.449)
 
 
@@ -115,7 +137,9 @@ def _cube(view: Grid, length: int) -> Grid:
 
 
 @cache
-def _load(name: str, device: str) -> torch.nn.Module:
+def _load(name: str, device: str) -> "torch.nn.Module":
+    import torch
+
     path = Path(str(importlib.metadata.distribution("deepbet").locate_file(f"data/models/{name}")))
     with warnings.catch_warnings(), path.open("rb") as stream:
         warnings.filterwarnings("ignore", message=".*torch.jit.load.*")

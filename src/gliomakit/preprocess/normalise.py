@@ -22,8 +22,12 @@ def normalise(array: np.ndarray) -> np.ndarray:
         return np.zeros(array.shape, np.float32)
     sample = values[:: max(values.size // _SAMPLE_SIZE, 1)].astype(np.float64)
     sample = sample.clip(*np.percentile(sample, CLIP_PERCENTILES))
-    scores = (array.astype(np.float32, copy=False) - np.float32(sample.mean())) / np.float32(sample.std() or 1)
-    return scores.clip(-LIMIT, LIMIT, out=scores) * seen
+    # In place, since fresh memory costs more than the arithmetic.
+    scores = array.astype(np.float32, copy=False) - np.float32(sample.mean())
+    scores /= np.float32(sample.std() or 1)
+    scores.clip(-LIMIT, LIMIT, out=scores)
+    scores *= seen
+    return scores
 
 
 def correct_bias(image: Image) -> Image:

@@ -29,9 +29,11 @@ from gliomakit.imaging.geometry import block_around, corners, upright
 from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import coincide, resample
 from gliomakit.imaging.study import Study
+from gliomakit.preprocess import brain as deepbet
 from gliomakit.preprocess import extent
 from gliomakit.preprocess.agreement import matching_in_place
 from gliomakit.preprocess.align import align
+from gliomakit.preprocess.brain import Device
 from gliomakit.preprocess.mismatch import refuse_or_flag
 from gliomakit.preprocess.normalise import correct_bias
 from gliomakit.preprocess.outline import as_stripped, is_head_shaped
@@ -102,7 +104,7 @@ DEFAULTS = PrepareOptions()
 
 
 def prepare(
-    study: Study, options: PrepareOptions = DEFAULTS, *, device: str = "cpu", progress: Progress = silent
+    study: Study, options: PrepareOptions = DEFAULTS, *, device: Device = "cpu", progress: Progress = silent
 ) -> PreparedStudy:
     """Register, resample and extract the brain, skipping whatever is already done.
 
@@ -158,7 +160,7 @@ def prepare(
 
 
 def _from_stripped(
-    study: Study, stripped: Mapping[str, Image], options: PrepareOptions, device: str, progress: Progress
+    study: Study, stripped: Mapping[str, Image], options: PrepareOptions, device: Device, progress: Progress
 ) -> _FoundBrain:
     """For a study whose reference is already skull-stripped."""
     reference, images = study.reference, {**study.images, **stripped}
@@ -177,17 +179,16 @@ def _from_stripped(
 
 
 def _from_head(
-    study: Study, stripped: Mapping[str, Image], options: PrepareOptions, device: str, progress: Progress
+    study: Study, stripped: Mapping[str, Image], options: PrepareOptions, device: Device, progress: Progress
 ) -> _FoundBrain:
     """For a study whose reference has its skull."""
     progress("Finding the brain", 0.05)
-    from gliomakit.preprocess import brain as deepbet  # Imports torch.
-
     reference, images = study.reference, {**study.images, **stripped}
     # On T2 the networks take the eyes for brain, so it has a say only when it is alone.
     asked = [name for name in images if name == reference or (name in ("t1", "flair") and name not in stripped)]
-    coarse = deepbet.coarse_brains({name: images[name] for name in asked}, device)
-    voters = [name for name in asked if deepbet.is_brain(images[name], coarse[name])]
+    views = {name: deepbet.coarse_view(images[name]) for name in asked}
+    coarse = deepbet.coarse_brains(views, device)
+    voters = [name for name in asked if deepbet.is_brain(views[name], coarse[name])]
     if not voters:
         if is_head_shaped(images[reference]):
             # A wrong size is the likelier cause. With no brain to go on with, it cannot be overruled.
@@ -226,7 +227,7 @@ def _from_head(
 
 
 def _check_extent(
-    study: Study, brains: Mapping[str, Image], cuts: Collection[Grid], options: PrepareOptions, device: str
+    study: Study, brains: Mapping[str, Image], cuts: Collection[Grid], options: PrepareOptions, device: Device
 ) -> tuple[Flag, ...]:
     """Check the size of the `brains` that were found so far, before a 1 mm grid is made to hold them."""
     reference = study.reference
@@ -241,9 +242,8 @@ def _check_extent(
     # A T2 with the skull gives a rough volume, so it is asked only if no other sequence has given one.
     heads = {name: image for name, image in study.images.items() if name in SEQUENCES and name not in brains}
     if heads and len(brains) == 1:
-        from gliomakit.preprocess import brain as deepbet  # Imports torch.
-
-        for name, probability in deepbet.coarse_brains(heads, device).items():
+        views = {name: deepbet.coarse_view(image) for name, image in heads.items()}
+        for name, probability in deepbet.coarse_brains(views, device).items():
             volumes[name] = extent.volume_ml(deepbet.likely_brain(probability))
     mismatches += extent.short_reference(reference, volumes)
     text = f"The {title(reference)} does not cover the whole brain. Tumour beyond it is not measured."

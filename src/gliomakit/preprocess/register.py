@@ -129,7 +129,7 @@ def _pyramid(image: Image) -> list[Image]:
     """The image for each level, averaged over blocks so that noise does not alias."""
     # A few very bright voxels would take most of the histogram's bins.
     low, high = np.percentile(image.array[::2, ::3, ::3], [0.1, 99.8])
-    clipped = np.clip(image.array.astype(np.float32), float(low), float(high) if high > low else None)
+    clipped = np.clip(image.array.astype(np.float32, copy=False), float(low), float(high) if high > low else None)
     full = Image(clipped, image.grid).to_sitk()
     largest = np.maximum(np.array(image.grid.size) // 4, 1)
     blocks = [np.clip(level.spacing / np.array(image.grid.spacing) + 0.01, 1, largest) for level in LEVELS]

@@ -9,6 +9,7 @@ from gliomakit.core.sequences import SequenceOrderError
 from gliomakit.imaging.image import Grid
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.study import Study, TumourMask
+from gliomakit.preprocess.brain import Device
 from gliomakit.preprocess.drawn import registered_mask, shows_a_brain
 from gliomakit.preprocess.mask_match import check_mask
 from gliomakit.preprocess.mismatch import Mismatch, refuse_or_flag
@@ -35,7 +36,7 @@ class Scans:
         options: PrepareOptions = DEFAULTS,
         *,
         require_brain: bool = False,
-        device: str = "cpu",
+        device: Device = "cpu",
         progress: Progress = silent,
     ) -> Self:
         """Check and prepare a study. A crop is taken as it is, unless the caller will `require_brain`."""

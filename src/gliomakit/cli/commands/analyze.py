@@ -7,6 +7,7 @@ from gliomakit.cli import study_options as given
 from gliomakit.cli.options import Device, option, pairs
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import LABEL_CONVENTIONS
+from gliomakit.core.process import import_torch_ahead
 
 if TYPE_CHECKING:
     from gliomakit.preprocess.prepare import PrepareOptions
@@ -94,7 +95,8 @@ def command(
 
     if labels and not mask:
         raise GliomaError("--labels names the convention of a mask, and no --mask was given.")
-    study = scans()
+    # A model of the user's own may import scikit-learn.
+    study = scans(None if model else import_torch_ahead)
     if dicom_seg:
         # Whether it can be written is found out before the long part.
         dicom_source(study)

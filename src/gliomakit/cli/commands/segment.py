@@ -6,6 +6,7 @@ import typer
 from gliomakit.cli import study_options as given
 from gliomakit.cli.options import Device, option
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.process import import_torch_ahead
 
 if TYPE_CHECKING:
     from gliomakit.preprocess.prepare import PrepareOptions
@@ -31,7 +32,7 @@ def command(
 
     if not has_ending(out, WRITABLE_ENDINGS):
         raise GliomaError(f"--out names the mask's file, and must end in {', '.join(WRITABLE_ENDINGS)}.")
-    study = scans()
+    study = scans(import_torch_ahead)
     with console.progress_bar() as progress:
         found = segment(study, models=model or (), device=device, options=options, progress=progress)
     save_mask(found.mask, out, overwrite=overwrite)
