@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from Benchmarks.speed import table
+from Benchmarks.speed import table, ways
 from Benchmarks.speed.harness import parse, plan
 from Benchmarks.speed.results import Results
+from Benchmarks.speed.task import Task
 from Benchmarks.speed.watch import Sample, Watch
 
 ROOT = Path(__file__).parents[1]
@@ -73,6 +74,29 @@ def test_figures_come_from_the_whole_tree_and_other_programs_make_it_busy(others
     laps = [{"start": start, "end": end, "cpu": 1, "pid": 1} for start, end in ((0, 4), (4, 6))]
     expected = {"runs": 2, "cold": 4, "cold_cpu": 3, "warm": 2, "warm_cpu": 2, "busy": busy, "peak_gb": 6}
     assert watch.figures(laps) == expected
+
+
+def test_the_headline_sets_a_whole_process_beside_an_earlier_release_and_a_peers_warm_pass(tmp_path):
+    planned = [(job.name, *rest) for job, *rest in plan(parse(["--headline", "--release", str(ROOT)]))]
+    assert planned[:3] == [
+        ("analyze-prepared", "usual", "command"),
+        ("analyze-prepared", "usual", "release"),
+        ("segment", "small", "monai"),
+    ]
+    results = Results(tmp_path / "speed.json", "A machine")
+    results.add(row("analyze-prepared", "usual", "command", cold=4.0, input="100 mL"))
+    results.add(row("analyze-prepared", "usual", "release", cold=5.0, version="0.3.0"))
+    results.add(row("segment", "any", "monai", cold=30.0, warm=20.0))
+    assert [verdict["measured"] for verdict in results.verdicts()] == [4.0, 5.0]
+    assert "(100 mL) | 4.00 s | 5.00 s | monai: 20.0 s |" in table.headline(results)
+
+
+def test_an_earlier_release_does_its_rows_itself(tmp_path):
+    (package := tmp_path / "src/gliomakit").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "__main__.py").write_text("raise SystemExit('the earlier release ran')")
+    with pytest.raises(ways.Failed, match="the earlier release ran"):
+        ways.in_a_process(Task("help", "small", "command", {}, str(tmp_path / "run")), source=tmp_path / "src")
 
 
 def test_slow_rows_need_full():

@@ -8,6 +8,7 @@ from pathlib import Path
 from Benchmarks.speed.job import Missing
 
 AGE = 60
+USUAL_ML = 100
 # Not the seed of any test.
 SEED = 2718
 NETWORK_INPUT = (4, 88, 112, 88)
@@ -63,7 +64,8 @@ class Inputs:
     def _real(self, size):
         from gliomakit.core.names import SEQUENCES
 
-        row, folder = self.studies.iloc[0 if size == "small" else -1], self.folder(f"{size}-study")
+        places = {"small": 0, "usual": (self.studies["whole_ml"] - USUAL_ML).abs().argmin(), "large": -1}
+        row, folder = self.studies.iloc[places[size]], self.folder(f"{size}-study")
         for name in SEQUENCES:
             shutil.copyfile(row[name], folder / (name + "".join(Path(row[name]).suffixes)))
         given = {"study": str(folder), "age": AGE, "mask": str(row["mask"]), "labels": row["labels"]}

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 INTERFACES = {"command": "Command line", "python": "Python", "console": "Console", "panel": "Panel"}
 IN_SLICER = ("console", "panel")
+# The way of a row that an earlier release of GliomaKit does.
+RELEASE = "release"
 JOBS = {}
 
 
@@ -51,6 +53,8 @@ class Job:
     sizes = (("small", "small"), ("large", "large"))
     # The least number of warm runs. With none, the job runs once.
     repeats = 1
+    # The least number of runs of the command, if that is more.
+    commands = 1
     # Ways that run only with --full.
     slow = ()
     # The one input that the console and the panel get without --full.
@@ -60,6 +64,10 @@ class Job:
     rival = None
     # Which way and figure are set beside the peers'.
     compared = ("python", "warm")
+    # The peers' figure, if it is another.
+    peer_figure = None
+    # The size whose compared figure the manual gives. An earlier release does the job too, at every size.
+    headline = None
 
     def __init_subclass__(cls, name=None):
         if name:

@@ -12,6 +12,7 @@ from Benchmarks.speed.features import JOBS
 from Benchmarks.speed.job import Target
 
 from gliomakit.core.files import write_text
+from gliomakit.core.version import __version__
 
 STALL_S = 0.2
 LEAD = 2
@@ -26,6 +27,7 @@ def machine(device):
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     words = [
         f"{name}{bfloat16}, {cores} cores",
+        f"GliomaKit {__version__}",
         f"Python {platform.python_version()}",
         f"torch {version('torch')}",
     ]
@@ -62,11 +64,12 @@ class Results:
     def lead(self, job, size):
         """How many times as fast as the fastest peer, with both rows. None unless both were measured."""
         way, figure = job.compared
-        ours, theirs = self.rows.get((job.name, size, way), {}), [r for r in self.peer_rows(job, size) if figure in r]
+        ours, their_figure = self.rows.get((job.name, size, way), {}), job.peer_figure or figure
+        theirs = [row for row in self.peer_rows(job, size) if their_figure in row]
         if figure not in ours or not theirs:
             return None
-        fastest = min(theirs, key=lambda row: row[figure])
-        return fastest[figure] / ours[figure], ours, fastest
+        fastest = min(theirs, key=lambda row: row[their_figure])
+        return fastest[their_figure] / ours[figure], ours, fastest
 
     def verdicts(self):
         """Each target of a job that has rows, judged by its worst input."""

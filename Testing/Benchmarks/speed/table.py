@@ -3,7 +3,7 @@
 import re
 
 from Benchmarks.speed.features import JOBS
-from Benchmarks.speed.job import INTERFACES
+from Benchmarks.speed.job import INTERFACES, RELEASE
 
 from gliomakit.core.files import write_text
 
@@ -52,9 +52,37 @@ def _peers(results):
         for size, _ in job.sizes:
             if ours := results.rows.get((job.name, size, job.compared[0])):
                 for row in results.peer_rows(job, size):
-                    figure = job.compared[1]
-                    lead = number(row[figure] / ours[figure]) if figure in row and figure in ours else ""
+                    lead = _lead(ours, job.compared[1], row, job.peer_figure or job.compared[1])
                     yield [f"`{job.name}`", ours.get("input", size), cell(ours), row["peer"], cell(row), lead]
+                if row := results.rows.get((job.name, size, RELEASE)):
+                    lead, release = _lead(ours, job.compared[1], row, job.compared[1]), f"GliomaKit {row['version']}"
+                    yield [f"`{job.name}`", ours.get("input", size), cell(ours), release, cell(row), lead]
+
+
+def _lead(ours, figure, theirs, their_figure):
+    return number(theirs[their_figure] / ours[figure]) if figure in ours and their_figure in theirs else ""
+
+
+def headline(results):
+    """The manual's table, or nothing if none of its rows was measured."""
+    rows, releases, busy = [], set(), False
+    for job in JOBS.values():
+        way, figure = job.compared
+        ours, earlier = (results.rows.get((job.name, job.headline, one), {}) for one in (way, RELEASE))
+        if figure in ours:
+            their_figure = job.peer_figure or figure
+            peers = [row for row in results.peer_rows(job, job.headline) if their_figure in row]
+            beside = "; ".join(f"{row['peer']}: {_seconds(row, their_figure)}" for row in peers)
+            title = f"{job.title[0].upper()}{job.title[1:]} ({ours['input']})"
+            rows.append([title, _seconds(ours, figure), _seconds(earlier, figure), beside])
+            releases |= {earlier["version"]} if earlier else set()
+            busy |= any(row.get("busy") for row in (ours, earlier, *peers))
+    grid = _grid(["Job", "Time", f"In {', '.join(sorted(releases)) or 'an earlier release'}", "Peers"], rows)
+    return grid and f"{results.machine}.{f' {BUSY} marks a busy machine.' * busy}\n\n{grid}\n"
+
+
+def _seconds(row, figure):
+    return f"{number(row[figure])} s{BUSY * row['busy']}" if figure in row else ""
 
 
 def _reasons(results):

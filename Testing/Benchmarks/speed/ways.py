@@ -3,6 +3,7 @@
 import compileall
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -45,50 +46,59 @@ def find_peer(needs, pythons):
     raise Missing(lacking)
 
 
-def _process(command, folder):
-    paths = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+def version_in(source):
+    return runpy.run_path(str(source / "gliomakit" / "core" / "version.py"))["__version__"]
+
+
+def _process(command, folder, source):
+    paths = [Path(entry).resolve() for entry in (source, *os.environ.get("PYTHONPATH", "").split(os.pathsep)) if entry]
     variables = {"PYTHONPATH": os.pathsep.join(map(str, [*paths, TESTING])), "GLIOMA_CACHE": str(Path(folder, "cache"))}
     done = subprocess.run([*map(str, command)], cwd=folder, env=os.environ | variables, capture_output=True)
     if done.returncode:
         raise Failed(done.stderr.decode(errors="replace") or f"It ended with status {done.returncode}.")
 
 
-def _command(task):
+def _command(task, source):
     job = JOBS[task.job]
-    clock = Clock(task.folder, max(job.repeats, 1))
+    clock = Clock(task.folder, max(job.repeats, job.commands))
     with Watch() as watch:
         used = []
         for out in clock.runs():
             before = os.times()
-            _process([sys.executable, "-m", "gliomakit", *job.command(task.given, out)], out)
+            _process([sys.executable, "-m", "gliomakit", *job.command(task.given, out)], out, source)
             used.append(sum(os.times()[2:4]) - sum(before[2:4]))
     return watch.figures([lap | {"cpu": cpu} for lap, cpu in zip(clock.laps, used, strict=True)], all_cold=True)
 
 
-def _python(task, python):
+def _python(task, python, source):
     with Watch() as watch:
-        _process([python, "-m", "Benchmarks.speed.task", json.dumps(asdict(task))], task.folder)
+        _process([python, "-m", "Benchmarks.speed.task", json.dumps(asdict(task))], task.folder, source)
     return watch.figures(json.loads(task.answer.read_text())["laps"])
 
 
-def compile_as_installed():
+def compile_as_installed(release):
     """pip compiles what it installs, so a user's processes never pay for that."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir(PACKAGE, quiet=2)
+    if release:
+        compileall.compile_dir(release / "src", quiet=2)
 
 
-def _compiled_since(moment):
-    return any(index.stat().st_mtime > moment for index in PACKAGE.rglob("*.nbi"))
+def _compiled_since(moment, folder):
+    return any(index.stat().st_mtime > moment for index in folder.rglob("*.nbi"))
 
 
-def in_a_process(task, python=sys.executable):
-    """Measured again if Numba compiled meanwhile, which it does only once after installing."""
+def in_a_process(task, python=sys.executable, source=None):
+    """Measured again if Numba compiled meanwhile, which it does only once after installing.
+
+    With a `source` folder, the package in it does the work.
+    """
     for _ in range(2):
         shutil.rmtree(task.folder, ignore_errors=True)
         Path(task.folder).mkdir(parents=True)
         began = time.time()
-        figures = _command(task) if task.way == "command" else _python(task, python)
-        if not _compiled_since(began):
+        figures = _command(task, source) if task.way == "command" else _python(task, python, source)
+        if not _compiled_since(began, source or PACKAGE):
             break
     shutil.rmtree(task.folder)
     return figures

@@ -5,6 +5,8 @@ from Benchmarks.speed.job import Job, Target, flags, peer
 
 
 class Analyze(Job):
+    compared = ("command", "cold")
+
     def command(self, given, out):
         options = {name: value for name, value in given.items() if name != "study"}
         return ["analyze", given["study"], *flags(**options, out=out)]
@@ -33,7 +35,12 @@ class Analyze(Job):
 
 class Prepared(Analyze, name="analyze-prepared"):
     title = "a prepared study to the report"
-    targets = (Target("command", "cold", 10),)
+    sizes = (("small", "small"), ("usual", "usual"), ("large", "large"))
+    commands = 5
+    headline = "usual"
+    # The whole process is set beside one warm pass of the peer's network.
+    rival, peer_figure = "segment", "warm"
+    targets = (Target("command", "cold", 2.8, size="usual"), Target("command", "cold", lead=6, size="usual"))
 
     def given(self, inputs, size):
         words, case = inputs.case(size)
@@ -64,6 +71,9 @@ class Dicom(Raw, name="analyze-dicom"):
     title = "a DICOM study to the report"
     sizes = (("large", "dicom"),)
     slow = ("python", "console")
+    commands = 3
+    headline = "large"
+    targets = (Target("command", "cold", 6),)
 
 
 class Register(Job, name="register"):

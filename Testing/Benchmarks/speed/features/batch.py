@@ -1,13 +1,19 @@
 """A cohort's studies, each segmented and reported, one to a core."""
 
-from Benchmarks.speed.job import Job, flags
+from Benchmarks.speed.job import Job, Target, flags
+
+USUAL_STUDIES, STUDIES_AN_HOUR = 16, 3000
 
 
 class Batch(Job, name="batch"):
     title = "segmenting and reporting a cohort"
-    sizes = (("small", 2), ("large", 4), ("full", 200))
+    sizes = (("small", 2), ("usual", USUAL_STUDIES), ("full", 200))
     repeats = 0
     slicer_size = "small"
+    slow = ("python",)
+    headline = "usual"
+    compared = ("command", "cold")
+    targets = (Target("command", "cold", USUAL_STUDIES * 3600 / STUDIES_AN_HOUR, size="usual"),)
 
     def given(self, inputs, count):
         studies = inputs.studies.filter(["age", "t1", "t1c", "t2", "flair"])

@@ -57,8 +57,9 @@ class Radiomics(Job):
 
 
 class OneImage(Radiomics, name="radiomics-image"):
-    title = "107 features of one sequence and region"
+    title = "107 radiomic features of one sequence and region"
     slow = ("flash",)
+    headline = "small"
 
     def given(self, inputs, size):
         import yaml

@@ -1,7 +1,7 @@
 """A reader's other steps in the panel, which are timed mainly for the window's stalls."""
 
 from Benchmarks.speed.features.analyze import Prepared
-from Benchmarks.speed.job import Job
+from Benchmarks.speed.job import Job, Target
 
 
 class Review(Job):
@@ -44,6 +44,7 @@ class Restore(Review, name="restore"):
 class Worklist(Review, name="worklist"):
     title = "the worklist's first case, and then its next"
     repeats = 2
+    targets = (Target("panel", "warm", 1),)
 
     def given(self, inputs, size):
         return "the largest tumours, with masks", {"table": inputs.table("worklist", inputs.studies.tail(3))}

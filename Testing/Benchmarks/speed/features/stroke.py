@@ -46,7 +46,7 @@ class OnCase(Job):
 class Stroke(OnCase, name="stroke"):
     title = "a brush stroke to every prediction, measure and overlay"
     repeats = 5
-    targets = (Target("panel", "warm", 0.5),)
+    targets = (Target("panel", "warm", 0.4),)
 
     def python(self, given, clock):
         self.strokes(given, clock)
