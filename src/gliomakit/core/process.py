@@ -1,21 +1,15 @@
 """Settings for a process that is ours alone. A program that imports us keeps its own."""
 
 import atexit
-import ctypes
 import gc
 import io
 import os
-import platform
 import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
-
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_KEPT_BYTES = 1_000_000_000
 
 _in_short_run = threading.Event()
 
@@ -72,14 +66,3 @@ def import_torch_ahead() -> None:
     # A failure is left to the import that needs torch, which reports it.
     pool.submit(import_module, "torch")
     pool.shutdown(wait=False)
-
-
-def keep_freed_memory() -> None:
-    """For a process that analyses one study after another. Only glibc has these settings.
-
-    Each large array is otherwise returned to the system, which must clear its pages again for the next one.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)

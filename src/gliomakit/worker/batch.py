@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-from gliomakit.core.process import keep_freed_memory
 from gliomakit.core.progress import Progress
 from gliomakit.pipeline.batch.cases import BatchCase
 from gliomakit.pipeline.batch.work import run_case
@@ -15,5 +14,4 @@ def _job(progress: Progress, case: dict[str, Any], device: str, slot: int) -> di
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
     server.main(lambda name: _job)
