@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from gliomakit.cohort.headings import COLUMNS
 from gliomakit.cohort.read import read_cohort
 
 # Patients, then the numbers of ones and zeros.
@@ -66,3 +67,14 @@ def test_what_is_printed_reads_back(data, glioma, tmp_path, name):
     assert status == 0
     expected = read_cohort(data / "sheets" / name)
     pd.testing.assert_frame_equal(read_cohort(tmp_path / "printed.csv"), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("name", [*COUNTS, "lgg_tcga_pan_can_atlas_2018_clinical_data.tsv"])
+def test_a_sheet_is_recognised_with_its_headings_in_another_case(data, name, tmp_path):
+    headings, *rows = (data / "sheets" / name).read_text("utf-8").splitlines()[:13]
+    tables = []
+    for line in (headings, headings.lower().replace("_", " ")):
+        (tmp_path / name).write_text("\n".join([line, *rows]), "utf-8")
+        tables.append(read_cohort(tmp_path / name).filter(COLUMNS))
+    assert {"idh", "os_days"} <= set(tables[0])
+    pd.testing.assert_frame_equal(*tables)

@@ -252,3 +252,8 @@ def test_treated_is_yes_no_or_unknown(tmp_path, heading, values):
 
 def test_yes_under_pre_operative_does_not_mean_treated(tmp_path):
     assert "--direction" in refusal(tmp_path, "id,Pre-op\na,yes", columns={"treated": "Pre-op"})
+
+
+def test_an_accent_stored_in_two_ways_is_one_category():
+    table = read_cohort(pd.DataFrame({"id": ["a", "b"], "surgeon": ["M\u00fcller", "Mu\u0308ller"]}))
+    assert table["surgeon"].tolist() == ["Müller", "Müller"]

@@ -80,7 +80,8 @@ class FieldReader:
             is_word = not (values or is_unknown(cell) or cell.lower() in ("inf", "-inf"))
             if is_code or is_word:
                 missing = set(filter(is_missing, set(column)))
-                return [None if cell in missing else str(cell) for cell in column]
+                # An accent can be stored in two ways, which must not make two categories.
+                return [None if cell in missing else unicodedata.normalize("NFC", cell) for cell in column]
         mark, numbers = self._mark(column), []
         for row, cell, values in zip(self.cells.rows, column, found, strict=True):
             if mark not in values and len(set(values.values())) > 1:
