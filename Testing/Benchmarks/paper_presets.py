@@ -33,7 +33,7 @@ def main(data, out, recipe, preset="paper"):
     outcome = metrics["markers"]["idh"]
     for site, found in ({"All": outcome["pooled"]} | outcome["sites"]).items():
         print(f"{site}, {found['patients']}: {number(found['auc'])}; age alone {number(found['age_alone']['auc'])}")
-    for name, found in metrics["comparison"]["idh"].items():
+    for name, found in metrics.get("comparison", {}).get("idh", {}).items():
         print(f"{name}: {number(found['auc'])}")
 
 

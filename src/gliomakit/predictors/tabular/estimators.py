@@ -31,6 +31,8 @@ _CLASSES = 2
 NEIGHBOURS = 5
 # Up to here, our own trees grow at least twice as fast as scikit-learn's.
 _FEW_PATIENTS = 250
+# Ours first sorts every column, which few trees do not repay in a wide table.
+_COLUMNS_A_TREE = 40
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -152,11 +154,11 @@ def grow_forest(
 ) -> tuple[ArrayModel, np.ndarray]:
     """A random forest regressor, and each column's share of the decrease in impurity.
 
-    It is scikit-learn's, except for few patients.
+    It is scikit-learn's, except for a small table.
     """
     values, width = np.asfortranarray(x[:, columns], np.float32), len(columns)
     tried = max(int({"all": width, "sqrt": np.sqrt(width), "log2": np.log2(width)}[shape.features]), 1)
-    if len(y) <= _FEW_PATIENTS:
+    if len(y) <= _FEW_PATIENTS and width <= _COLUMNS_A_TREE * shape.trees:
         limits = shape.depth, shape.split, shape.leaf
         arrays, importance = small_forest.grow(values, y, shape.trees, limits, tried, shape.bootstrap, seed)
         return ArrayModel("trees", columns, arrays), importance
