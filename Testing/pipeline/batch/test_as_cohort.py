@@ -66,6 +66,18 @@ def test_the_sheet_is_joined_and_the_join_is_reported(made):
     assert json.loads((made.folder / "p-0004/result.json").read_bytes())["provenance"]["age"] == 41
 
 
+def test_a_forgotten_sheet_is_pointed_out_once(made, copy):
+    first, second = (run_again(made, copy, clinical=()) for _ in range(2))
+    assert [any("give --clinical again" in note for note in done.notes) for done in (first, second)] == [True, False]
+
+
+def test_a_batchs_file_in_place_of_its_folder_is_refused_in_one_line(made):
+    with pytest.raises(GliomaError, match=r"^results.csv: It holds a batch's predictions. Give the batch's folder.*$"):
+        read_cohort(made.results)
+    with pytest.raises(GliomaError, match="is a file"):
+        run_again(made, made.results)
+
+
 def test_the_folder_is_a_cohort_whose_markers_are_pathology(made):
     cohort, failed = read_cohort(made.folder)[:2], read_cohort(made.folder).iloc[2]
     assert cohort[["id", "age", "idh", "os_event", "Seizures"]].to_numpy().tolist() == [

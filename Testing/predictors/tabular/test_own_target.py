@@ -185,3 +185,8 @@ def test_a_column_that_the_reader_renamed_is_found_under_the_sheets_heading():
     assert with_target(cohort, target)[["os_days", "os_event"]].to_numpy().tolist() == [[30.4375, 1], [365.25, 0]]
     assert endpoint_of({"target": target}, "os").title == "Progression-free survival"
     assert find_covariates(cohort, ["Diagnosis Age"]) == ("age",)
+
+
+def test_a_misspelt_column_is_answered_with_the_nearest_first():
+    with pytest.raises(GliomaError, match="It has: Seizures, "):
+        define_target(feature_cohort(10).assign(Seizures="yes"), "Siezures")

@@ -18,6 +18,9 @@ def print_table(rows: Iterable[Sequence[str]], headings: Sequence[str] = ()) -> 
     table = Table(*headings, show_header=bool(headings), box=None)
     for row in rows:
         table.add_row(*row)
+    for column in table.columns:
+        # A long word or id is wrapped, and never cut short.
+        column.overflow = "fold"
     out.print(table, soft_wrap=False)
 
 

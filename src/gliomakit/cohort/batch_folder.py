@@ -61,6 +61,13 @@ def radiomics_preset(batch: Path) -> str | None:
     return json.loads((batch / PRESET_FILE).read_bytes()) if (batch / PRESET_FILE).is_file() else None
 
 
+def has_joined_a_sheet(batch: Path) -> bool:
+    """A run without a sheet leaves join.csv with its headings alone."""
+    with suppress(OSError, ValueError):
+        return not _read_text(batch / JOIN).empty
+    return False
+
+
 def batch_preset(cohort: pd.DataFrame) -> str | None:
     """The preset of the features that are stored for a cohort that was read from a batch."""
     presets = set(cohort[PRESET_COLUMN].dropna()) if PRESET_COLUMN in cohort else set()

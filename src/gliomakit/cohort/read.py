@@ -83,6 +83,8 @@ def understand(source: CohortSource, options: ReadOptions) -> Understood:
             understood = _read_batch(path, options)
         elif path.is_dir():
             understood = _with_treatment_named(_read_folder(path, options), path, options)
+        elif path.name == batch_folder.RESULTS and batch_folder.is_batch(path.parent) and not options.columns:
+            understood = _read_results(path, options)
         else:
             understood = _with_treatment_named(_read_table(path, options), None, options)
         later = understood.frame["id"][~first_studies(understood.frame)]
@@ -166,6 +168,14 @@ def _read_batch(batch: Path, options: ReadOptions) -> Understood:
     notes = table.notes if table else []
     frame, derived = batch_folder.with_results(batch, table.frame if table else None, notes)
     return Understood(_ours_first(frame), table.sources if table else {}, notes, derived)
+
+
+def _read_results(path: Path, options: ReadOptions) -> Understood:
+    """A batch's results.csv has probabilities under the markers' names, where a cohort has pathology results."""
+    try:
+        return _with_treatment_named(_read_table(path, options), None, options)
+    except GliomaError as error:
+        raise GliomaError(f"It holds a batch's predictions. Give the batch's folder instead: {path.parent}") from error
 
 
 def _read_table(path: Path, options: ReadOptions, *, hints: bool = True) -> Understood:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -86,6 +87,8 @@ def _heading(cohort: pd.DataFrame, name: str, asker: str) -> str:
         return ours
     if len(alike) != 1:
         facts = [str(heading) for heading in cohort if heading not in ("id", "labels", *headings.PATHS)]
+        # A downloaded sheet has far more columns than are named here, so those like a misspelt name come first.
+        facts = list(dict.fromkeys([*get_close_matches(name, facts), *facts]))
         raise GliomaError(
             f"{asker} names the column {name!r}, which the cohort lacks. It has: {listed(facts, _SUGGESTED)}. "
             "`glioma cohort` shows them all, under the names that they are read as."

@@ -111,6 +111,8 @@ def run_batch(
     """
     _check(jobs, scheduler, device, labels)
     out, notes = Path(out).absolute(), []
+    if out.is_file():
+        raise GliomaError(f"{out} is a file. --out names a folder for the results.")
     radiomics = radiomics or batch_folder.radiomics_preset(out)
     if radiomics:
         require_choice("radiomics preset", radiomics, PRESETS)
@@ -128,6 +130,8 @@ def run_batch(
     cohort, join = _read_patients(cohort, sheets, reading or ReadOptions(), note)
     # An earlier run's report must not outlast its sheet.
     has_join = bool(sheets) or batch_folder.checksums_file(out, JOIN).exists()
+    if has_join and not sheets and batch_folder.has_joined_a_sheet(out):
+        note("The last run joined a clinical sheet, and this one has none. To keep its data, give --clinical again.")
     settings = {"version": __version__, "options": asdict(options or PrepareOptions()), "show_name": show_name}
     cases = plan_cases(cohort, out, use_masks=use_masks is not False, labels=labels, known=known)
     segmenting = any(case.mask is None and case.inputs for case in cases)
