@@ -36,3 +36,8 @@ def dated(title: str, current: bool) -> str:
     """A node's name or title, saying so if the node is out of date."""
     suffix = " " + _("(out of date)")
     return title.removesuffix(suffix) + ("" if current else suffix)
+
+
+def unused_name(scene: Any, name: str) -> str:
+    """Slicer alone would also number a name whose node is gone, such as a patient's who is opened again."""
+    return str(scene.GenerateUniqueName(name)) if scene.GetFirstNodeByName(name) else name

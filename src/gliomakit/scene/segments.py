@@ -19,7 +19,7 @@ from gliomakit.core.names import COMPARTMENTS, TAG, WHOLE
 from gliomakit.core.segments import CORE, SEGMENT_KINDS, kinds_for
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.nodes import file_of, modifying
+from gliomakit.scene.nodes import file_of, modifying, unused_name
 
 # On a segmentation from the model or a file: which, the checksum that it had then, and what reading it warned of.
 ORIGIN = "GliomaKit.Origin"
@@ -73,7 +73,7 @@ def add_segmentation(
     layer.SetImageToWorldMatrix(voxels.vtk_matrix(matrix))
 
     node = slicer.vtkMRMLSegmentationNode()
-    node.SetName(scene.GenerateUniqueName(name or _("Tumour")))
+    node.SetName(unused_name(scene, name or _("Tumour")))
     converter, segmentation = slicer.vtkSegmentationConverter, node.GetSegmentation()
     segmentation.SetConversionParameter(
         converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(layer)

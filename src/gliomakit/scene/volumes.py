@@ -20,7 +20,7 @@ from gliomakit.core.names import REFERENCE_ORDER, SEQUENCES
 from gliomakit.core.sequences import recognise, spelt_sequence
 from gliomakit.scene import voxels
 from gliomakit.scene.i18n import tr as _
-from gliomakit.scene.nodes import file_of, modifying, nodes_of
+from gliomakit.scene.nodes import file_of, modifying, nodes_of, unused_name
 
 # What the worker knew of a study that it read or generated, such as that it is synthetic, stays with each volume.
 ORIGIN = "GliomaKit.Origin"
@@ -191,7 +191,7 @@ def set_content(node: Any, content: Voxels) -> None:
 
 def add_volume(scene: Any, name: str, content: Voxels, origin: Mapping[str, Any], *, is_scan: bool = False) -> Any:
     node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(scene.GenerateUniqueName(name))
+    node.SetName(unused_name(scene, name))
     set_content(node, content)
     node.SetAttribute(ORIGIN, json.dumps(origin))
     scene.AddNode(node)
