@@ -14,6 +14,8 @@ from support import processes
 
 WORK = Path(os.environ["GLIOMA_TEST_WORK"])
 STEPS, notes = [], {}
+# What has gone wrong in this step.
+problems = []
 
 
 def step(function):
@@ -22,7 +24,11 @@ def step(function):
 
 
 def until(condition, seconds=300):
-    processes.until(condition, slicer.app.processEvents, seconds)
+    def pump():
+        slicer.app.processEvents()
+        assert not problems, "A slot has failed, so this may never come."
+
+    processes.until(condition, pump, seconds)
 
 
 def open_module(name):
@@ -77,7 +83,7 @@ def log_complaints():
 
 
 def run(script):
-    problems, outcomes = [], {}
+    outcomes = {}
     sys.excepthook = lambda *error: problems.append("".join(traceback.format_exception(*error)))
     try:
         runpy.run_path(script)
@@ -89,12 +95,13 @@ def run(script):
             except Exception:
                 problems.append(traceback.format_exc())
             complaints = log_complaints()
-            problems += complaints[seen:]
+            problems.extend(complaints[seen:])
             seen = len(complaints)
             outcomes[function.__name__] = "\n".join(problems) or None
             problems.clear()
             (WORK / "steps.json").write_text(json.dumps({"outcomes": outcomes, "notes": notes}))
     except BaseException:
+        print(*problems, file=sys.__stderr__)
         traceback.print_exc(file=sys.__stderr__)
     finally:
         slicer.util.exit(0)

@@ -14,6 +14,7 @@ from gliomakit.panels.parts import (
     Numbers,
     clear,
     fit_text,
+    font_metrics,
     icon,
     label,
     set_font,
@@ -31,7 +32,7 @@ class Header(Numbers):
 
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
-        ui, line = self.ui, self.widget.fontMetrics().lineSpacing()
+        ui, line = self.ui, font_metrics(self.widget).lineSpacing()
         self._flags: list[str] = []
         self._notice: object = None
         self.widget.minimumHeight, parent.maximumHeight = (round(line * count) for count in LINES)
@@ -75,7 +76,7 @@ class Header(Numbers):
             return
         years = _(", age unknown") if age is None else _(", {age} years").format(age=f"{age:g}")
         room = self.widget.width - self.ui.stateLabel.sizeHint.width() - text_width(shown, years) - 40
-        shown.text = shown.fontMetrics().elidedText(self.case.title, qt.Qt.ElideMiddle, room) + years
+        shown.text = font_metrics(shown).elidedText(self.case.title, qt.Qt.ElideMiddle, room) + years
 
     def _show_state(self) -> None:
         session = self.session

@@ -185,19 +185,24 @@ def show_text(widget: Any, text: str | None) -> None:
     widget.text, widget.visible = for_a_panel(text or ""), bool(text)
 
 
+def font_metrics(widget: Any) -> Any:
+    """Not `widget.fontMetrics()`, whose result some builds of PythonQt cannot return."""
+    return qt.QFontMetrics(widget.font)
+
+
 def text_width(widget: Any, text: str) -> int:
-    return widget.fontMetrics().horizontalAdvance(text)
+    return font_metrics(widget).horizontalAdvance(text)
 
 
 def fit_text(widget: Any, text: str) -> None:
     """For a label of one line that never changes its size. What does not fit is cut, and is whole in the tooltip."""
-    widget.text = widget.fontMetrics().elidedText(text, qt.Qt.ElideRight, widget.width - 2 * widget.margin)
+    widget.text = font_metrics(widget).elidedText(text, qt.Qt.ElideRight, widget.width - 2 * widget.margin)
     widget.toolTip = "" if widget.text == text else f"<p>{html.escape(text)}</p>"
 
 
 def keep_lines(widget: Any, count: int) -> None:
     """Give a widget the height of that many lines, whatever it holds."""
-    widget.setFixedHeight(count * widget.fontMetrics().lineSpacing() + 2)
+    widget.setFixedHeight(count * font_metrics(widget).lineSpacing() + 2)
 
 
 def enable(widget: Any, reason: str | None, tip: str = "") -> None:

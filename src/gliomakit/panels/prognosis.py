@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from gliomakit.core import model_results, summary
 from gliomakit.core.results import Result, Survival
-from gliomakit.panels.parts import SMALL, Numbers, Part, enable, fill_form, set_font, show_text
+from gliomakit.panels.parts import SMALL, Numbers, Part, enable, fill_form, font_metrics, set_font, show_text
 from gliomakit.scene.survival_chart import scoring
 
 DRIVERS_SHOWN = 3
@@ -28,7 +28,7 @@ class Curve(qt.QWidget):
     def paintEvent(self, event: Any) -> None:
         if not (self.survival and self.survival.curve):
             return
-        painter, palette, metrics = qt.QPainter(self), self.palette, self.fontMetrics()
+        painter, palette, metrics = qt.QPainter(self), self.palette, font_metrics(self)
         points, line, median = self.survival.curve, metrics.height(), self.survival.median_months
         if median is not None and median < SHORT_MEDIAN:  # Over ten years, a short survival would be a sliver.
             points = [point for point in points if point.months <= MARKED_MONTHS[-1]]

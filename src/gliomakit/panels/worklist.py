@@ -13,7 +13,7 @@ from gliomakit.core.files import BOARD
 from gliomakit.core.messages import Facts
 from gliomakit.core.names import MARKERS
 from gliomakit.core.summary import marker_text
-from gliomakit.panels.parts import SMALL, Part, enable, set_font, show_notice, show_text
+from gliomakit.panels.parts import SMALL, Part, enable, font_metrics, set_font, show_notice, show_text
 from gliomakit.panels.status import Status
 from gliomakit.scene import worklist
 from gliomakit.scene.session import State
@@ -92,7 +92,7 @@ class Worklist(Part):
         tree.header().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
         tree.header().setSectionResizeMode(REMARKS, qt.QHeaderView.Stretch)
         tree.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
-        tree.setMinimumHeight((FEWEST_ROWS + 2) * tree.fontMetrics().lineSpacing())
+        tree.setMinimumHeight((FEWEST_ROWS + 2) * font_metrics(tree).lineSpacing())
 
     # The list
 
