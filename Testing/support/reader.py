@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import qt
@@ -79,6 +80,15 @@ def press(button):
     click_at(button, qt.QPoint(10, min(button.height // 2, 12)))
 
 
+def double_click(tree, row):
+    reveal(tree)
+    item = tree.topLevelItem(row)
+    if not REAL_MOUSE:
+        return tree.activated(tree.model().index(row, 0))
+    place = tree.viewport().mapToGlobal(tree.visualItemRect(item).center())
+    xdotool("mousemove", place.x(), place.y(), "click", "--repeat", 2, "--delay", 30, 1)
+
+
 def take_brush(panel, segment_id):
     reveal(panel.brush.widget)
     if not panel.brush.ui.paintButton.checked:
@@ -111,6 +121,26 @@ def choose(box, text):
     assert box.findText(text) >= 0, text
     box.currentIndex = box.findText(text)
     box.activated(box.currentIndex)
+
+
+@contextmanager
+def naming(path):
+    """Type a path into the file dialog that comes up."""
+    timer, done = qt.QTimer(), []
+
+    def answer():
+        if (dialog := qt.QApplication.activeModalWidget()) and not done:
+            done.append(dialog)
+            slicer.util.findChild(dialog, "fileNameEdit").text = str(path)
+            dialog.accept()
+
+    timer.timeout.connect(answer)
+    timer.start(100)
+    try:
+        yield
+        until(lambda: done and not qt.QApplication.activeModalWidget(), 60)
+    finally:
+        timer.stop()
 
 
 def screenshot(name):

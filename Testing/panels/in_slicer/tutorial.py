@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from contextlib import contextmanager
 
 import numpy as np
 import qt
@@ -13,6 +12,7 @@ from support.reader import (
     choose,
     drag,
     layers,
+    naming,
     open_tab,
     press,
     screenshot,
@@ -33,26 +33,6 @@ panel = open_module("GliomaGenotyper")
 session, logic, form = panel.session, panel.logic, panel.inputs.ui
 arrange_window()
 seen = {}
-
-
-@contextmanager
-def naming(path):
-    """Type a path into the file dialog that comes up."""
-    timer, done = qt.QTimer(), []
-
-    def answer():
-        if (dialog := qt.QApplication.activeModalWidget()) and not done:
-            done.append(dialog)
-            slicer.util.findChild(dialog, "fileNameEdit").text = str(path)
-            dialog.accept()
-
-    timer.timeout.connect(answer)
-    timer.start(100)
-    try:
-        yield
-        until(lambda: done and not qt.QApplication.activeModalWidget(), 60)
-    finally:
-        timer.stop()
 
 
 def distance_from_slice(point):

@@ -1,5 +1,6 @@
 """What a result draws over the slices: an overlay beside the number that it explains, and the answer in words."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from gliomakit.scene.session import Session, State
 from gliomakit.scene.volumes import peak
 
 LEGEND_SIZE, TEXT_SIZE = (110, 12), 14
+# The text in a view is wrapped to the view's width, at this many pixels a letter.
+LETTER_WIDTH, FEWEST_LETTERS = 8, 36
 
 
 def _explained(session: Session) -> dict[str, OverlayInfo]:
@@ -129,7 +132,9 @@ class Annotation(Part):
                 lines = [answer.headline, answer.basis if answer.entered else _("Predicted. For research only.")]
             drawn = (part.drawn for part in self.overlays if part.in_sight)
             lines += [_("Overlay: {number}").format(number=overlay.title) for overlay in drawn if overlay]
-        self._write("\n".join(lines))
+        view_width = first.width if (first := views.first_view()) else 0
+        letters = max(round(view_width / LETTER_WIDTH), FEWEST_LETTERS)
+        self._write("\n".join(textwrap.fill(line, letters) for line in lines))
 
     def leave(self) -> None:
         self._write("")

@@ -214,6 +214,13 @@ def show_overlay(case: Case, node: Any, opacity: float) -> None:
     for layers in (logic.GetSliceCompositeNode() for logic in _slice_logics()):
         if not case.is_foreign(layers):
             lay_over(layers, node, opacity)
+    _fill_mask(case, False)
+
+
+def _fill_mask(case: Case, filled: bool) -> None:
+    """Beneath an overlay the mask is only outlined, since the blue of oedema would be read as evidence."""
+    if display := case.segmentation and case.segmentation.GetDisplayNode():
+        display.SetVisibility2DFill(filled)
 
 
 def hide_overlays(case: Case, but: Any | None = None) -> None:
@@ -225,6 +232,7 @@ def hide_overlays(case: Case, but: Any | None = None) -> None:
         drawn = layers.GetForegroundVolumeID()
         if drawn in _overlay_ids(case) and (not but or drawn != but.GetID() or case.is_foreign(layers)):
             lay_over(layers, None, 0)
+            _fill_mask(case, True)
 
 
 def lay_over(layers: Any, node: Any | None, opacity: float) -> None:
@@ -247,9 +255,11 @@ def _window(volume: Any) -> None:
 
 
 def jump(point: Sequence[float]) -> None:
-    """Move every slice view to the slice through a point in RAS."""
+    """Move every slice view to the slice nearest to a point in RAS. Between two slices, the scan would be blurred."""
     for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
         view.JumpSliceByOffsetting(*point)
+    for logic in _slice_logics():
+        logic.SnapSliceOffsetToIJK()
 
 
 def first_view() -> Any | None:

@@ -20,8 +20,8 @@ from gliomakit.scene.session import State
 from gliomakit.scene.worklist_folder import EXPORT, Reviews
 
 FEWEST_ROWS = 4
-# Two of the list's columns.
-REMARKS, QUALITY = 2, 3
+# Three of the list's columns.
+AGE, REMARKS, QUALITY = 1, 2, 3
 
 
 def _status_titles() -> dict[str, str]:
@@ -88,6 +88,8 @@ class Worklist(Part):
         tree = self.ui.caseList
         tree.setHeaderLabels([_("Patient"), _("Age"), _("Pathology, note"), _("Dice"), _("Mask")])
         tree.headerItem().setToolTip(QUALITY, _("The Dice that the automatic mask is expected to reach"))
+        tree.headerItem().setToolTip(AGE, _("Type the open patient's age in the Scans tab."))
+        tree.headerItem().setToolTip(REMARKS, _("Enter pathology in the Genotype tab, and a note in the Export tab."))
         tree.header().stretchLastSection = False
         tree.header().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
         tree.header().setSectionResizeMode(REMARKS, qt.QHeaderView.Stretch)
@@ -111,7 +113,13 @@ class Worklist(Part):
 
     def _add(self) -> None:
         if folder := self._chosen_folder(_("Add a folder to the worklist")):
-            self.status.run(lambda: self.list.add(folder, self._out()))
+            before = len(self._order()) if self.list.reviews else 0
+            self.status.run(lambda: self.list.add(folder, self._out()), lambda value: self._added(before))
+
+    def _added(self, count_before: int) -> str | None:
+        if self.list.cursor is None:
+            self._move_on()
+        return _("The list already has everyone in that folder.") if len(self._order()) == count_before else None
 
     def _open_folder(self) -> None:
         if folder := self._chosen_folder(_("Open a batch's output or a saved worklist")):
@@ -133,7 +141,7 @@ class Worklist(Part):
 
     def _exported(self, failures: dict[str, str]) -> str:
         if not failures:
-            return _("Exported every patient.")
+            return _("Exported every patient to {folder}").format(folder=self._pdf().parent)
         return _("Exported. Not analysed, as their pages explain: {ids}.").format(ids=", ".join(failures))
 
     def _show_pdf(self) -> None:
@@ -186,6 +194,8 @@ class Worklist(Part):
         self._fill(reviews)
         self._enable_steps(reviews, busy)
         ui.caseList.enabled, ui.qualityBox.checked = not busy, reviews.by_quality
+        can_sort = reviews.by_quality or not ui.caseList.isColumnHidden(QUALITY)
+        enable(ui.qualityBox, None if can_sort else _("No mask in this list has an expected Dice yet."))
         ui.caseLabel.text = self._headline(reviews)
         show_notice(ui, "problem", self.list.problem, "MessageBoxCritical")
         saved = _("Saved in {folder}.").format(folder=reviews.folder.name)
