@@ -3,10 +3,12 @@
 import csv
 import json
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pypdfium2 as pdfium
 import pytest
+from support.imaging import write_series
 from support.scenes import nested_labels, stroke
 from support.sessions import GRID, MORE, follow, undated
 
@@ -16,6 +18,7 @@ from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.batch import run_batch
 from gliomakit.scene.case import Heading
+from gliomakit.scene.worklist import Worklist
 
 pytestmark = pytest.mark.usefixtures("alone")
 
@@ -80,6 +83,17 @@ def test_the_folder_around_a_first_patient_can_be_added_although_the_list_lies_i
     write_scan(out / "export/A/prepared/flair.nii.gz", 0)
     logic.addToWorklist(tmp_path)
     assert (out.parent, list(logic.worklistStatus())) == (tmp_path, ["A", "B"])
+
+
+def test_the_list_keeps_the_age_that_the_headers_state(logic, tmp_path):
+    scan = Image(np.random.default_rng(0).integers(100, 200, GRID.shape, np.int16), GRID)
+    write_series(tmp_path / "A", scan, SeriesDescription="FLAIR", PatientID="A", PatientAge="058Y")
+    out = logic.addToWorklist(tmp_path / "A")
+    with suppress(GliomaError):  # Noise may be refused, and is shown all the same.
+        logic.openCase()
+    logic.closeWorklist()
+    logic.openWorklist(out)
+    assert Worklist.of(logic.session).reviews.facts(0).age == 58
 
 
 def test_a_batch_opens_with_its_masks_its_pathology_and_its_answers(logic, batch):

@@ -104,7 +104,7 @@ def radiomics_reads_the_maps():
     click(part.ui.caseCheck)
     table = panel.logic.radiomics("physiology")
     values = {table.GetCellText(row, 0): table.GetCellText(row, 1) for row in range(table.GetNumberOfRows())}
-    assert len(values) == 19 * 107 and float(values["oef_whole_original_firstorder_Minimum"]) > 0
+    assert len(values) == (len(MAPS) + 1) * 107 and float(values["oef_whole_original_firstorder_Minimum"]) > 0
 
 
 @step

@@ -2,11 +2,11 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 
 import qt
+import SimpleITK as sitk
 import slicer
 from support.reader import all_words, choose, drag, layers, press, take_brush, wholly_seen
 from support.steps import WORK, answering, click, notes, open_module, settle, step, until, words
@@ -290,7 +290,11 @@ def survival_runs_a_case_itself_from_an_untagged_segmentation():
 def a_mask_file_is_opened_and_its_labels_are_asked_for():
     open_module("GliomaGenotyper")
     volumes = logic.result().volumes_ml
-    shutil.copy(WORK / "saved" / "segmentation.nii.gz", WORK / "mask.nii.gz")
+    # As another program would write it. Our own file states what its labels mean.
+    saved = sitk.ReadImage(WORK / "saved" / "segmentation.nii.gz")
+    plain = sitk.GetImageFromArray(sitk.GetArrayFromImage(saved))
+    plain.CopyInformation(saved)
+    sitk.WriteImage(plain, WORK / "mask.nii.gz")
     timer, offered = qt.QTimer(), []
 
     def answer():
@@ -312,14 +316,12 @@ def a_mask_file_is_opened_and_its_labels_are_asked_for():
 @step
 def a_further_model_is_chosen_and_a_wrong_folder_refused():
     panel.open_tab("more")
-    session.cancel()  # The list comes from the worker, even after one has been stopped.
     click(panel.models.ui.modelsButton)
     panel.models.add(WORK / "saved")
     until(lambda: not session.job)
     assert session.error and session.case.facts.models == []
-    until(lambda: panel.models.ui.bundledBox.count > 1, 60)
-    name = panel.models.ui.bundledBox.itemText(1)
-    choose(panel.models.ui.bundledBox, name)
+    name = "volumetric"
+    panel.models.add(name)
     settle(session)
     assert name in [opinion.recipe for opinion in logic.result().opinions]
     click(slicer.util.findChildren(panel.models.ui.chosen, text="Remove")[-1])

@@ -473,7 +473,7 @@ class Biology(Request[Json]):
     arguments: Json
 
 
-class CheckModels(Request[list[str]]):
-    """Refuse any that cannot be used. The answer names the bundled models that run only if they are chosen."""
+class CheckModels(Request[None]):
+    """Refuse any that cannot be used."""
 
     models: list[str]

@@ -60,7 +60,7 @@ class Editor(Part):
 
     def _next_uncertain(self) -> None:
         if point := automatic.next_uncertain(self.case):
-            views.jump(point)
+            views.jump_to_slice(point)
             marks.show_ring(self.case, point)
 
     def come_into_sight(self) -> None:

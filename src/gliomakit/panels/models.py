@@ -1,6 +1,5 @@
 """The choice of further models, beside the bundled ones."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +7,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from gliomakit.core.errors import GliomaError
 from gliomakit.core.messages import CheckModels
 from gliomakit.panels.parts import SMALL, Part, clear, label, set_font
-from gliomakit.panels.setup import Setup
 from gliomakit.panels.status import Status
 from gliomakit.scene.logic import model_names
 
@@ -19,9 +16,9 @@ from gliomakit.scene.logic import model_names
 class Models(Part):
     form = "Models"
 
-    def __init__(self, parent: Any, status: Status, setup: Setup) -> None:
+    def __init__(self, parent: Any, status: Status) -> None:
         super().__init__(parent)
-        ui, self.status, self.setup = self.ui, status, setup
+        ui, self.status = self.ui, status
         self._listed: list[str] | None = None
         self.fold(ui.modelsButton, ui.modelsBox)
         set_font(ui.modelsLabel, scale=SMALL)
@@ -29,27 +26,7 @@ class Models(Part):
             "A network or learner takes over the markers that it is validated for, and follows your edits. "
             "A segmenter draws the next run's mask. The choice stays from case to case."
         )
-        ui.bundledBox.visible = False
-        self.on(ui.modelsButton, "toggled(bool)", self._unfolded)
-        self.on(ui.bundledBox, "activated(int)", self._bundled)
         self.on(ui.addButton, "clicked()", self._ask)
-
-    def _unfolded(self, shown: bool) -> None:
-        box = self.ui.bundledBox
-
-        def arrived(names: list[str]) -> None:
-            box.clear()
-            box.addItems([_("Add a bundled model"), *names])
-            box.visible = bool(names)
-
-        if shown and not box.count and not self.setup.missing:
-            with suppress(GliomaError):  # The worker cannot start, which is said elsewhere.
-                self.session.ask(CheckModels([]), arrived)
-
-    def _bundled(self, index: int) -> None:
-        if index:
-            self.add(self.ui.bundledBox.itemText(index))
-        self.ui.bundledBox.currentIndex = 0
 
     def _ask(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("Model folder"), slicer.app.defaultScenePath):
@@ -58,7 +35,7 @@ class Models(Part):
     def add(self, model: str | Path) -> None:
         """The worker looks at it first, so that a wrong folder is refused now and not in the next run."""
         models = list(dict.fromkeys([*self.case.facts.models, *model_names([model])]))
-        self.status.run(lambda: self.session.start(CheckModels(models), lambda _names: self._set(models)))
+        self.status.run(lambda: self.session.start(CheckModels(models), lambda answer: self._set(models)))
 
     def _set(self, models: list[str]) -> None:
         self.case.set_facts(models=models)

@@ -51,7 +51,7 @@ class Overlays(Part):
     def choose(self, name: str) -> None:
         self.case.set_view(overlay=name, blend=0.0)
         if node := self.case.derived.get(OVERLAY, name):
-            views.jump(peak(node).tolist())
+            views.jump_to_slice(peak(node).tolist())
 
     def update(self) -> None:
         if not self.in_sight:

@@ -92,7 +92,7 @@ class Panel:
         self.score = self.add(Score(self.prognosis.ui.scoreSlot))
         self.scoreOverlay = self.add(Overlays(self.score.ui.overlaySlot, of_score=True))
         yield
-        self.models = self.add(Models(self.slot("more"), self.status, self.firstUse))
+        self.models = self.add(Models(self.slot("more"), self.status))
         yield from self.build_own()
         self.settings = self.add(Settings(self.slot("more"), self.firstUse))
 

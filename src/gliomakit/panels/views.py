@@ -255,9 +255,14 @@ def _window(volume: Any) -> None:
 
 
 def jump(point: Sequence[float]) -> None:
-    """Move every slice view to the slice nearest to a point in RAS. Between two slices, the scan would be blurred."""
+    """Move every slice view to the plane through a point in RAS."""
     for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
         view.JumpSliceByOffsetting(*point)
+
+
+def jump_to_slice(point: Sequence[float]) -> None:
+    """As `jump`, but to the scan's nearest slice. Between two slices, the scan would be blurred."""
+    jump(point)
     for logic in _slice_logics():
         logic.SnapSliceOffsetToIJK()
 

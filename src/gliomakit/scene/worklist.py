@@ -236,9 +236,11 @@ class Worklist:
             next(rest := session.take_run(findings, replace(session.basis(), facts=loaded.assumed)))
         yield
         yield from rest or ()
-        if findings and findings.mask and findings.result.quality != reviews[index].quality:
-            with suppress(OSError):  # It serves only to order the list.
-                reviews.amend(index, quality=findings.result.quality)
+        review = reviews[index]
+        quality = findings.result.quality if findings and findings.mask else review.quality
+        if (quality, loaded.study.age) != (review.quality, review.age):
+            with suppress(OSError):  # They serve only the list's columns.
+                reviews.amend(index, quality=quality, age=loaded.study.age)
         self._look_ahead_soon()
         if loaded.refusal:
             raise loaded.refusal

@@ -71,7 +71,8 @@ class Review:
     """`checksums` are those of the scans that the reader saw. `cells` replace the cohort's while it is accepted.
 
     `facts` and `heading` hold what the reader typed, and `made_for` is that of the draft's segmentation.
-    `quality` is the expected Dice of the mask that the segmenter drew in this worklist.
+    `quality` is the expected Dice of the mask that the segmenter drew in this worklist, and `age` is the one
+    that the scans' headers state.
     """
 
     status: Status = "pending"
@@ -84,6 +85,7 @@ class Review:
     made_for: list[str] = field(default_factory=list)
     heading: dict[str, str] = field(default_factory=dict)
     quality: float | None = None
+    age: float | None = None
 
 
 class Reviews:
@@ -140,7 +142,8 @@ class Reviews:
         return entry.quality if entry.mask else self._reviews[index].quality
 
     def facts(self, index: int) -> Facts:
-        return replace(self.entries[index].facts, **self._reviews[index].facts)
+        listed, review = self.entries[index].facts, self._reviews[index]
+        return replace(listed, **{"age": review.age if listed.age is None else listed.age} | review.facts)
 
     def heading(self, index: int) -> Heading:
         return replace(Heading(self.entries[index].id), **self._reviews[index].heading)

@@ -16,11 +16,11 @@ from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.records import Metrics
 from gliomakit.evaluation.survival import SUMMARY_KEYS
 from gliomakit.evaluation.tables import prognosis_rows
-from gliomakit.models.folder import bundled_names, load_model
+from gliomakit.models.folder import load_model
 from gliomakit.pipeline import api, evaluate, recipes
 from gliomakit.pipeline.batch import run_batch
 from gliomakit.pipeline.compare import compare
-from gliomakit.pipeline.loaded import OWN_ROLES, bundled_models, chosen_models
+from gliomakit.pipeline.loaded import chosen_models
 from gliomakit.survival.time import ENDPOINTS
 from gliomakit.worker.jobs import answers
 from gliomakit.worker.jobs.case import prepare_options
@@ -39,9 +39,8 @@ def read_options(given: Json) -> ReadOptions:
 
 
 @answers(messages.CheckModels)
-def check_models(request: messages.CheckModels, progress: Progress) -> list[str]:
+def check_models(request: messages.CheckModels, progress: Progress) -> None:
     chosen_models(request.models)
-    return [name for name in bundled_names() if name not in (*OWN_ROLES, "volumetric", *bundled_models())]
 
 
 @answers(messages.Batch)
