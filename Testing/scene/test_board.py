@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-from contextlib import suppress
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -15,6 +14,7 @@ from support.sessions import GRID, MORE, follow, undated
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
+from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.batch import run_batch
 from gliomakit.scene.case import Heading
@@ -86,11 +86,11 @@ def test_the_folder_around_a_first_patient_can_be_added_although_the_list_lies_i
 
 
 def test_the_list_keeps_the_age_that_the_headers_state(logic, tmp_path):
-    scan = Image(np.random.default_rng(0).integers(100, 200, GRID.shape, np.int16), GRID)
+    flair = phantom_with_truth()[0].images["flair"]
+    scan = Image(flair.array.astype(np.int16), flair.grid)
     write_series(tmp_path / "A", scan, SeriesDescription="FLAIR", PatientID="A", PatientAge="058Y")
     out = logic.addToWorklist(tmp_path / "A")
-    with suppress(GliomaError):  # Noise may be refused, and is shown all the same.
-        logic.openCase()
+    logic.openCase()
     logic.closeWorklist()
     logic.openWorklist(out)
     assert Worklist.of(logic.session).reviews.facts(0).age == 58
