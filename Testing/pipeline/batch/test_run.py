@@ -18,11 +18,13 @@ from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
 from gliomakit.imaging.corrections import MASK_FILES
 from gliomakit.imaging.image import Image
+from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model, save_model
 from gliomakit.pipeline.batch import run_batch, work
 from gliomakit.pipeline.batch.quality import qc_flags
+from gliomakit.pipeline.case import predict
 from gliomakit.pipeline.outputs import write_mask
 from gliomakit.preprocess.prepare import PrepareOptions
 
@@ -137,9 +139,11 @@ def test_a_corrected_mask_is_kept_and_predicted_from(table, out, name):
 def test_masks_without_scans(table, out):
     cohort = read_cohort(table)
     with_scans, without = run_batch(cohort, out), run_batch(cohort.drop(columns="flair"), out.with_name("masks"))
-    # Some measures, such as the side, come from the scans.
-    predictions = [*with_scans.table.loc[:, :"folder"], "dps_group", "deep_01"]
-    pd.testing.assert_frame_equal(without.table[predictions], with_scans.table[predictions])
+    pd.testing.assert_frame_equal(without.table.loc[:, :"oedema_ml"], with_scans.table.loc[:, :"oedema_ml"])
+    # The predictions read the scans where there are any, so those of a mask alone are held to its own analysis.
+    for row, given in zip(without.table.itertuples(), cohort.itertuples(), strict=True):
+        alone = predict(read_mask(given.mask, given.labels), age=given.age)
+        assert (row.idh, row.risk) == pytest.approx((alone.markers["idh"].probability, alone.survival.risk))
     assert "href" not in without.contact_sheet.read_text(encoding="utf-8")
 
 
@@ -152,7 +156,7 @@ def test_a_file_settles_a_study_folder(table, out):
     folder = table.parent / "0"
     shutil.copy(folder / "flair.nii.gz", folder / "flair_repeat.nii.gz")
     cohort = pd.DataFrame({"id": ["a"], "study": folder, "mask": folder / "mask.nii.gz"})
-    assert "the cohort table's columns" in run_batch(cohort, out, labels="brats2023").table["error"][0]
+    assert "with the column `flair`" in run_batch(cohort, out, labels="brats2023").table["error"][0]
     cohort["flair"] = folder / "flair.nii.gz"
     assert run_batch(cohort, out, labels="brats2023").computed == ["a"]
     (folder / "flair_repeat.nii.gz").unlink()

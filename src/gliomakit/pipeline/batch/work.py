@@ -1,6 +1,5 @@
 """One case of a batch, the same in a local worker and on a cluster."""
 
-import re
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -64,8 +63,6 @@ def _reason(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The worker ran out of memory. Run again with fewer --jobs."
     text = " ".join((for_a_cohort(error) if isinstance(error, GliomaError) else str(error)).split())
-    if re.search(r"--(t1c?|t2|flair)\b", text):
-        text += " In a batch, the cohort table's columns t1, t1c, t2 and flair take the place of these options."
     return text if isinstance(error, GliomaError | OSError) else f"Unexpected error ({type(error).__name__}: {text})."
 
 
