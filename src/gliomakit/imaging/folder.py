@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.flags import Flag
@@ -34,7 +35,7 @@ from gliomakit.imaging.study import Study
 
 # Given a sequence and what it might be, returns one of those, or None to go without that sequence.
 Choose = Callable[[str, list[str]], str | None]
-GivenImage = str | Path | InMemory
+GivenImage: TypeAlias = str | Path | InMemory
 MAX_LISTED = 12
 
 

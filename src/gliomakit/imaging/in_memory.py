@@ -1,5 +1,7 @@
 """Images that a caller holds in memory, from SimpleITK or nibabel."""
 
+from typing import TypeAlias
+
 import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +12,7 @@ from gliomakit.imaging.image import Image
 from gliomakit.imaging.nifti import description_of, lps_affine
 from gliomakit.imaging.stored import DESCRIPTION, Stored
 
-InMemory = sitk.Image | nib.Nifti1Pair | Image
+InMemory: TypeAlias = sitk.Image | nib.Nifti1Pair | Image
 # What messages call such an image, in place of a file's name.
 IN_MEMORY = "given in memory"
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -30,7 +31,7 @@ CHOICES = (
     "decathlon (1 oedema, 2 core, 3 enhancing) or whole (any non-zero value)"
 )
 
-GivenMask = str | Path | InMemory | TumourMask
+GivenMask: TypeAlias = str | Path | InMemory | TumourMask
 
 
 def read_mask(path: str | Path, labels: str | None = None) -> TumourMask:
