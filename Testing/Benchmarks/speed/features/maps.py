@@ -61,7 +61,8 @@ class GammaFit(Job, name="maps-gamma"):
 
         from gliomakit.physiology.perfusion import curves_of
 
-        curves, path = curves_of(head((40, 48, 14)).dsc("ge"), "dsc-ge", steady=False), inputs.folder("fits") / "dsc"
+        curves = curves_of(head((40, 48, 14)).dsc("ge"), "dsc-ge", correct_motion=False)
+        path = inputs.folder("fits") / "dsc"
         chosen = np.random.default_rng(0).choice(curves.values.shape[1], count, replace=False)
         np.savez(path, values=curves.values[:, chosen], noise=curves.noise[chosen])
         first_pass = [curves.timing.first_pass.start, curves.timing.first_pass.stop]
