@@ -39,7 +39,9 @@ def chance_failure(scored: "DataFrame", output: str, method: str, by_site: bool 
     if verdict["within_sites"] is None:
         if by_site and len(set(sites(scored)[known(scored, truth)])) == 1:
             return "only one site has results, so it cannot be tested on another"
-        return f"too few patients have a result and a prediction to test it {where}"
+        # Without this, a cohort that has enough of each class, but at different sites, could not tell what it lacks.
+        rule = ", which compares only patients of one site" if len(set(sites(scored))) > 1 else ""
+        return f"too few patients have a result and a prediction to test it {where}{rule}"
 
     value, low, high = within_sites(verdict)
     evidence = f"{where} ({statistic} {value:.2f}, {low:.2f}-{high:.2f})"
