@@ -77,10 +77,12 @@ def test_the_biology_takes_the_batchs_scores_and_sheet(study, glioma, tmp_path):
     assert list(pd.read_csv(tmp_path / "excluded_patients.csv")["reason"]) == [flow.FAILED]
 
 
-def test_a_segmenter_is_not_judged_on_automatic_masks():
+def test_a_segmenter_is_not_judged_on_automatic_masks(tmp_path):
     cohort = pd.DataFrame({"id": ["a", "b"], "mask_source": "automatic"})
     with pytest.raises(GliomaError, match="automatic, so they cannot judge a segmenter"):
         metrics_of(load_model("segmenter"), cohort)
+    with pytest.raises(GliomaError, match="automatic, so they cannot judge a segmenter"):
+        gliomakit.train("segmenter", cohort.assign(fold=[0, 1]), tmp_path / "model", holdout_fold=0)
 
 
 def test_an_unclear_mask_is_met_with_advice_that_the_command_can_follow(glioma, tmp_path):

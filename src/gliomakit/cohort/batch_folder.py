@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.folders import BATCH_STATE
@@ -72,6 +73,11 @@ def batch_preset(cohort: pd.DataFrame) -> str | None:
     """The preset of the features that are stored for a cohort that was read from a batch."""
     presets = set(cohort[PRESET_COLUMN].dropna()) if PRESET_COLUMN in cohort else set()
     return presets.pop() if len(presets) == 1 else None
+
+
+def has_automatic_mask(cohort: pd.DataFrame) -> np.ndarray:
+    """Which rows have the mask that a batch drew, and that nobody has corrected."""
+    return cohort.reindex(columns=["mask_source"])["mask_source"].eq("automatic").to_numpy(bool)
 
 
 def read_results(batch: Path) -> pd.DataFrame:

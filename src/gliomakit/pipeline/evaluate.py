@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import UndefinedError
 
+from gliomakit.cohort.batch_folder import has_automatic_mask
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.cohort.patients import among, first_studies, is_treated, patient_keys
 from gliomakit.cohort.targets import find_covariates, with_target
@@ -335,7 +336,7 @@ def _new_patients(
             f"Left out, as later studies of a patient who counts once: {later.sum()} of {len(cohort)} rows."
         )
     # A segmenter would be compared with its own work.
-    automatic = cohort.reindex(columns=["mask_source"])["mask_source"].eq("automatic").to_numpy() & is_segmenter(model)
+    automatic = has_automatic_mask(cohort) & is_segmenter(model)
     if automatic.any() and (met | later | automatic | flow.failed_in_batch(cohort)).all():
         raise GliomaError(
             "These masks are automatic, so they cannot judge a segmenter. Compare them with an expert's masks by "

@@ -159,6 +159,7 @@ def _held_out(cohort: "DataFrame", fold: int | None) -> np.ndarray:
 
 
 def train_segmenter(recipe: str, cohort: "DataFrame", out: Path, options: TrainOptions, progress: Progress) -> Model:
+    from gliomakit.cohort.batch_folder import has_automatic_mask
     from gliomakit.segmentation.dataset import labelled_rows
     from gliomakit.segmentation.recipe import train as fit
 
@@ -170,10 +171,14 @@ def train_segmenter(recipe: str, cohort: "DataFrame", out: Path, options: TrainO
     if fold is None:
         return fit(recipe, cohort, out, options, progress)
     held = _held_out(cohort, fold)
-    labelled_rows(cohort[held])
+    # A segmenter would be compared with its own work.
+    validating = held & ~has_automatic_mask(cohort)
+    if not validating.any():
+        raise GliomaError(f"The masks of fold {fold} are automatic, so they cannot judge a segmenter.")
+    labelled_rows(cohort[validating])
     model = fit(recipe, cohort[~held], out, options, portion(progress, 0, 0.95))
     return validate_segmenter(
-        model, cohort[held], f"fold {fold}, kept out of training", options.device, portion(progress, 0.95, 1)
+        model, cohort[validating], f"fold {fold}, kept out of training", options.device, portion(progress, 0.95, 1)
     )
 
 
