@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "me
 # These could be a patient's initials, so they count only beside one of those above.
 _STATISTICS = ("sd", "std", "stdev", "min", "max", "count", "range", "iqr")
 
-CohortSource = str | Path | pd.DataFrame
+CohortSource: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)

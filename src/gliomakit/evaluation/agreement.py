@@ -40,7 +40,7 @@ def score_masks(mask: TumourMask, reference: TumourMask) -> dict[str, float]:
     # Lesions are defined in voxels of 1 mm.
     fine = grid if np.allclose(grid.spacing, 1, atol=1e-3) else upright(grid, 1.0)
     fine_pair = resample_mask(mask, fine), resample_mask(reference, fine)
-    scores = {}
+    scores: dict[str, float] = {}
     for region in (name for name in COMPARED if name in mask.regions & reference.regions):
         one, other = (each.region(region) for each in pair)
         lesions = score_lesions(*(each.region(region) for each in fine_pair))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ from gliomakit.pipeline.predictions import predict_table
 from gliomakit.report.page import render
 
 ModelSource = str | Path | Model
-FeatureTables = CohortSource | Sequence[CohortSource]
+FeatureTables: TypeAlias = CohortSource | Sequence[CohortSource]
 
 _log = logging.getLogger("gliomakit")
 

@@ -13,7 +13,6 @@ from gliomakit.cohort.write import in_words
 from gliomakit.core.radiomics import FeatureRow
 from gliomakit.imaging.corrections import MASK_FILES, corrected_files
 from gliomakit.pipeline.batch.cases import BatchCase, Outcome
-from gliomakit.pipeline.features import column_order, shape_once
 
 
 def cohort_name(out: Path) -> str:
@@ -59,6 +58,9 @@ def _mask_path(case: BatchCase, outcome: Outcome) -> str | None:
 
 def features_table(cases: Sequence[BatchCase], outcomes: Sequence[Outcome]) -> tuple[pd.DataFrame, list[str]]:
     """A row for each case that has features, and what to tell the user of empty rows and cells."""
+    # It loads Numba, which a batch without features does not need.
+    from gliomakit.pipeline.features import column_order, shape_once
+
     rows, remarks = {}, Counter[str]()
     for case, outcome in zip(cases, outcomes, strict=True):
         if outcome.status != "ok":
