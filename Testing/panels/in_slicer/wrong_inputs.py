@@ -63,7 +63,8 @@ def without_the_oedema_segment_the_core_is_shown_and_nothing_is_predicted():
     settle(session)
     result = logic.result()
     assert result.flags[0].text in words(panel.parent) and "mutant" not in words(panel.parent)
-    assert f"Tumour core\n{result.volumes_ml.core:.1f} mL" in words(panel.header.widget)
+    volumes = {title.text: value.text for title, value in panel.header.cells}
+    assert volumes["Tumour core"] == f"{result.volumes_ml.core:.1f} mL"
     screenshot("no-oedema")
     logic.restoreAutomatic()
     choose(panel.known.boxes["idh"], "mutant")
