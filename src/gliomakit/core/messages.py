@@ -186,6 +186,24 @@ class Hold(CaseRequest[None]):
     """Get ready to follow edits."""
 
 
+class Redrawn(Payload):
+    """For each segment of the drawing, the voxels to add or to erase. There are no `parts` if nothing changes."""
+
+    parts: list[Voxels | None]
+    change_ml: float
+
+
+class ReadyForClicks(CaseRequest[None]):
+    """As `Hold`, and load the network behind a click."""
+
+
+class Redraw(CaseRequest[Redrawn]):
+    """One click, as `core.hints.Hint`."""
+
+    point: list[float]
+    tumour: bool
+
+
 class PreparedScans(CaseRequest[dict[str, Voxels]]):
     """The scans as the models see them, and the mask `brain`."""
 

@@ -19,6 +19,7 @@ from gliomakit.anatomy.brats import brats_space
 from gliomakit.anatomy.record import Anatomy
 from gliomakit.core.errors import GPU_FULL, GliomaError, about, gpu_full
 from gliomakit.core.flags import Flag
+from gliomakit.core.hints import Hints, read_hints
 from gliomakit.core.names import COMPARTMENTS, WHOLE
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.results import ModelRecord, Provenance, Result, ScanRecord
@@ -188,6 +189,21 @@ class Case:
             mask, flags = mask.as_shown_by(self.scans.study), (*flags, *placing_flags)
         return replace(self, mask=mask, mask_source=source, mask_flags=flags)
 
+    def with_hints(self, hints: Hints, keep: np.ndarray | None = None) -> Self:
+        """The case with its mask corrected by each click in turn. The voxels to `keep` were edited by hand."""
+        case = self
+        for hint in read_hints(hints):
+            # Only here, since it imports torch.
+            from gliomakit.segmentation.hints import apply_hint
+
+            if not (case.mask and case.scans and case.scans.prepared):
+                raise GliomaError("A click needs scans of a whole brain.")
+            mask = apply_hint(case.mask, case.scans.prepared, hint, keep)
+            if mask is not case.mask:
+                source = MaskSource.EDITED if case.segmenter else MaskSource.CORRECTED
+                case = replace(case, mask=mask, mask_source=source)
+        return case
+
     @property
     def age(self) -> float | None:
         if self.facts.age is None and self.scans:
@@ -303,6 +319,7 @@ def analyze(
     *,
     mask: GivenMask | None = None,
     labels: str | None = None,
+    hints: Hints = (),
     age: float | None = None,
     known: Known | None = None,
     treated: bool | None = None,
@@ -324,6 +341,7 @@ def analyze(
         study: A folder, a `Study`, or scans by sequence name: paths, or SimpleITK or nibabel images.
         mask: A mask to predict from, in place of the automatic one: a path, or a SimpleITK or nibabel image.
         labels: The convention of a mask file, such as `brats2021`.
+        hints: Clicks that correct the mask, each a point in RAS mm and whether it is tumour: `[((12, -30, 8), True)]`.
         age: In years. Without one, or with NaN, it is read from the DICOM headers.
         known: Pathology and clinical facts, such as `{"idh": "mutant", "grade": "3", "kps": "80", "resection": "GTR"}`.
         treated: A treated tumour gets its mask and measures only. By default, a name such as `postop` decides.
@@ -352,7 +370,7 @@ def analyze(
     check_request(facts.age, facts.known, models)
     study_id = None if study_id is None else str(study_id)
     check_heading(study_id, note)
-    atlases = Atlases.read(atlas, template)
+    hints, atlases = read_hints(hints), Atlases.read(atlas, template)
     if out is not None:
         require_folder(Path(out), automatic=mask is None)
     elif save_prepared:
@@ -367,12 +385,12 @@ def analyze(
             # The anatomy will need torch, which is slow to import.
             pool.submit(import_module, "torch")
             case = Case(Scans.of(study, options, progress=long_part), facts).with_mask(given, flags)
+    case = case.with_hints(hints)
 
     progress("Predicting", 0.95)
+    is_only_copy = bool(hints) or not isinstance(mask, str | Path | None)
     analysis = case.analysis(models, device, atlases)
-    analysis = replace(
-        analysis, mask_is_only_copy=not isinstance(mask, str | Path | None), study_id=study_id, note=note
-    )
+    analysis = replace(analysis, mask_is_only_copy=is_only_copy, study_id=study_id, note=note)
     if out is not None:
         progress("Writing the report", 0.97)
         write_outputs(analysis, Path(out), show_name)
@@ -384,14 +402,16 @@ def analyze(
 def segment(
     study: StudySource,
     *,
+    hints: Hints = (),
     models: ModelNames = (),
     device: str = "auto",
     options: PrepareOptions = DEFAULTS,
     progress: Progress = silent,
 ) -> Analysis:
     """Segment a study, and give the mask and its volumes without predictions. The parameters are as in `analyze`."""
+    hints = read_hints(hints)
     case = Case.segmented(_read(study, progress), options=options, models=models, device=device, progress=progress)
-    return case.outline()
+    return case.with_hints(hints).outline()
 
 
 def predict(

@@ -24,7 +24,7 @@ from gliomakit.worker.jobs import JOBS
 # Takes `progress` and a request's fields by name, and returns the answer.
 Job = Callable[..., object]
 # The modules of `worker.jobs`. Each is imported only if those before it lack the job.
-TOPICS = ("setup", "files", "case", "maps", "cohorts", "worklist", "board")
+TOPICS = ("setup", "files", "case", "hints", "maps", "cohorts", "worklist", "board")
 
 
 def find_job(name: str) -> Job:

@@ -1,0 +1,113 @@
+"""The click tool: one click in a slice view says "this is tumour" or "this is not"."""
+
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from gliomakit.core.hints import Hint
+from gliomakit.core.messages import ReadyForClicks
+from gliomakit.panels.parts import SMALL, Part, set_font
+from gliomakit.scene import hints
+from gliomakit.scene.session import State
+
+# A press that travels further than this, in pixels, is a drag.
+_STILL = 4
+
+
+class HintTool(Part):
+    """`editor` is the segment editor's widget. Its Undo takes a click back, and its effects and this tool take turns."""
+
+    form = "HintTool"
+
+    def __init__(self, parent: Any, editor: Any) -> None:
+        super().__init__(parent)
+        self.editor = editor
+        # What a click says, or None while the tool is put down.
+        self.tumour: bool | None = None
+        self._watched: list[tuple[Any, int]] = []
+        self._pressed_at = (0, 0)
+        self._outcome = ""
+        set_font(self.ui.hintLabel, scale=SMALL)
+        self.on(self.ui.tumourButton, "clicked(bool)", lambda down: self.take_up(True if down else None))
+        self.on(self.ui.notTumourButton, "clicked(bool)", lambda down: self.take_up(False if down else None))
+        self.on(slicer.app.layoutManager(), "layoutChanged(int)", lambda layout: self._watch_views())
+        self.observe(editor.mrmlSegmentEditorNode(), vtk.vtkCommand.ModifiedEvent, self._effect_changed)
+
+    def take_up(self, tumour: bool | None) -> None:
+        if tumour is not None:
+            self.editor.setActiveEffect(None)
+            if self.tumour is None:
+                self.session.ask(ReadyForClicks(self.session.case_state()))
+        self.tumour, self._outcome = tumour, ""
+        self._watch_views()
+        self.update()
+
+    def _effect_changed(self, node: Any, event: str) -> None:
+        if self.tumour is not None and node.GetActiveEffectName():
+            self.take_up(None)
+
+    def _watch_views(self) -> None:
+        while self._watched:
+            view, tag = self._watched.pop()
+            view.interactor().RemoveObserver(tag)
+            view.unsetViewCursor()
+        layouts = slicer.app.layoutManager()
+        for name in layouts.sliceViewNames() if self.tumour is not None else ():
+            view = layouts.sliceWidget(name).sliceView()
+            view.setViewCursor(qt.QCursor(qt.Qt.CrossCursor))
+            for event in ("LeftButtonPressEvent", "LeftButtonReleaseEvent"):
+                tag = view.interactor().AddObserver(event, lambda caller, kind, view=view: self._mouse(view, kind), 1.0)
+                self._watched.append((view, tag))
+
+    def _mouse(self, view: Any, event: str) -> None:
+        interactor = view.interactor()
+        x, y = interactor.GetEventPosition()
+        if event == "LeftButtonPressEvent":
+            self._pressed_at = (x, y)
+            return
+        is_drag = max(abs(x - self._pressed_at[0]), abs(y - self._pressed_at[1])) > _STILL
+        mouse = slicer.app.applicationLogic().GetInteractionNode()
+        # Placing a markup, or setting the window and level, uses the same button.
+        is_taken = mouse.GetCurrentInteractionMode() != mouse.ViewTransform or interactor.GetShiftKey()
+        if self.tumour is None or is_drag or is_taken or self.session.job:
+            return
+        point = view.mrmlSliceNode().GetXYToRAS().MultiplyPoint((x, y, 0, 1))[:3]
+        self.attempt(lambda: self.click(Hint(point, bool(self.tumour))))
+
+    def click(self, hint: Hint) -> None:
+        def redrawn(change_ml: float) -> None:
+            if change_ml:
+                text = _("Added {ml:.1f} mL.") if hint.tumour else _("Removed {ml:.1f} mL.")
+                self._outcome = text.format(ml=abs(change_ml)) + " " + _("Undo takes it back.")
+            else:
+                self._outcome = (
+                    _("That point is in the mask already.") if hint.tumour else _("That point is not in the mask.")
+                )
+
+        hints.redraw(self.session, hint, before_change=self.editor.saveStateForUndo, then=redrawn)
+
+    def update(self) -> None:
+        ui, is_ready = self.ui, self.session.state is not State.NO_RESULT
+        if self.tumour is not None and not is_ready:
+            self.take_up(None)
+        if not is_ready:
+            text = _("A click corrects the mask of a result. Segment or predict first.")
+        elif self.tumour is None:
+            text = _("One click redraws its neighbourhood in 3D.")
+        elif self.tumour:
+            text = self._outcome or _("Click in the middle of what the mask has missed.")
+        else:
+            text = self._outcome or _("Click in the middle of what does not belong.")
+        ui.hintLabel.text = ui.tumourButton.toolTip = ui.notTumourButton.toolTip = text
+        ui.tumourButton.enabled = ui.notTumourButton.enabled = is_ready
+        ui.tumourButton.checked, ui.notTumourButton.checked = self.tumour is True, self.tumour is False
+
+    def leave(self) -> None:
+        self.take_up(None)
+
+    def cleanup(self) -> None:
+        self.leave()
+        super().cleanup()
