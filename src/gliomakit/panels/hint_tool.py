@@ -18,7 +18,7 @@ _STILL = 4
 
 
 class HintTool(Part):
-    """`editor` is the segment editor's widget. Its Undo takes a click back, and its effects and this tool take turns."""
+    """`editor` is the segment editor's widget. Its Undo takes a click back, and its brushes put this tool down."""
 
     form = "HintTool"
 

@@ -10,12 +10,13 @@ import slicer
 
 from gliomakit.core import messages
 from gliomakit.core.errors import GliomaError, require_choice
+from gliomakit.core.hints import read_hints
 from gliomakit.core.messages import Changes, Facts, Json, Options
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.radiomics import DEFAULT_PRESET
 from gliomakit.core.results import NomogramResult, Result, Score, Survival
 from gliomakit.core.sequences import spelt_sequence
-from gliomakit.scene import anatomy, automatic, cohort_survival, maps, segments, tables, tasks, voxels
+from gliomakit.scene import anatomy, automatic, cohort_survival, hints, maps, segments, tables, tasks, voxels
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.derived import OVERLAY, PREPARED
 from gliomakit.scene.i18n import tr as _
@@ -291,6 +292,12 @@ class GenotyperLogic(CaseLogic):
         """Each region's `dice` and `change_ml` against the automatic mask. None where there is no such mask."""
         self.session.require_result()
         return self.case.record.changes if self.case.record else None
+
+    def hint(self, point: Sequence[float], *, tumour: bool) -> Result:
+        """Say that a `point`, in RAS mm, is `tumour` or is not. Its neighbourhood is redrawn, and predicted from."""
+        (hint,) = read_hints([(point, tumour)])
+        self.session.wait(hints.redraw(self.session, hint))
+        return self.predict()
 
     def restoreAutomatic(self) -> Result:
         """Go back to the automatic mask, in a new node. The corrected one stays in the scene, hidden."""

@@ -63,7 +63,7 @@ def redraw(request: messages.Redraw, progress: Progress) -> Redrawn:
 
 
 def _labels_of_segments(drawing: Drawing) -> list[int | None]:
-    """The label that each segment holds. None for one that is no part of the tumour, and that a click must not touch."""
+    """The label that each segment holds. None for one that is no part of the tumour, which a click leaves alone."""
     kinds = [segment.kind or compartment_named(segment.name) for segment in drawing.segments]
     if not any(kinds):
         # The one segment that holds voxels is the whole tumour.
