@@ -22,7 +22,7 @@ _MODULES = {"segmenter": "network", "mmformer": "mmformer.network", "cascade": "
 LIMITS = {"steps": (1, 10_000_000), "batch_size": (1, 256), "patch_size": (64, 256)}
 _FINE_TUNING_RATE = 3e-4
 # In cubic mm. It keeps a speck at the edge of a patch from counting as much as a tumour.
-_DICE_SMOOTHING = 50.0
+_DICE_SMOOTHING, _VOLUME_SMOOTHING = 50.0, 1000.0
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,10 @@ def choose_settings(
 
 
 def region_loss(logits: torch.Tensor, regions: torch.Tensor, scored: torch.Tensor, voxel_mm: int = 1) -> torch.Tensor:
-    """Cross-entropy, Dice by patient as results are judged, and Dice by batch, which alone punishes false alarms."""
+    """Cross-entropy, Dice by patient as results are judged, Dice by batch, which punishes false alarms, and volume.
+
+    Where thick slices blur a thin rim, Dice is best served by drawing it too wide. The error in volume counters that.
+    """
     logits, regions, smoothing = logits.flatten(2).float(), regions.flatten(2), _DICE_SMOOTHING / voxel_mm**3
     probabilities = logits.sigmoid()
     overlap = 2 * (probabilities * regions).sum(2) * scored
@@ -131,4 +134,5 @@ def region_loss(logits: torch.Tensor, regions: torch.Tensor, scored: torch.Tenso
     by_patient = 1 - (overlap + smoothing) / (total + smoothing)
     by_batch = 1 - (overlap.sum(0) + smoothing) / (total.sum(0) + smoothing)
     entropy = F.binary_cross_entropy_with_logits(logits, regions, reduction="none").mean(2) * scored
-    return (2 * entropy.sum() + by_patient.sum() / 2) / scored.sum() + by_batch.mean() / 2
+    volume = (probabilities.sum(2) - regions.sum(2)).abs() * scored / (total + _VOLUME_SMOOTHING / voxel_mm**3)
+    return (2 * entropy.sum() + by_patient.sum() / 2 + volume.sum() / 4) / scored.sum() + by_batch.mean() / 2

@@ -1,6 +1,7 @@
 """A cohort's studies and masks, prepared once and kept on disk for training."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,17 +60,21 @@ def fingerprint(row: Row) -> str:
 
 def load_cases(rows: list[Row], cache: Path, device: torch.device, progress: Progress) -> list[TrainingCase]:
     """Cases are mapped from disk, so a cohort need not fit in memory. Those that fit on a GPU move there."""
-    cases = list(prepare_each(rows, lambda row: _cached_case(row, cache), progress))
+
+    def case_of(row: Row) -> TrainingCase:
+        return cached_case(cache / f"{fingerprint(row)}.safetensors", lambda: read_labelled(row))
+
+    cases = list(prepare_each(rows, case_of, progress))
     size = sum(case.images.nbytes + case.labels.nbytes for case in cases)
     if device.type == "cuda" and size < _GPU_SHARE_FOR_CASES * torch.cuda.mem_get_info(device)[0]:
         return [replace(case, images=case.images.to(device), labels=case.labels.to(device)) for case in cases]
     return cases
 
 
-def _cached_case(row: Row, cache: Path) -> TrainingCase:
-    path = cache / f"{fingerprint(row)}.safetensors"
+def cached_case(path: Path, read: Callable[[], tuple[PreparedStudy, TumourMask]]) -> TrainingCase:
+    """The case that is stored at `path`. It is read and stored first, if it is not there yet."""
     if not path.exists():
-        prepared, mask = read_labelled(row)
+        prepared, mask = read()
         labels = resample_mask(mask, prepared.brain.grid).image.array
         voxels = np.argwhere(labels)
         arrays = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from gliomakit.training.devices import fast_dtype
 from gliomakit.training.loop import Schedule, Stopping, fit, seed_torch
 
 _VALIDATION_BATCHES = 16
+# One mirrored brain is made for this many patients. They stay in memory, so their number is limited.
+_PATIENTS_PER_MIRRORED, _MOST_MIRRORED = 10, 16
 # A patch is shown again after this many new ones.
 _ECHO_LAG = 16
 _SMALL_STEPS_SHARE, _SMALL_SIDE_SHARE = 0.85, 0.75
@@ -35,6 +38,8 @@ def fit_network(
     """Train `network` in place, and return its losses by step. It stops early by its loss on `validation` cases."""
     network.to(device, memory_format=network.layout)  # type: ignore[call-overload]
     dtype, batch, echoes = fast_dtype(device), settings.batch_size, settings.echoes
+    mirrored = (cases[index].mirrored() for index in np.random.default_rng(seed).permutation(len(cases)))
+    cases = [*cases, *islice(filter(None, mirrored), min(len(cases) // _PATIENTS_PER_MIRRORED, _MOST_MIRRORED))]
     cases, validation = ([case.coarser(network.voxel_mm) for case in some] for some in (cases, validation))
     network_loss = torch.compile(network.loss, dynamic=False) if settings.compiled else network.loss
 

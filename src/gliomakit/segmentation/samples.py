@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 from gliomakit.core.names import COMPARTMENTS, SEQUENCES
 from gliomakit.imaging.resample import NESTED_REGIONS
+from gliomakit.preprocess.normalise import normalise
+from gliomakit.segmentation.look_alikes import with_white_matter_disease
 from gliomakit.segmentation.sequences import SUFFICIENT
 from gliomakit.training.augmentation import (
     blur,
@@ -25,6 +27,9 @@ from gliomakit.training.augmentation import (
 T1, T1C, T2, FLAIR = (SEQUENCES.index(name) for name in ("t1", "t1c", "t2", "flair"))
 _SUFFICIENT = np.isin(SEQUENCES, SUFFICIENT)
 _BARELY_ENHANCING = 0.06
+_SMALL_FOCUS_ML, _SMALL_FOCUS_PATCH = (0.4, 4.0), 32
+# A hemisphere counts as healthy if no tumour comes this close to the midline.
+_MIDLINE_MARGIN_MM = 3
 # About the z-scores of the fluid in the ventricles.
 _FLUID = np.array([{"t1": -2.8, "t1c": -2.2, "t2": 2.8, "flair": -3.0}[name] for name in SEQUENCES])
 
@@ -39,12 +44,33 @@ class TrainingCase:
     present: np.ndarray
     compartments: bool
     voxel_mm: int = 1
+    synthetic: bool = False
+
+    @cached_property
+    def tumour_ml(self) -> float:
+        return int(self.labels.count_nonzero()) * self.voxel_mm**3 / 1000
 
     @cached_property
     def weight(self) -> int:
-        """How often it is drawn. Tumours that barely enhance are few in most cohorts, and are segmented worst."""
-        whole, _, enhancing = _regions(self.labels).sum((1, 2, 3))
-        return 2 if self.compartments and enhancing < _BARELY_ENHANCING * whole else 1
+        """How often it is drawn. Few patients have no tumour, or one that barely enhances, and they fare worst."""
+        if not self.tumour_ml:
+            return 1 if self.synthetic else 4
+        enhancing = (self.labels == COMPARTMENTS["enhancing"].label).count_nonzero()
+        return 2 if self.compartments and enhancing < _BARELY_ENHANCING * self.labels.count_nonzero() else 1
+
+    def mirrored(self) -> "TrainingCase | None":
+        """A brain without a tumour: the healthy hemisphere joined to its mirror image. None if neither is healthy."""
+        across = self.images.any(0).sum((0, 1)).cpu().numpy()
+        midline = round(np.average(np.arange(len(across)), weights=across))
+        tumour = np.flatnonzero(self.labels.any(0).any(0).cpu())
+        if not len(tumour) or tumour[0] - _MIDLINE_MARGIN_MM < midline < tumour[-1] + _MIDLINE_MARGIN_MM:
+            return None
+        half = self.images[..., :midline] if tumour[0] > midline else self.images[..., midline:].flip(3)
+        # Without the bright tumour, the same tissue has other z-scores.
+        half = torch.from_numpy(np.stack([normalise(image) for image in half.float().cpu().numpy()])).to(half)
+        images = torch.cat([half, half.flip(3)], dim=3)
+        labels = torch.zeros_like(images[0], dtype=torch.uint8)
+        return replace(self, images=images, labels=labels, tumour_voxels=self.tumour_voxels[:0], synthetic=True)
 
     def coarser(self, side: int) -> "TrainingCase":
         """In voxels `side` times as wide, from which patches are far quicker to cut."""
@@ -80,10 +106,17 @@ def draw_sample(cases: Sequence[TrainingCase], size: int, device: torch.device, 
     weights = np.array([case.weight for case in cases])
     case, donor = (cases[i] for i in random.choice(len(cases), 2, p=weights / weights.sum()))
     images, regions, brain = _cut(case, size, device, random)
-    if random.random() < 0.3 and (donor.present >= case.present).all() and donor.compartments >= case.compartments:
+    shows_white_matter = case.voxel_mm == 1 and case.present[FLAIR] and case.present[[T1, T1C]].any()
+    if shows_white_matter and random.random() < (0.8 if case.synthetic else 0.2):
+        images = with_white_matter_disease(images, brain, regions[:1], random)
+    suits = donor.tumour_ml and (donor.present >= case.present).all() and donor.compartments >= case.compartments
+    if suits and random.random() < 0.45:
         # Shrunk, because small and second tumours are rare in training and are the ones that get missed.
-        graft, graft_regions, graft_brain = _cut(donor, size, device, random, zoom=(0.4, 1.0))
-        share = (6 * blur(graft_regions[:1], 4)).clamp_(max=1) * graft_brain * brain * (1 - regions[:1])
+        if size > _SMALL_FOCUS_PATCH and random.random() < 0.65:
+            graft, graft_regions, graft_brain = _small_focus(donor, size, device, random)
+        else:
+            graft, graft_regions, graft_brain = _cut(donor, size, device, random, zoom=(0.4, 1.0))
+        share = (6 * blur(graft_regions[:1], 2)).clamp_(max=1) * graft_brain * brain * (1 - regions[:1])
         images, regions = torch.lerp(images, graft, share), torch.lerp(regions, graft_regions, share)
     if random.random() < 0.15:
         images = spoil_locally(images, brain, random)
@@ -120,10 +153,12 @@ def _cut(
     device: torch.device,
     random: np.random.Generator,
     zoom: tuple[float, float] = (0.72, 1.25),
+    centre: np.ndarray | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    centre = np.array(case.labels.shape) * random.uniform(0.25, 0.75, 3)
-    if len(case.tumour_voxels) and random.random() < 0.6:
-        centre = (centre + 2 * random.choice(case.tumour_voxels)) / 3 + random.uniform(-size, size, 3) / 8
+    if centre is None:
+        centre = np.array(case.labels.shape) * random.uniform(0.25, 0.75, 3)
+        if len(case.tumour_voxels) and random.random() < 0.7:
+            centre = (centre + 3 * random.choice(case.tumour_voxels)) / 4 + random.uniform(-size, size, 3) / 8
     patch = random_patch(case.labels.shape, centre, size, zoom, random)
     images, labels = case.images[:, *patch.box].to(device).float(), case.labels[patch.box].to(device)
     masks = torch.cat([_regions(labels), images.abs().sum(0, keepdim=True) > 0])
@@ -131,6 +166,18 @@ def _cut(
     if case.compartments and case.present.all():
         images, regions = _vary_tumour(images, regions, random)
     return images, regions, (brain > 0.5).float()
+
+
+def _small_focus(
+    donor: TrainingCase, size: int, device: torch.device, random: np.random.Generator
+) -> tuple[torch.Tensor, ...]:
+    """As `_cut`, with the donor's whole tumour shrunk to a few mL or less, somewhere in an empty patch."""
+    focus_ml = np.exp(random.uniform(*np.log(_SMALL_FOCUS_ML)))
+    zoom = float(np.clip((focus_ml / donor.tumour_ml) ** (1 / 3), 0.2, 1))
+    parts = _cut(donor, _SMALL_FOCUS_PATCH, device, random, (zoom, zoom), donor.tumour_voxels.mean(0))
+    spare = size - _SMALL_FOCUS_PATCH
+    padding = [side for before in random.integers(spare + 1, size=3).tolist() for side in (before, spare - before)]
+    return tuple(F.pad(part, padding) for part in parts)
 
 
 def _regions(labels: torch.Tensor) -> torch.Tensor:

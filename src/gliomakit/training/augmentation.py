@@ -106,7 +106,7 @@ def vary_resolution(images: torch.Tensor, random: np.random.Generator) -> torch.
     """Noise, thick slices, blur and registration error."""
     if random.random() < 0.25:
         images = images + torch.randn_like(images) * per_channel(random.uniform(0, 0.25, len(images)), images)
-    thick_study, usual_axis = random.random() < 0.2, random.choice(3, p=(0.8, 0.1, 0.1))
+    thick_study, usual_axis = random.random() < 0.3, random.choice(3, p=(0.8, 0.1, 0.1))
     varied = []
     for image in images.split(1):
         if random.random() < (0.9 if thick_study else 0.08):
