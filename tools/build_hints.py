@@ -1,9 +1,8 @@
-"""Train the network behind the click tool, on simulated mistakes and clicks.
+"""Train the network behind the click tool, with simulated clicks on real and simulated mistakes.
 
-python tools/build_hints.py COHORT [--steps N] [--out FOLDER]
+python tools/build_hints.py COHORT --lower-grade FOLDER
 
-COHORT is a table of the 94 public studies at 1 mm, with their masks. A CPU is enough. The same command goes on after an
-interruption. Testing/Benchmarks/hints.py measures the result on other patients.
+A CPU is enough. The same command goes on after an interruption. Testing/Benchmarks/hints.py measures the result.
 """
 
 import argparse
@@ -14,42 +13,40 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from hint_samples import Example, draw_example, draw_scene
+from hint_samples import Example, Patient, draw_example, draw_scene
+from labelled_scans import TERMS, UNCONFIRMED, add_arguments, gliomas, patient_table
 from torch.nn import functional as F
 
 from gliomakit.cli.console import progress_bar
-from gliomakit.cohort.read import read_cohort
 from gliomakit.core.names import SEQUENCES
-from gliomakit.core.progress import Progress, portion
-from gliomakit.models.folder import Card, Model, save_model
+from gliomakit.core.progress import Progress
+from gliomakit.models.folder import Card, Model, load_model, save_model
 from gliomakit.segmentation.architecture import OUTPUTS, Network, region_loss
-from gliomakit.segmentation.dataset import labelled_rows, load_cases
-from gliomakit.segmentation.hint_network import VOXEL_MM, WIDTHS, build_network
-from gliomakit.segmentation.samples import TrainingCase
+from gliomakit.segmentation.hint_network import VOXEL_MM, VOXELS, WIDTHS, build_network
+from gliomakit.segmentation.hints import MODEL
+from gliomakit.segmentation.inference import Segmenter
 from gliomakit.training.devices import fast_dtype
 from gliomakit.training.loop import Schedule, fit
-from gliomakit.training.workspace import stored_weights, workspace
+from gliomakit.training.workspace import stored_weights
 
-STEPS = 3_000
+STEPS = 1_400
 SCENES_IN_A_BATCH, EXAMPLES_OF_A_SCENE = 2, 2
 CPU = torch.device("cpu")
-TERMS = (
-    "Trained on BraTS-Africa, UPENN-GBM, TCGA-LGG, TCGA-GBM and BraTS 2021, whose masks are the work of those "
-    "collections' experts and of the BraTS annotators. Third parties state CC BY, or the BraTS challenge's citation "
-    "terms. These terms are not confirmed with the publishers."
-)
+# The first steps see smaller patches, and the last ones get the network used to seeing far.
+SMALL_STEPS_SHARE, SMALL_VOXELS = 0.8, 32
 
 
-def fit_network(cases: Sequence[TrainingCase], steps: int, checkpoint: Path, progress: Progress) -> Network:
+def fit_network(patients: Sequence[Patient], steps: int, checkpoint: Path, progress: Progress) -> Network:
     torch.manual_seed(0)
     network = build_network().to(memory_format=Network.layout)  # type: ignore[call-overload]
 
     def batch_loss(random: np.random.Generator, step: int) -> torch.Tensor:
         examples: list[Example] = []
         while len(examples) < SCENES_IN_A_BATCH * EXAMPLES_OF_A_SCENE:
-            scene = draw_scene(cases, random)
+            scene = draw_scene(patients, random)
             examples += filter(None, (draw_example(scene, random) for _ in range(EXAMPLES_OF_A_SCENE)))
-        examples = examples[: SCENES_IN_A_BATCH * EXAMPLES_OF_A_SCENE]
+        side = SMALL_VOXELS if step < SMALL_STEPS_SHARE * steps else VOXELS
+        examples = [example.cropped(side) for example in examples[: SCENES_IN_A_BATCH * EXAMPLES_OF_A_SCENE]]
         with torch.autocast("cpu", torch.bfloat16, enabled=fast_dtype(CPU) == torch.bfloat16):
             logits = network(torch.stack([example.shown for example in examples])).float()
         regions = torch.stack([example.regions for example in examples])
@@ -81,25 +78,24 @@ def save(network: Network, patients: pd.DataFrame, steps: int, out: Path) -> Mod
         normalisation="Z-score of each sequence over its non-zero voxels; background and missing sequences are 0.",
         settings={"widths": list(WIDTHS), "steps": steps},
         training={"patients": len(patients), "collections": dict(Counter(patients["collection"]).most_common())},
-        terms=TERMS,
+        terms=f"{TERMS} {UNCONFIRMED}",
     )
     return save_model(out, card, stored_weights(network), {"patients": patients[["id"]]})
 
 
 def main() -> None:
-    from gliomakit.segmentation.hints import MODEL
-
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cohort", type=Path)
+    add_arguments(parser)
+    parser.add_argument("--segmenter", default="segmenter", help="the model whose mistakes are clicked on")
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--out", type=Path, default=MODEL)
     arguments = parser.parse_args()
-    rows = labelled_rows(read_cohort(arguments.cohort))
-    with progress_bar() as progress, workspace(arguments.out) as work:
-        cases = [case.coarser(VOXEL_MM) for case in load_cases(rows, work, CPU, portion(progress, 0, 0.1))]
-        checkpoint = work / f"checkpoint-{arguments.steps}.safetensors"
-        network = fit_network(cases, arguments.steps, checkpoint, portion(progress, 0.1, 1))
-        save(network, pd.DataFrame(rows), arguments.steps, arguments.out)
+    segmenter, cache = Segmenter(load_model(arguments.segmenter)), arguments.cache
+    studies = [study for study in gliomas(arguments.cohort, arguments.lower_grade) if not study.is_test]
+    patients = [Patient.of(study.case(cache), study.automatic(segmenter, cache)) for study in studies]
+    with progress_bar() as progress:
+        network = fit_network(patients, arguments.steps, cache / f"hints-{arguments.steps}.safetensors", progress)
+    save(network, patient_table(studies), arguments.steps, arguments.out)
 
 
 if __name__ == "__main__":

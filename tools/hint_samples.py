@@ -1,7 +1,7 @@
 """Training patches for the click network: a true outline, a wrong one, and the click that a reader would make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,13 +10,30 @@ from torch.nn import functional as F
 
 from gliomakit.core.names import REGIONS, SEQUENCES
 from gliomakit.segmentation.architecture import OUTPUTS
-from gliomakit.segmentation.hint_network import VOXELS, hint_input
+from gliomakit.segmentation.hint_network import VOXEL_MM, VOXELS, hint_input
 from gliomakit.segmentation.samples import TrainingCase
 from gliomakit.training.augmentation import blur, random_patch, smooth_noise, vary_contrast
 
 T1, T1C, T2, FLAIR = (SEQUENCES.index(name) for name in ("t1", "t1c", "t2", "flair"))
 # The sequences that a study may lack, and how often training leaves them out.
-_MISSING = {(): 0.5, (T2,): 0.27, (T1,): 0.05, (FLAIR,): 0.05, (T1C,): 0.05, (T1, T2): 0.05, (T1, T1C, T2): 0.03}
+_MISSING = {(): 0.7, (T2,): 0.07, (T1,): 0.05, (FLAIR,): 0.05, (T1C,): 0.05, (T1, T2): 0.05, (T1, T1C, T2): 0.03}
+_REAL_MISTAKES_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Patient:
+    """At 2 mm. `automatic` is the whole tumour as a segmenter drew it, and `mistakes` are its wrong voxels."""
+
+    case: TrainingCase
+    automatic: torch.Tensor
+    mistakes: np.ndarray
+
+    @classmethod
+    def of(cls, case: TrainingCase, automatic: np.ndarray) -> "Patient":
+        case = case.coarser(VOXEL_MM)
+        drawn = F.avg_pool3d(torch.from_numpy(automatic)[None].float(), VOXEL_MM, ceil_mode=True)[0] >= 0.5
+        # Two outlines differ by a thin shell nearly everywhere, and nobody clicks on that.
+        return cls(case, drawn, np.argwhere(ndimage.binary_erosion((drawn != (case.labels > 0)).numpy())))
 
 
 @dataclass(frozen=True)
@@ -27,6 +44,9 @@ class Scene:
     regions: torch.Tensor
     brain: torch.Tensor
     focus: torch.Tensor
+    # Set where the patch was cut around one of the segmenter's own mistakes.
+    automatic: torch.Tensor | None
+    case: TrainingCase
 
 
 @dataclass(frozen=True)
@@ -39,24 +59,39 @@ class Example:
     editable: torch.Tensor
     wanted: torch.Tensor
     tumour: bool
+    click: tuple[int, ...]
+
+    def cropped(self, side: int) -> "Example":
+        """Around the click. Small patches are far cheaper to train on."""
+        starts = np.clip(np.subtract(self.click, side // 2), 0, VOXELS - side)
+        box = (..., *(slice(start, start + side) for start in starts))
+        parts = {name: getattr(self, name)[box] for name in ("shown", "regions", "editable", "wanted")}
+        return replace(self, **parts, click=tuple(self.click - starts))
 
 
-def draw_scene(cases: Sequence[TrainingCase], random: np.random.Generator) -> Scene:
-    case, donor = (cases[index] for index in random.integers(len(cases), size=2))
+def draw_scene(patients: Sequence[Patient], random: np.random.Generator) -> Scene:
+    weights = np.array([len(patient.mistakes) for patient in patients]) ** 0.5
+    if random.random() < _REAL_MISTAKES_SHARE:
+        patient = patients[random.choice(len(patients), p=weights / weights.sum())]
+        images, regions, brain, automatic = _cut(patient, random.choice(patient.mistakes), VOXELS, (0.8, 1.3), random)
+        return Scene(images, regions, brain, torch.zeros_like(brain) > 0, automatic, patient.case)
+
+    patient, donor = (patients[index] for index in random.integers(len(patients), size=2))
+    case = patient.case
     centre = random.choice(case.tumour_voxels) + random.normal(0, 3, 3)
-    images, regions, brain = _cut(case, centre, VOXELS, (0.65, 1.3), random)
+    images, regions, brain, _ = _cut(patient, centre, VOXELS, (0.65, 1.3), random)
     focus = torch.zeros_like(brain)
-    if random.random() < 0.4:
+    if random.random() < 0.5 and donor.case.compartments >= case.compartments:
         # Second foci are rare in a cohort, so another patient's tumour is shrunk to the size of one.
         side = VOXELS // 3
-        small, small_regions, _ = _cut(donor, donor.tumour_voxels.mean(0), side, (0.14, 0.4), random)
+        small, small_regions, *_ = _cut(donor, donor.case.tumour_voxels.mean(0), side, (0.14, 0.4), random)
         box = tuple(slice(start, start + side) for start in random.integers(4, VOXELS - side - 3, 3))
         free = brain[box] * (blur(regions[:1], 2)[0][box] < 0.02)
         share = small_regions[0] * free
         images[:, *box] = torch.lerp(images[:, *box], small, share * random.uniform(0.5, 1))
         regions[:, *box] = torch.maximum(regions[:, *box], small_regions * free)
         focus[box] = share
-    if random.random() < 0.4:
+    if random.random() < 0.25 and case.compartments:
         # Lower-grade tumours do not enhance, and fade into the brain.
         near = (2 * blur(regions[:1], 1)[0]).clamp_(max=1)
         images[T1C] = torch.lerp(images[T1C], 0.7 * images[T1], near)
@@ -65,18 +100,20 @@ def draw_scene(cases: Sequence[TrainingCase], random: np.random.Generator) -> Sc
         images = images - near * fading * blur(images, 1)
     if random.random() < 0.4:
         images = F.avg_pool3d(images, (3, 1, 1), stride=1, padding=(1, 0, 0))
-    return Scene(images, regions, brain, focus > 0.5)
+    return Scene(images, regions, brain, focus > 0.5, None, case)
 
 
 def _cut(
-    case: TrainingCase, centre: np.ndarray, size: int, zoom: tuple[float, float], random: np.random.Generator
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    patient: Patient, centre: np.ndarray, size: int, zoom: tuple[float, float], random: np.random.Generator
+) -> tuple[torch.Tensor, ...]:
+    """The scans, the true regions, the brain and the automatic outline."""
+    case = patient.case
     patch = random_patch(case.labels.shape, centre, size, zoom, random)
     images, labels = case.images[:, *patch.box].float(), case.labels[patch.box]
     regions = [torch.isin(labels, torch.tensor(REGIONS[name], dtype=torch.uint8)) for name in OUTPUTS]
-    masks = torch.stack([*regions, images.abs().sum(0) > 0])
-    images, cut_regions, brain = patch.cut(torch.cat([images, masks.float()])).split([len(SEQUENCES), 3, 1])
-    return images, cut_regions, (brain[0] > 0.5).float()
+    masks = torch.stack([*regions, images.abs().sum(0) > 0, patient.automatic[patch.box]])
+    images, masks = patch.cut(torch.cat([images, masks.float()])).split([len(SEQUENCES), len(masks)])
+    return images, masks[:-2], (masks[-2] > 0.5).float(), masks[-1] > 0.5
 
 
 def draw_example(scene: Scene, random: np.random.Generator) -> Example | None:
@@ -100,16 +137,20 @@ def draw_example(scene: Scene, random: np.random.Generator) -> Example | None:
 
     images = vary_contrast(scene.images, random).mul_(scene.brain)
     missing = list(_MISSING)[random.choice(len(_MISSING), p=list(_MISSING.values()))]
-    images[list(missing)] = 0
-    inner_known = T1C not in missing and not exchanged
+    # A study without a T2 keeps its FLAIR, or nothing would show the oedema.
+    missing = () if FLAIR in missing and not scene.case.present[T2] else missing
+    images[[*missing, *np.flatnonzero(~scene.case.present)]] = 0
+    inner_known = scene.case.compartments and T1C not in missing and not exchanged
     regions = torch.cat([truth[None], scene.regions[1:] > 0.5]).float()
     scored = torch.tensor([True, inner_known, inner_known])
     shown = hint_input(images, outline.float(), click, tumour)
-    return Example(shown, regions, scored, ~outline if tumour else outline, wanted, tumour)
+    return Example(shown, regions, scored, ~outline if tumour else outline, wanted, tumour, click)
 
 
 def _wrong_outline(scene: Scene, truth: torch.Tensor, random: np.random.Generator) -> tuple[torch.Tensor, bool]:
     """One of the mistakes that segmenters make, and whether a second reader might have drawn it on purpose."""
+    if scene.automatic is not None:
+        return scene.automatic, True
     if scene.focus.sum() > 8 and random.random() < 0.6:
         return truth & ~scene.focus, True
     brightness = blur(scene.images[[FLAIR if random.random() < 0.8 else T2]], 1)[0]

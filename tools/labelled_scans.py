@@ -1,13 +1,14 @@
-"""The scans with masks that the bundled segmenter and the click network learn from, and those kept back to test them."""
+"""The scans with masks that the segmenter and the click network learn from, and those kept back to test them."""
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.names import COMPARTMENTS, WHOLE_ONLY
@@ -75,6 +76,12 @@ def gliomas(cohort: Path, lower_grade: Path) -> Iterator[Labelled]:
         patient = f"TCGA-{institution}-{number}"
         is_test = institution in TEST_INSTITUTIONS and patient not in in_cohort
         yield Labelled(f"lgg-{patient}", patient, LOWER_GRADE, partial(_read_lower_grade, folder), is_test)
+
+
+def patient_table(studies: Sequence[Labelled]) -> pd.DataFrame:
+    """One row for each patient. One who is in two collections is listed under the first."""
+    rows = [{"id": study.patient, "collection": study.collection} for study in studies]
+    return pd.DataFrame(rows).drop_duplicates("id")
 
 
 def sclerosis(root: Path) -> Iterator[Labelled]:

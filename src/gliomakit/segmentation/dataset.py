@@ -84,6 +84,7 @@ def cached_case(path: Path, read: Callable[[], tuple[PreparedStudy, TumourMask]]
             "present": np.isin(SEQUENCES, list(prepared.images)),
             "compartments": np.array([mask.compartments]),
         }
+        path.parent.mkdir(parents=True, exist_ok=True)
         with atomic(path) as partial:
             save_file({name: torch.tensor(array).contiguous() for name, array in arrays.items()}, partial)
     stored = load_file(path)

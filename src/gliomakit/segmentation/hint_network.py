@@ -9,7 +9,7 @@ from gliomakit.segmentation.network import FoldedUNet
 
 # It sees a cube of this many voxels, each this wide.
 VOXELS, VOXEL_MM = 48, 2
-WIDTHS = (40, 56, 72)
+WIDTHS = (32, 48, 64)
 # The present outline, the likeness to the clicked tissue, and one channel for each kind of click.
 _FURTHER_CHANNELS = 4
 _NEAR_MM, _FAR_MM = 4, 25
