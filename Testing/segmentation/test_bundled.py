@@ -63,7 +63,7 @@ def test_a_gpu_without_memory_hands_over_to_the_cpu(phantom, monkeypatch, error)
 
 def test_doubt_lies_along_the_borders_of_the_mask(phantom):
     prepared = prepare(only(phantom[0], "flair"))
-    mask, doubt = segmenter_for((), "cpu").segment_with_uncertainty(prepared)
+    mask, doubt, _ = segmenter_for((), "cpu").outline(prepared)
     whole = mask.region("whole")
     border = whole & ~ndimage.binary_erosion(whole)
     assert (doubt.array.dtype, doubt.grid) == (np.uint8, mask.image.grid)

@@ -128,12 +128,13 @@ class Drawing(Payload):
 
 
 class Segmenter(Payload):
-    """As `pipeline.case.SegmenterRun`. Scenes of 0.3.0 and earlier do not hold its `flags`."""
+    """As `pipeline.case.SegmenterRun`. Scenes of 0.3.0 and earlier do not hold its `flags` or `quality`."""
 
     name: str
     checksum: str
     device: str
     flags: list[Flag] | None = None
+    quality: float | None = None
 
 
 class Run(Payload):

@@ -46,6 +46,7 @@ from gliomakit.preprocess.mask_match import check_tumour_coverage
 from gliomakit.preprocess.prepare import DEFAULTS, PrepareOptions
 from gliomakit.preprocess.scans import Scans
 from gliomakit.report.summary import check_heading
+from gliomakit.segmentation.quality import quality_flags
 from gliomakit.segmentation.sequences import missing_sequence_flags, require_usable
 
 StudySource = str | Path | Mapping[str, GivenImage] | Study
@@ -81,6 +82,8 @@ class SegmenterRun:
     checksum: str
     device: str
     flags: tuple[Flag, ...] = ()
+    # The expected whole-tumour Dice of the mask as it was drawn.
+    quality: float | None = None
 
 
 @dataclass(frozen=True)
@@ -151,10 +154,10 @@ class Case:
             # The checks may have found that a sequence is not what its name says.
             require_usable(scans.study.images, scans.study.flags)
             progress("Segmenting", 0.7)
-            mask, uncertainty = segmenter.segment_with_uncertainty(scans.prepared)
+            mask, uncertainty, quality = segmenter.outline(scans.prepared)
             gaps = check_tumour_coverage(mask, scans.prepared, trusted=not options.check_match)
             flags = (*flags, *segmenter.flags, *gaps, *missing_sequence_flags(scans.study.images))
-            run = SegmenterRun(segmenter.model.card.name, segmenter.model.checksum, used, flags)
+            run = SegmenterRun(segmenter.model.card.name, segmenter.model.checksum, used, flags, quality)
             return cls(
                 scans, facts or Facts(), resample_mask(mask, scans.grid), MaskSource.AUTOMATIC, (), run, uncertainty
             )
@@ -214,7 +217,9 @@ class Case:
         """The mask and its volumes, without measures or predictions."""
         assert self.mask, "A case needs a mask before it has a result."
         flags = [*(self.scans.flags if self.scans else ()), *(self.segmenter.flags if self.segmenter else ())]
-        result = Result(self.mask.volumes(), flags=[*flags, *self.mask_flags], provenance=self._provenance())
+        quality = self.segmenter.quality if self.segmenter and self.mask_source == MaskSource.AUTOMATIC else None
+        flags += [*self.mask_flags, *quality_flags(quality)]
+        result = Result(self.mask.volumes(), flags=flags, provenance=self._provenance(), quality=quality)
         study, prepared = (self.scans.study, self.scans.prepared) if self.scans else (Study({}), None)
         return Analysis(result, self.mask, study, prepared, uncertainty=self.uncertainty)
 
@@ -254,7 +259,7 @@ class Case:
         if anatomy:
             record = _record(model_for(ANATOMY, models))
             provenance = provenance | {"models": provenance["models"] | {ANATOMY: record}}
-        return replace(described, flags=found.result.flags, provenance=provenance)
+        return replace(described, flags=found.result.flags, provenance=provenance, quality=found.result.quality)
 
     def analysis(self, models: ModelNames = (), device: str = "auto", atlases: Atlases | None = None) -> Analysis:
         """The whole result: volumes, measures, location and, where the models apply, predictions."""

@@ -1,6 +1,7 @@
 """Segmenting a prepared study."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from gliomakit.preprocess.prepare import PreparedStudy
 from gliomakit.segmentation.architecture import Network, Settings, architecture_of
 from gliomakit.segmentation.coarse_to_fine import coarse_to_fine
 from gliomakit.segmentation.labelling import Thresholds, label, uncertainty
+from gliomakit.segmentation.quality import DiceModel, signs
 from gliomakit.segmentation.scaling import DEFAULT_SCALING, network_input
 from gliomakit.segmentation.sequences import require_usable
 from gliomakit.segmentation.windows import at_coarser_voxels
@@ -41,6 +43,16 @@ def load_network(model: Model) -> Network:
     return network.float()
 
 
+class Outline(NamedTuple):
+    """On the prepared study's grid."""
+
+    mask: TumourMask
+    # From 0 to 255, which is where some region of the mask is only just drawn or only just left out.
+    uncertainty: Image
+    # The expected whole-tumour Dice. None for an empty mask, and from a model whose card has no curve for it.
+    quality: float | None
+
+
 class Segmenter:
     """A model loaded for one device."""
 
@@ -49,6 +61,8 @@ class Segmenter:
         self.device, self.flags = find_device(device, mps=True)
         try:
             self.thresholds = Thresholds(**{name: float(value) for name, value in model.card.thresholds.items()})
+            curve = model.card.settings.get("expected_dice")
+            self._dice_model = DiceModel(**curve) if curve else None
         except (TypeError, ValueError) as error:
             raise GliomaError(f"The model in {model.path} is damaged: its thresholds are not valid.") from error
         self._two_passes = load_settings(model).second_look
@@ -60,15 +74,20 @@ class Segmenter:
 
     def segment(self, prepared: PreparedStudy) -> TumourMask:
         """The mask lies on the prepared study's grid."""
-        return self._mask(self._regions(prepared), prepared)
+        return self._mask(self.probabilities(self._input(prepared)) * prepared.brain.array, prepared)
 
-    def segment_with_uncertainty(self, prepared: PreparedStudy) -> tuple[TumourMask, Image]:
-        """Also 0 to 255 for each voxel: 255 where some region of the mask is as likely as not."""
-        regions = self._regions(prepared)
+    def outline(self, prepared: PreparedStudy) -> Outline:
+        """The mask, with where it may be wrong and how good it is likely to be."""
+        images = self._input(prepared)
+        regions = self.probabilities(images) * prepared.brain.array
         mask = self._mask(regions, prepared)
-        return mask, Image(uncertainty(regions if mask.compartments else regions[:1]), prepared.brain.grid)
+        unsure = uncertainty(regions if mask.compartments else regions[:1], self.thresholds)
+        whole, quality = mask.image.array > 0, None
+        if self._dice_model and whole.any():
+            quality = self._dice_model.expected(signs(whole, regions[0], images))
+        return Outline(mask, Image(unsure, prepared.brain.grid), quality)
 
-    def _regions(self, prepared: PreparedStudy) -> np.ndarray:
+    def _input(self, prepared: PreparedStudy) -> np.ndarray:
         present = [name for name in SEQUENCES if name in prepared.images]
         require_usable(present)
         needs = architecture_of(self.model.card.recipe).needs
@@ -82,7 +101,7 @@ class Segmenter:
                 f"The model {self.model.card.name} was trained without {', '.join(unseen)}: leave it out."
             )
         scaling = self.model.card.settings.get("scaling", DEFAULT_SCALING)
-        return self.probabilities(network_input(prepared, scaling)) * prepared.brain.array
+        return network_input(prepared, scaling)
 
     def _mask(self, regions: np.ndarray, prepared: PreparedStudy) -> TumourMask:
         labels = label(regions, self.thresholds)

@@ -37,12 +37,13 @@ def label(probabilities: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     return labels
 
 
-def uncertainty(probabilities: np.ndarray) -> np.ndarray:
-    """255 where the probability of some region is a half, falling evenly to 0 where all are 0 or 1."""
+def uncertainty(probabilities: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+    """255 where the probability of some region is at its threshold, falling evenly to 0 where all are 0 or 1."""
     values = np.zeros(probabilities.shape[1:], np.uint8)
     # Nearly all of a brain is certain.
     some = probabilities.max(0) > 1 / 1020
-    values[some] = np.rint(255 - 510 * np.abs(probabilities[:, some] - 0.5).min(0))
+    limit, near = thresholds.probability, probabilities[:, some]
+    values[some] = np.rint(255 * np.minimum(near / limit, (1 - near) / (1 - limit)).max(0).clip(0, 1))
     return values
 
 

@@ -74,7 +74,7 @@ def hold(state: CaseState, progress: Progress) -> Held:
     _held = Held(state.run or _new_run(options, given, scans), scans)
     if drew:
         flags = missing_sequence_flags(scans.study.images) if drew.flags is None else tuple(drew.flags)
-        _held.segmenter = SegmenterRun(drew.name, drew.checksum, drew.device, flags)
+        _held.segmenter = SegmenterRun(drew.name, drew.checksum, drew.device, flags, drew.quality)
         if state.automatic:
             _held.accepted = unpack_mask(state.automatic)
     return _held
@@ -130,7 +130,8 @@ def _segmented_case(state: CaseState, progress: Progress) -> Case:
         progress=progress,
     )
     assert case.scans and case.segmenter
-    drew = Segmenter(case.segmenter.name, case.segmenter.checksum, case.segmenter.device, list(case.segmenter.flags))
+    ran = case.segmenter
+    drew = Segmenter(ran.name, ran.checksum, ran.device, list(ran.flags), ran.quality)
     _held = Held(replace(_new_run(options, given, case.scans), segmenter=drew), case.scans, case.segmenter, case.mask)
     return case
 
