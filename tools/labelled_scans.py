@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gliomakit.cohort.read import read_cohort
-from gliomakit.core.names import COMPARTMENTS, WHOLE_ONLY
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.image import Image
-from gliomakit.imaging.resample import moved, resample
 from gliomakit.imaging.study import TumourMask
 from gliomakit.preprocess.prepare import PreparedStudy, PrepareOptions, prepare
 from gliomakit.segmentation.dataset import cached_case, labelled_rows, read_labelled
@@ -108,11 +106,6 @@ def _tumour_free(patient: str, visit: str, files: dict[str, Path]) -> Iterator[L
 
 def _read_lower_grade(folder: Path) -> tuple[PreparedStudy, TumourMask]:
     sys.path.append(str(Path(__file__).parents[1] / "Testing" / "Benchmarks"))
-    from segmenter_lower_grade import read
+    from segmenter_lower_grade import read_prepared
 
-    study, truth = read(folder)
-    prepared = prepare(study, _UNCHECKED)
-    # The truth was drawn on the FLAIR, which registration may move.
-    drawn = moved(Image(truth.astype(np.float32), study.images["flair"].grid), prepared.transforms["flair"])
-    labels = (resample(drawn, prepared.brain.grid).array > 0.5) * np.uint8(COMPARTMENTS["oedema"].label)
-    return prepared, TumourMask(Image(labels, prepared.brain.grid), WHOLE_ONLY)
+    return read_prepared(folder)

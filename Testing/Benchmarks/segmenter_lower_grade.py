@@ -13,10 +13,11 @@ import pandas as pd
 import PIL.Image
 
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.names import COMPARTMENTS, WHOLE_ONLY
 from gliomakit.core.process import own_process
 from gliomakit.imaging.image import Grid, Image
 from gliomakit.imaging.resample import moved, resample
-from gliomakit.imaging.study import Study
+from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.models.folder import load_model
 from gliomakit.preprocess.prepare import PrepareOptions, prepare
 from gliomakit.stats.bootstrap import mean_interval
@@ -35,6 +36,16 @@ def read(folder):
     real = [name for name, array in arrays.items() if name == "flair" or not np.array_equal(array, arrays["flair"])]
     truth = np.stack([PIL.Image.open(path) for path in masks]) > 0
     return Study({name: Image(arrays[name], grid) for name in real}), truth
+
+
+def read_prepared(folder):
+    """The prepared study, and the true mask on its grid."""
+    study, truth = read(folder)
+    prepared = prepare(study, PrepareOptions(check_order=False, check_match=False))
+    # The truth was drawn on the FLAIR, which registration may move.
+    drawn = moved(Image(truth.astype(np.float32), study.images["flair"].grid), prepared.transforms["flair"])
+    labels = (resample(drawn, prepared.brain.grid).array > 0.5) * np.uint8(COMPARTMENTS["oedema"].label)
+    return prepared, TumourMask(Image(labels, prepared.brain.grid), WHOLE_ONLY)
 
 
 def main():
