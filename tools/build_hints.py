@@ -1,7 +1,8 @@
 """Train the network behind the click tool, with simulated clicks on real and simulated mistakes.
 
-python tools/build_hints.py COHORT --lower-grade FOLDER
+python tools/build_hints.py COHORT --lower-grade FOLDER --segmenter MODEL
 
+MODEL is what build_segmenter.py gives. It has not seen the lower-grade set, so its mistakes there are real ones.
 A CPU is enough. The same command goes on after an interruption. Testing/Benchmarks/hints.py measures the result.
 """
 
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 import torch
 from hint_samples import Example, Patient, draw_example, draw_scene
-from labelled_scans import TERMS, UNCONFIRMED, add_arguments, gliomas, patient_table
+from labelled_scans import TERMS, UNCONFIRMED, Labelled, add_arguments, gliomas, patient_table
 from torch.nn import functional as F
 
 from gliomakit.cli.console import progress_bar
@@ -25,15 +26,24 @@ from gliomakit.segmentation.architecture import OUTPUTS, Network, region_loss
 from gliomakit.segmentation.hint_network import VOXEL_MM, VOXELS, WIDTHS, build_network
 from gliomakit.segmentation.hints import MODEL
 from gliomakit.segmentation.inference import Segmenter
+from gliomakit.segmentation.labelling import label
 from gliomakit.training.devices import fast_dtype
 from gliomakit.training.loop import Schedule, fit
 from gliomakit.training.workspace import stored_weights
 
-STEPS = 1_400
+STEPS = 2_000
 SCENES_IN_A_BATCH, EXAMPLES_OF_A_SCENE = 2, 2
 CPU = torch.device("cpu")
 # The first steps see smaller patches, and the last ones get the network used to seeing far.
 SMALL_STEPS_SHARE, SMALL_VOXELS = 0.8, 32
+
+
+def patient_of(study: Labelled, segmenter: Segmenter, cache: Path) -> Patient:
+    case = study.case(cache)
+    if study.patient in set(segmenter.model.training_table("patients")["id"]):
+        # A segmenter makes few mistakes on its own training patients, so they get simulated ones only.
+        return Patient.of(case, case.labels.numpy() > 0)
+    return Patient.of(case, label(study.probabilities(segmenter, cache), segmenter.thresholds) > 0)
 
 
 def fit_network(patients: Sequence[Patient], steps: int, checkpoint: Path, progress: Progress) -> Network:
@@ -86,13 +96,13 @@ def save(network: Network, patients: pd.DataFrame, steps: int, out: Path) -> Mod
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_arguments(parser)
-    parser.add_argument("--segmenter", default="segmenter", help="the model whose mistakes are clicked on")
+    parser.add_argument("--segmenter", required=True, help="the model whose mistakes are clicked on")
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--out", type=Path, default=MODEL)
     arguments = parser.parse_args()
     segmenter, cache = Segmenter(load_model(arguments.segmenter)), arguments.cache
     studies = [study for study in gliomas(arguments.cohort, arguments.lower_grade) if not study.is_test]
-    patients = [Patient.of(study.case(cache), study.automatic(segmenter, cache)) for study in studies]
+    patients = [patient_of(study, segmenter, cache) for study in studies]
     with progress_bar() as progress:
         network = fit_network(patients, arguments.steps, cache / f"hints-{arguments.steps}.safetensors", progress)
     save(network, patient_table(studies), arguments.steps, arguments.out)

@@ -17,7 +17,6 @@ from gliomakit.imaging.study import TumourMask
 from gliomakit.preprocess.prepare import PreparedStudy, PrepareOptions, prepare
 from gliomakit.segmentation.dataset import cached_case, labelled_rows, read_labelled
 from gliomakit.segmentation.inference import Segmenter
-from gliomakit.segmentation.labelling import label
 from gliomakit.segmentation.samples import TrainingCase
 
 LOWER_GRADE, SCLEROSIS = "LGG Segmentation Dataset", "Ljubljana multiple sclerosis"
@@ -48,14 +47,14 @@ class Labelled:
     def case(self, cache: Path) -> TrainingCase:
         return cached_case(cache / f"{self.name}.safetensors", self.read)
 
-    def automatic(self, segmenter: Segmenter, cache: Path) -> np.ndarray:
-        """The whole tumour as the segmenter draws it, mistakes included."""
+    def probabilities(self, segmenter: Segmenter, cache: Path) -> np.ndarray:
+        """Of whole tumour, core and enhancing tumour. They are kept on disk, in steps of 1/255."""
         path = cache / f"{self.name}-{segmenter.model.checksum[:12]}.npz"
         if not path.exists():
             images = self.case(cache).images.float().numpy()
-            probabilities = segmenter.probabilities(images) * images.any(0)
-            np.savez_compressed(path, whole=label(probabilities, segmenter.thresholds) > 0)
-        return np.load(path)["whole"]
+            found = segmenter.probabilities(images) * images.any(0)
+            np.savez_compressed(path, found=np.rint(255 * found).astype(np.uint8))
+        return np.load(path)["found"] / np.float32(255)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

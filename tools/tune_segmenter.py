@@ -22,7 +22,7 @@ from gliomakit.segmentation.inference import Segmenter, load_network, load_setti
 from gliomakit.segmentation.samples import TrainingCase
 
 SEED = 2
-TUNING = {"steps": 1_300, "batch_size": 4, "patch_size": 64, "learning_rate": 5e-4, "echoes": 2, "fixed_norms": True}
+TUNING = {"steps": 800, "batch_size": 4, "patch_size": 64, "learning_rate": 4e-4, "echoes": 2, "fixed_norms": True}
 
 
 def training_case(study: Labelled, parent: Segmenter, cache: Path) -> TrainingCase:
