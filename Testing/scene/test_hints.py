@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import slicer
 from scipy import ndimage
 from support.imaging import small_phantom
 from support.scenes import stroke, turned
@@ -51,8 +52,11 @@ def test_a_click_leaves_other_segments_and_distant_strokes_alone(logic, session,
     logic.analyze(volumes, age=50)
     node, point = logic.segmentationNode(), within_oedema(logic)
     segmentation = node.GetSegmentation()
-    segmentation.CopySegmentFromSegmentation(segmentation, "oedema")
-    copy = segmentation.GetNthSegment(3)
+    oedema, copy, layer = segmentation.GetSegment("oedema"), slicer.vtkSegment(), slicer.vtkOrientedImageData()
+    layer.DeepCopy(oedema.GetRepresentation(segments.LABELMAP))
+    copy.AddRepresentation(segments.LABELMAP, layer)
+    copy.SetLabelValue(oedema.GetLabelValue())
+    segmentation.AddSegment(copy, "biopsy")
     copy.SetName("Biopsy target")
     segments.set_compartment(copy, None)
     stroke(node, "oedema", np.s_[2:4, 2:7, 2:7])

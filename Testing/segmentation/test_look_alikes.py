@@ -9,7 +9,7 @@ import torch
 from gliomakit.core.names import COMPARTMENTS, SEQUENCES
 from gliomakit.imaging.phantom import phantom_with_truth
 from gliomakit.preprocess.normalise import normalise
-from gliomakit.segmentation.look_alikes import with_white_matter_disease
+from gliomakit.segmentation.look_alikes import with_plain_tissue, with_white_matter_disease
 from gliomakit.segmentation.samples import FLAIR, T1, TrainingCase
 
 
@@ -29,6 +29,17 @@ def test_lesions_are_bright_on_flair_dark_on_t1_and_away_from_the_tumour(case, s
     change = with_white_matter_disease(images, (images[:1] != 0).float(), tumour, np.random.default_rng(seed)) - images
     assert change[FLAIR].max() > 0.5 and change[FLAIR].min() >= 0 and change[T1].max() <= 0
     assert not (change * tumour).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_plain_tissue_spares_the_tumour_and_is_not_as_bright_as_one(case, seed):
+    box = (..., slice(48, 112), slice(72, 136), slice(40, 104))
+    images, tumour = case.images[box], (case.labels[box] > 0)[None].float()
+    torch.manual_seed(seed)
+    after = with_plain_tissue(images, (images[:1] != 0).float(), tumour, np.random.default_rng(seed))
+    changed = after[FLAIR] != images[FLAIR]
+    assert changed.any() and not (changed * tumour).any()
+    assert after[FLAIR][changed].mean() < images[FLAIR][tumour[0] > 0].mean() / 2
 
 
 def test_a_mirrored_brain_is_the_healthy_hemisphere_twice(case):

@@ -50,7 +50,7 @@ def _draw(node: Any, segment_id: str, part: Voxels, *, add: bool) -> None:
     change.SetImageToWorldMatrix(voxels.vtk_matrix(matrix))
     if to_world := voxels.to_world(node):
         slicer.vtkOrientedImageDataResample.TransformOrientedImage(change, to_world.GetInverse())
-    modifier = slicer.vtkSegmentationModifier
-    mode = modifier.MODE_MERGE_MASK if add else modifier.MODE_MERGE_MIN
-    if not modifier.ModifyBinaryLabelmap(change, node.GetSegmentation(), segment_id, mode):
+    modes = slicer.vtkSegmentationModifier
+    mode = modes.MODE_MERGE_MASK if add else modes.MODE_MERGE_MIN
+    if not slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(change, node, segment_id, mode):
         raise GliomaError(_("Slicer could not change the segmentation {name}.").format(name=node.GetName()))

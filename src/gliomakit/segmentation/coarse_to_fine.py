@@ -16,8 +16,8 @@ _COARSE, _FINEST = 0.78, 1.2
 # A large tumour is zoomed less, so that it takes no longer than a small one.
 _FINE_VOXELS = 1_500_000
 _MARGIN_MM = 12
-# One sure pass is enough for a voxel to count. That makes unsure foci larger too.
-EITHER_PASS = Thresholds(probability=0.4, unsure_ml=4.0)
+# One sure pass is enough for a voxel to count.
+EITHER_PASS = Thresholds(probability=0.4)
 
 
 def coarse_to_fine(predict: Predict, volume: torch.Tensor, stride: int, thresholds: Thresholds) -> torch.Tensor:

@@ -17,7 +17,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.hints import Hint
 from gliomakit.core.names import COMPARTMENTS, SEQUENCES, WHOLE
 from gliomakit.imaging.geometry import block_around, corners
-from gliomakit.imaging.image import Grid, Image
+from gliomakit.imaging.image import Grid, Image, bounding_box
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.study import TumourMask
 from gliomakit.models.folder import load_model
@@ -25,6 +25,7 @@ from gliomakit.preprocess.normalise import normalise
 from gliomakit.preprocess.prepare import PreparedStudy
 from gliomakit.segmentation.architecture import Network
 from gliomakit.segmentation.hint_network import VOXEL_MM, VOXELS, build_network, hint_input
+from gliomakit.segmentation.inference import Segmenter
 from gliomakit.training.devices import fast_dtype
 
 MODEL = Path(__file__).with_name("hint_model")
@@ -37,6 +38,8 @@ REACH_MM = 46
 _CERTAIN_MM = 2.5
 # What a removal leaves behind is removed too, if it is smaller than this.
 _CRUMB_MM3 = 150
+# The segmenter sees this far beyond what a click adds.
+_CONTEXT_MM = 8
 _NEIGHBOURS = np.ones((3, 3, 3), bool)
 
 
@@ -55,6 +58,14 @@ class _Cube:
 
     def of(self, array: np.ndarray, grid: Grid) -> np.ndarray:
         return resample(Image(array, grid), self.grid).array
+
+    def scans(self, prepared: PreparedStudy) -> np.ndarray:
+        """Z-scores of `SEQUENCES`, with zero for a missing one."""
+        images = np.zeros((len(SEQUENCES), *self.grid.shape), np.float32)
+        for channel, name in zip(images, SEQUENCES, strict=True):
+            if scan := prepared.images.get(name):
+                channel[:] = self.of(normalise(scan.array), scan.grid)
+        return images
 
     def onto(self, array: np.ndarray, grid: Grid) -> np.ndarray:
         return resample(Image(array.astype(np.float32), self.grid), grid).array > 0.5
@@ -79,7 +90,8 @@ def apply_hint(mask: TumourMask, prepared: PreparedStudy, hint: Hint, keep: np.n
     if hint.tumour and not brain[_distance_mm() < 10].any():
         raise GliomaError(f"The point {_in_words(hint)} lies outside the brain.")
 
-    probabilities = _outline_again(cube, prepared, outline, hint)
+    images = cube.scans(prepared)
+    probabilities = _outline_again(images, outline, hint)
     disputed = (probabilities[0] > 0.5) & brain & ~outline if hint.tumour else (probabilities[0] < 0.5) & outline
     piece = _piece_at_click(disputed)
 
@@ -97,6 +109,10 @@ def apply_hint(mask: TumourMask, prepared: PreparedStudy, hint: Hint, keep: np.n
         changed &= ~keep[box] | _component(keep[box], click)
     changed = _component(changed, click)
 
+    if hint.tumour and mask.compartments and "t1c" in prepared.images:
+        box_of_piece = (slice(None), *bounding_box(piece, _CONTEXT_MM))
+        inner = probabilities[1:][box_of_piece]
+        inner[:] = (inner + _inner_regions(images[box_of_piece])) / 2
     labels = mask.image.array.copy()
     labels[box][changed] = _compartments(probabilities, cube, block, mask, prepared)[changed] if hint.tumour else 0
     return replace(mask, image=Image(labels, grid))
@@ -125,12 +141,8 @@ def load_hint_network(folder: Path) -> Network:
 
 
 @torch.inference_mode()
-def _outline_again(cube: _Cube, prepared: PreparedStudy, outline: np.ndarray, hint: Hint) -> np.ndarray:
+def _outline_again(images: np.ndarray, outline: np.ndarray, hint: Hint) -> np.ndarray:
     """The probabilities of whole tumour, core and enhancing tumour in the cube. The network is small: a CPU will do."""
-    images = np.zeros((len(SEQUENCES), *outline.shape), np.float32)
-    for channel, name in zip(images, SEQUENCES, strict=True):
-        if scan := prepared.images.get(name):
-            channel[:] = cube.of(normalise(scan.array), scan.grid)
     coarse = F.avg_pool3d(torch.from_numpy(np.concatenate([images, outline[None]], dtype=np.float32)), VOXEL_MM)
     shown = hint_input(coarse[:-1], (coarse[-1] >= 0.5).float(), (VOXELS // 2,) * 3, hint.tumour)
 
@@ -138,6 +150,20 @@ def _outline_again(cube: _Cube, prepared: PreparedStudy, outline: np.ndarray, hi
     as_given, mirrored = network(torch.stack([shown, shown.flip(3)]).to(fast_dtype(shown.device))).float()
     probabilities = (as_given.sigmoid() + mirrored.flip(3).sigmoid()) / 2
     return F.interpolate(probabilities[None], scale_factor=VOXEL_MM, mode="trilinear")[0].numpy()
+
+
+@cache
+def load_segmenter() -> Segmenter:
+    return Segmenter(load_model("segmenter"), "cpu")
+
+
+def _inner_regions(images: np.ndarray) -> np.ndarray:
+    """The segmenter's probabilities of core and enhancing tumour, given that a voxel is tumour.
+
+    The click network sees 2 mm voxels, which blur a thin rim, so the segmenter has an equal say on the compartments.
+    """
+    regions = load_segmenter().probabilities(images, one_pass=True)
+    return (regions[1:] / np.maximum(regions[0], 1e-6)).clip(max=1)
 
 
 @cache

@@ -18,6 +18,7 @@ from gliomakit.segmentation.labelling import Thresholds, label, uncertainty
 from gliomakit.segmentation.quality import DiceModel, signs
 from gliomakit.segmentation.scaling import DEFAULT_SCALING, network_input
 from gliomakit.segmentation.sequences import require_usable
+from gliomakit.segmentation.thick_slices import ThickSliceCorrection
 from gliomakit.segmentation.windows import at_coarser_voxels
 from gliomakit.segmentation.winograd import use_winograd
 from gliomakit.training.devices import fast_dtype, find_device
@@ -63,6 +64,7 @@ class Segmenter:
             self.thresholds = Thresholds(**{name: float(value) for name, value in model.card.thresholds.items()})
             curve = model.card.settings.get("expected_dice")
             self._dice_model = DiceModel(**curve) if curve else None
+            self._correction = ThickSliceCorrection(**model.card.settings.get("thick_slices", {}))
         except (TypeError, ValueError) as error:
             raise GliomaError(f"The model in {model.path} is damaged: its thresholds are not valid.") from error
         self._two_passes = load_settings(model).second_look
@@ -74,18 +76,25 @@ class Segmenter:
 
     def segment(self, prepared: PreparedStudy) -> TumourMask:
         """The mask lies on the prepared study's grid."""
-        return self._mask(self.probabilities(self._input(prepared)) * prepared.brain.array, prepared)
+        return self._mask(self.read(prepared)[1], prepared)
 
     def outline(self, prepared: PreparedStudy) -> Outline:
         """The mask, with where it may be wrong and how good it is likely to be."""
-        images = self._input(prepared)
-        regions = self.probabilities(images) * prepared.brain.array
+        images, regions = self.read(prepared)
         mask = self._mask(regions, prepared)
         unsure = uncertainty(regions if mask.compartments else regions[:1], self.thresholds)
         whole, quality = mask.image.array > 0, None
         if self._dice_model and whole.any():
             quality = self._dice_model.expected(signs(whole, regions[0], images))
         return Outline(mask, Image(unsure, prepared.brain.grid), quality)
+
+    def read(self, prepared: PreparedStudy) -> tuple[np.ndarray, np.ndarray]:
+        """What the network is shown, and its `probabilities` within the brain."""
+        images = self._input(prepared)
+        self._correction.sharpen(images, prepared.study)
+        regions = self.probabilities(images) * prepared.brain.array
+        self._correction.narrow(regions[0], prepared.study)
+        return images, regions
 
     def _input(self, prepared: PreparedStudy) -> np.ndarray:
         present = [name for name in SEQUENCES if name in prepared.images]
@@ -111,10 +120,10 @@ class Segmenter:
         return TumourMask(Image(labels, prepared.brain.grid), ALL_REGIONS if compartments else WHOLE_ONLY)
 
     @torch.inference_mode()
-    def probabilities(self, images: np.ndarray) -> np.ndarray:
+    def probabilities(self, images: np.ndarray, *, one_pass: bool = False) -> np.ndarray:
         """Of whole tumour, core and enhancing tumour, from what `network_input` gives."""
         volume = torch.from_numpy(images).to(self._dtype).to(self.device)
         predict = partial(at_coarser_voxels, self._network.predict, side=self._network.voxel_mm)
-        if self._two_passes:
+        if self._two_passes and not one_pass:
             return coarse_to_fine(predict, volume, self._network.stride, self.thresholds).cpu().numpy()
         return predict(volume).cpu().numpy()

@@ -1,4 +1,4 @@
-"""White-matter disease, painted into training patches so that the network learns to leave it out.
+"""What looks like a tumour and is none, painted into training patches so that the network learns to leave it out.
 
 Images are z-scores of `SEQUENCES` at 1 mm. Tensors are indexed channel, z, y, x.
 """
@@ -12,6 +12,10 @@ from gliomakit.training.augmentation import blur, like, per_channel, smooth_nois
 _T1, _T1C, _FLAIR = (SEQUENCES.index(name) for name in ("t1", "t1c", "flair"))
 # About how far a lesion's z-scores lie from those of white matter.
 _CONTRAST = np.array([{"t1": -1.0, "t1c": -0.7, "t2": 1.5, "flair": 2.2}[name] for name in SEQUENCES])
+# About the z-scores of normal tissue.
+_GREY = np.array([{"t1": -0.4, "t1c": -0.3, "t2": 0.1, "flair": 0.6}[name] for name in SEQUENCES])
+_WHITE = np.array([{"t1": 0.9, "t1c": 0.6, "t2": -0.6, "flair": -0.1}[name] for name in SEQUENCES])
+_WIDEST_CONTRAST = np.array([2.2 if name == "flair" else 1.6 for name in SEQUENCES])
 _PLAQUE_RADIUS_MM = (1.5, 5.5)
 _PLAQUES_PER_ML = 0.15
 
@@ -30,6 +34,24 @@ def with_white_matter_disease(
     # Adding to the scan keeps its own noise, so that the texture does not give the lesions away.
     uneven = 1 + 0.2 * smooth_noise(1, images, len(brain[0]) // 4)
     return images + lesions * white_matter * uneven * per_channel(contrast, images)
+
+
+def with_plain_tissue(
+    images: torch.Tensor, brain: torch.Tensor, tumour: torch.Tensor, random: np.random.Generator
+) -> torch.Tensor:
+    """Put large, even masses of normal grey and white matter away from the `tumour`.
+
+    Faint tumours teach the network to outline any smooth mass. These show it that the signal must be abnormal too.
+    """
+    where = (6 * (smooth_noise(1, images, 3) + random.uniform(0, 1))).clamp_(0, 1) * brain
+    where *= 1 - (8 * blur(tumour, 4)).clamp_(max=1)
+    is_white = (12 * blur(smooth_noise(1, images, int(random.integers(3, 7))), 3) + 0.5).clamp_(0, 1)
+    # Protocols differ widely in how far apart they set grey and white matter.
+    contrast = (_GREY - _WHITE) * random.uniform(0.7, _WIDEST_CONTRAST)
+    white = per_channel(_WHITE + random.normal(0, 0.25, len(images)), images)
+    grey = white + per_channel(contrast, images)
+    noise = random.uniform(0.03, 0.2) * torch.randn_like(images)
+    return torch.lerp(images, torch.lerp(grey, white, is_white) + noise, where)
 
 
 def _small_vessel_disease(ventricles: torch.Tensor, random: np.random.Generator) -> torch.Tensor:

@@ -59,9 +59,8 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
             validation=[cases[index] for index in np.flatnonzero(kept_aside)],
         )
 
-        card = descended(
-            _with_training(segmenter_card(out, recipe, settings), rows, training_cases, options.terms), parent
-        )
+        card = _with_training(segmenter_card(out, recipe, settings), rows, training_cases, options.terms)
+        card = descended(_read_like(parent.card, card) if parent else card, parent)
         patients = [
             pd.DataFrame(rows).filter(["id", "patient", "fingerprint"]),
             parent and parent.training_table("patients"),
@@ -71,6 +70,12 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
             "losses": pd.DataFrame(losses).astype(float).round(4),
         }
         return save_model(out, card, stored_weights(network), tables)
+
+
+def _read_like(parent: Card, card: Card) -> Card:
+    """Fine-tuning changes a network little, so the thresholds that were chosen for its parent still suit it."""
+    correction = {name: value for name, value in parent.settings.items() if name == "thick_slices"}
+    return replace(card, thresholds=parent.thresholds, settings=card.settings | correction)
 
 
 def _validation_rows(rows: list[Row], share: float, seed: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from gliomakit.core.names import COMPARTMENTS, SEQUENCES
 from gliomakit.imaging.resample import NESTED_REGIONS
 from gliomakit.preprocess.normalise import normalise
-from gliomakit.segmentation.look_alikes import with_white_matter_disease
+from gliomakit.segmentation.look_alikes import with_plain_tissue, with_white_matter_disease
 from gliomakit.segmentation.sequences import SUFFICIENT
 from gliomakit.training.augmentation import (
     blur,
@@ -109,6 +109,8 @@ def draw_sample(cases: Sequence[TrainingCase], size: int, device: torch.device, 
     shows_white_matter = case.voxel_mm == 1 and case.present[FLAIR] and case.present[[T1, T1C]].any()
     if shows_white_matter and random.random() < (0.8 if case.synthetic else 0.2):
         images = with_white_matter_disease(images, brain, regions[:1], random)
+    if case.present.all() and random.random() < 0.35:
+        images = with_plain_tissue(images, brain, regions[:1], random)
     suits = donor.tumour_ml and (donor.present >= case.present).all() and donor.compartments >= case.compartments
     if suits and random.random() < 0.45:
         # Shrunk, because small and second tumours are rare in training and are the ones that get missed.

@@ -15,7 +15,7 @@ from gliomakit.imaging.image import Image, bounding_box
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.imaging.segments import compartment_named
 from gliomakit.preprocess.drawn import drawn_elsewhere
-from gliomakit.segmentation.hints import MODEL, load_hint_network
+from gliomakit.segmentation.hints import MODEL, load_hint_network, load_segmenter
 from gliomakit.worker.jobs import answers
 from gliomakit.worker.jobs.case import drawn_case, hold
 from gliomakit.worker.values import pack_image, unpack_drawing, unpack_mask
@@ -28,6 +28,7 @@ _clicked: WeakKeyDictionary[Image, np.ndarray] = WeakKeyDictionary()
 def get_ready(request: messages.ReadyForClicks, progress: Progress) -> None:
     hold(request.case, progress)
     load_hint_network(MODEL)
+    load_segmenter()
 
 
 @answers(messages.Redraw)
