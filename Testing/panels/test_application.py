@@ -56,7 +56,9 @@ def first_use(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def reading(tmp_path_factory, study):
-    return launch("reading.py", workplace(tmp_path_factory, study))
+    work = workplace(tmp_path_factory, study)
+    made_up_cohort(120).to_csv(work / "training.csv", index=False)
+    return launch("reading.py", work)
 
 
 @pytest.fixture(scope="module")

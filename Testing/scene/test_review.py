@@ -170,6 +170,9 @@ def test_a_skull_stripped_scan_is_windowed_on_the_brain(session):
     low, high = scans.brain_window(add_scan(session.scene, "stripped", array))
     assert 450 < low < 510 and 680 < high < 700
     assert scans.brain_window(add_scan(session.scene, "whole head")) is None
+    array[6:9, 6:24, 6:24] = 50
+    low, high = scans.brain_window(add_scan(session.scene, "with dark fluid", array))
+    assert (600 - low) / (high - low) < 0.65
 
 
 def test_a_map_leaves_with_the_scan_that_it_belongs_to(session):

@@ -8,7 +8,7 @@ import subprocess
 import qt
 import SimpleITK as sitk
 import slicer
-from support.reader import all_words, choose, drag, layers, press, take_brush, wholly_seen
+from support.reader import all_words, choose, drag, layers, press, screenshot, take_brush, wholly_seen
 from support.steps import WORK, answering, click, notes, open_module, settle, step, until, words
 
 from gliomakit.core import summary
@@ -320,13 +320,18 @@ def a_further_model_is_chosen_and_a_wrong_folder_refused():
     panel.models.add(WORK / "saved")
     until(lambda: not session.job)
     assert session.error and session.case.facts.models == []
-    name = "volumetric"
-    panel.models.add(name)
+    bundled = logic.result().markers
+    logic.train("volumetric", WORK / "training.csv", WORK / "our-model", seed=1)
+    panel.models.add(WORK / "our-model")
     settle(session)
-    assert name in [opinion.recipe for opinion in logic.result().opinions]
+    name = logic.result().provenance["models"]["default"]["name"]
+    panel.open_tab("genotype")
+    screenshot("own-model")
+    assert name in panel.genotype.rows[0].call.text and "120 patients" in panel.genotype.rows[0].call.text
+    panel.open_tab("more")
     click(slicer.util.findChildren(panel.models.ui.chosen, text="Remove")[-1])
     settle(session)
-    assert name not in logic.result().provenance["models"]
+    assert logic.result().markers == bundled
 
 
 @step

@@ -37,6 +37,8 @@ UNEVEN = 0.15
 DISPLAY_ORDER = ("t1c", "flair", "t2", "t1")
 OUTLINE_STEP = 3
 STRIPPED_SHARE, WINDOW_PERCENTILES = 0.6, (1, 99.9)
+# The brain's median is shown no brighter than this share of white.
+BRIGHTEST_BRAIN = 0.6
 
 
 def in_display_order(volumes: Mapping[str, Any]) -> list[Any]:
@@ -148,7 +150,11 @@ def brain_window(node: Any) -> tuple[float, float] | None:
     if not 0 < brain.size < STRIPPED_SHARE * sample.size or sample.min() < 0:
         return None
     low, high = np.percentile(brain, WINDOW_PERCENTILES)
-    return (max(low - 0.1 * (high - low), 0), high) if high > low else None
+    if high <= low:
+        return None
+    black = max(low - 0.1 * (high - low), 0)
+    # On a scan of low contrast the whole brain would be near white, and enhancement would not stand out.
+    return black, max(high, black + (float(np.median(brain)) - black) / BRIGHTEST_BRAIN)
 
 
 def _in_world(node: Any, indices: Any) -> np.ndarray:
