@@ -327,7 +327,7 @@ def a_further_model_is_chosen_and_a_wrong_folder_refused():
     name = logic.result().provenance["models"]["default"]["name"]
     panel.open_tab("genotype")
     screenshot("own-model")
-    assert name in panel.genotype.rows[0].call.text and "120 patients" in panel.genotype.rows[0].call.text
+    assert name in panel.genotype.rows[0].chance.text and "120 patients" in panel.genotype.rows[0].chance.text
     panel.open_tab("more")
     click(slicer.util.findChildren(panel.models.ui.chosen, text="Remove")[-1])
     settle(session)

@@ -70,6 +70,7 @@ class MarkerRow:
     def show(self, marker: MarkerResult | None, words: Sequence[str] = ("", "", "")) -> None:
         for widget, text in zip((self.title, self.call, self.chance), words, strict=True):
             show_text(widget, text)
+        self.chance.wordWrap = bool(marker and marker.own_patients is not None)  # A user's model is named there.
         entered = marker is not None and marker.status == "known"
         set_font(self.call, bold=entered, italic=not entered)
         show_text(self.drivers, summary.driver_list(marker.drivers, DRIVERS_SHOWN) if marker else None)

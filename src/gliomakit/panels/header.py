@@ -116,6 +116,8 @@ class Header(Numbers):
 def _no_answer(result: Result) -> summary.Answer:
     is_measured = any(vars(result.volumes_ml).values())
     headline = _("Mask and measures only") if is_measured else _("No prediction")
+    if summary.shown_markers(result):
+        headline = _("No type is predicted")
     return summary.Answer(headline, basis=_("The flags below say why."))
 
 
