@@ -7,6 +7,7 @@ import re
 import numpy as np
 import qt
 import slicer
+from scipy.ndimage import distance_transform_edt
 from support.reader import (
     arrange_window,
     choose,
@@ -14,6 +15,7 @@ from support.reader import (
     layers,
     naming,
     open_tab,
+    pause,
     press,
     screenshot,
     share_of_view,
@@ -66,7 +68,12 @@ def one_button_runs_everything():
 def main_controls():
     return {
         "scans": [form.folderButton, form.ageEdit, form.segmentButton, panel.check.ui.blendSlider],
-        "correct": [panel.brush.ui.paintButton, panel.brush.ui.growButton, panel.editor.ui.restoreButton],
+        "correct": [
+            panel.hintTool.ui.tumourButton,
+            panel.brush.ui.paintButton,
+            panel.brush.ui.growButton,
+            panel.editor.ui.restoreButton,
+        ],
         "measure": [panel.measure.ui.diametersCheck, panel.measure.ui.findingsLabel],
         "genotype": [panel.genotype.rows[0].bar, panel.known.boxes["grade"], panel.overlays.ui.overlayBox],
         "prognosis": [panel.prognosis.curve, panel.clinical.boxes["kps"]],
@@ -191,6 +198,45 @@ def paint_at(x, y):
     drag([(x + 0.01 * n, y) for n in range(-2, 3)])
 
 
+def deepest_in_oedema():
+    """In a slice that is then shown."""
+    drawing = segments.read_drawing(logic.segmentationNode())
+    depth = distance_transform_edt(drawing.arrays[0])
+    place = (drawing.matrix @ [*np.unravel_index(depth.argmax(), depth.shape)[::-1], 1])[:3]
+    views.jump(place)
+    return share_of_view(place)
+
+
+@step
+def a_click_redraws_its_neighbourhood_and_undo_takes_it_back():
+    ui, first, before = panel.hintTool.ui, seen["first"].volumes_ml, places()
+    assert _corner(ui.tumourButton)[1] < _corner(panel.brush.ui.paintButton)[1]
+    press(ui.notTumourButton)
+    place = deepest_in_oedema()
+    less = whole_ml_after(lambda: drag([place]))
+    assert less < first.whole and "Removed" in ui.hintLabel.text and places() == before
+    screenshot("click-removed")
+    press(ui.tumourButton)
+    assert whole_ml_after(lambda: drag([place])) > less and "Added" in ui.hintLabel.text
+    screenshot("click-added")
+    assert whole_ml_after(lambda: press(panel.brush.ui.undoButton)) == less and "Added" not in ui.hintLabel.text
+    whole_ml_after(lambda: press(panel.brush.ui.undoButton))
+    assert logic.result().volumes_ml == first
+
+
+@step
+def the_click_tool_ignores_a_drag_and_is_put_down_with_its_tab():
+    ui, (x, y) = panel.hintTool.ui, deepest_in_oedema()
+    press(ui.notTumourButton)
+    drag([(x - 0.1, y), (x - 0.05, y), (x, y)])
+    open_tab(panel, "measure")
+    drag([(x, y)])
+    pause()
+    settle(session)
+    assert logic.result().volumes_ml == seen["first"].volumes_ml and not ui.notTumourButton.checked
+    open_tab(panel, "correct")
+
+
 @step
 def the_numbers_follow_the_brush_and_nothing_moves_meanwhile():
     before, moments = places(), []
@@ -260,6 +306,7 @@ def a_prediction_has_its_drivers_and_its_overlay_a_legend():
     assert (
         layers("Green").GetForegroundVolumeID() == node.GetID() and overlay.title in panel.annotation.actor.GetInput()
     )
+    assert not logic.segmentationNode().GetDisplayNode().GetVisibility2DFill()
     assert f"For {overlay.negative}" in text and f"For {overlay.positive}" in text
     assert summary.driver_list(result.markers["idh"].drivers, 1) in text and "AUC" not in text
     screenshot("genotype")
@@ -271,6 +318,7 @@ def a_prediction_has_its_drivers_and_its_overlay_a_legend():
     form.ageEdit.insert(".5")
     session.check()
     assert layers().GetForegroundVolumeID() is None and panel.annotation.actor.GetInput() == "Out of date"
+    assert logic.segmentationNode().GetDisplayNode().GetVisibility2DFill()
     form.ageEdit.backspace(), form.ageEdit.backspace()
     settle(session)
     assert layers().GetForegroundVolumeID() == node.GetID()

@@ -9,7 +9,8 @@ from slicer.i18n import tr as _
 
 from gliomakit.core.hints import Hint
 from gliomakit.core.messages import ReadyForClicks
-from gliomakit.panels.parts import SMALL, Part, set_font
+from gliomakit.panels.brush import Brush
+from gliomakit.panels.parts import SMALL, Part, enable, set_font
 from gliomakit.scene import hints
 from gliomakit.scene.session import State
 
@@ -18,13 +19,14 @@ _STILL = 4
 
 
 class HintTool(Part):
-    """`editor` is the segment editor's widget. Its Undo takes a click back, and its brushes put this tool down."""
+    """It stands above the `brush`, whose Undo takes a click back. Taking up any of the editor's tools puts it down."""
 
     form = "HintTool"
 
-    def __init__(self, parent: Any, editor: Any) -> None:
+    def __init__(self, parent: Any, brush: Brush) -> None:
         super().__init__(parent)
-        self.editor = editor
+        parent.layout().insertWidget(0, self.widget)
+        self.brush, self.editor = brush, brush.editor
         # What a click says, or None while the tool is put down.
         self.tumour: bool | None = None
         self._watched: list[tuple[Any, int]] = []
@@ -34,13 +36,14 @@ class HintTool(Part):
         self.on(self.ui.tumourButton, "clicked(bool)", lambda down: self.take_up(True if down else None))
         self.on(self.ui.notTumourButton, "clicked(bool)", lambda down: self.take_up(False if down else None))
         self.on(slicer.app.layoutManager(), "layoutChanged(int)", lambda layout: self._watch_views())
-        self.observe(editor.mrmlSegmentEditorNode(), vtk.vtkCommand.ModifiedEvent, self._effect_changed)
+        self.on(brush.ui.undoButton, "clicked()", lambda: self.take_up(self.tumour))
+        self.observe(brush.choices, vtk.vtkCommand.ModifiedEvent, self._effect_changed)
 
     def take_up(self, tumour: bool | None) -> None:
         if tumour is not None:
             self.editor.setActiveEffect(None)
             if self.tumour is None:
-                self.session.ask(ReadyForClicks(self.session.case_state()))
+                self.attempt(lambda: self.session.ask(ReadyForClicks(self.session.case_state())))
         self.tumour, self._outcome = tumour, ""
         self._watch_views()
         self.update()
@@ -80,6 +83,7 @@ class HintTool(Part):
     def click(self, hint: Hint) -> None:
         def redrawn(change_ml: float) -> None:
             if change_ml:
+                self.brush.forget_strokes()
                 text = _("Added {ml:.1f} mL.") if hint.tumour else _("Removed {ml:.1f} mL.")
                 self._outcome = text.format(ml=abs(change_ml)) + " " + _("Undo takes it back.")
             else:
@@ -101,13 +105,11 @@ class HintTool(Part):
             text = self._outcome or _("Click in the middle of what the mask has missed.")
         else:
             text = self._outcome or _("Click in the middle of what does not belong.")
-        ui.hintLabel.text = ui.tumourButton.toolTip = ui.notTumourButton.toolTip = text
-        ui.tumourButton.enabled = ui.notTumourButton.enabled = is_ready
+        ui.hintLabel.text = text
+        for button in (ui.tumourButton, ui.notTumourButton):
+            enable(button, None if is_ready else text, text)
         ui.tumourButton.checked, ui.notTumourButton.checked = self.tumour is True, self.tumour is False
 
-    def leave(self) -> None:
+    def go_out_of_sight(self) -> None:
+        """A tool that cannot be seen must not change the mask."""
         self.take_up(None)
-
-    def cleanup(self) -> None:
-        self.leave()
-        super().cleanup()

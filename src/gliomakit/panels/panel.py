@@ -17,6 +17,7 @@ from gliomakit.panels.exports import Radiomics, Save
 from gliomakit.panels.findings import Measure
 from gliomakit.panels.genotype import Genotype
 from gliomakit.panels.header import Header
+from gliomakit.panels.hint_tool import HintTool
 from gliomakit.panels.inputs import Inputs, Refusal
 from gliomakit.panels.known import Known
 from gliomakit.panels.maps import Maps
@@ -197,6 +198,7 @@ class GenotyperPanel(Panel):
         self.editor = self.add(Editor(self.slot("correct")))
         yield
         self.brush = self.add(Brush(self.editor.ui.toolSlot, self.editor.widget))
+        self.hintTool = self.add(HintTool(self.editor.ui.toolSlot, self.brush))
         self.measure = self.add(Measure(self.slot("measure"), self.status))
         self.genotype = self.add(Genotype(self.slot("genotype")))
         self.known = self.add(Known(self.genotype.ui.knownSlot, ("idh", "codel_1p19q", "grade", "mgmt")))
