@@ -49,7 +49,7 @@ THRESHOLDS = Thresholds(probability=0.5, focus_probability=0.7, unsure_ml=0.5)
 THICK_SLICES = ThickSliceCorrection(sharpening=2.5, narrowing=0.12)
 SCLEROSIS_TERMS = "Its brains without a tumour include Ljubljana's multiple sclerosis scans (Lesjak et al., CC BY)."
 # The parent has seen the cohort's studies thousands of times and draws nearly all well, so a sample of them will do.
-COHORT_STEP = 4
+COHORT_STEP = 8
 
 
 def training_case(study: Labelled, parent: Segmenter, cache: Path) -> TrainingCase:

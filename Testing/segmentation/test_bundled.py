@@ -13,7 +13,7 @@ from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCES
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.masks import read_mask
-from gliomakit.imaging.phantom import phantom_with_truth
+from gliomakit.imaging.phantom import _TISSUES, phantom_with_truth
 from gliomakit.imaging.resample import resample_mask
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline import case
@@ -76,7 +76,9 @@ def test_t1_alone_is_refused(phantom):
         analyze(only(phantom[0], "t1"))
 
 
-def test_a_brain_without_a_tumour_gets_no_prediction(tmp_path):
+@pytest.mark.parametrize("nuclei", [_TISSUES["nuclei"], (560, 580, 430, 450)], ids=["dark nuclei", "bright nuclei"])
+def test_a_brain_without_a_tumour_gets_no_prediction(tmp_path, monkeypatch, nuclei):
+    monkeypatch.setitem(_TISSUES, "nuclei", nuclei)
     result = analyze(phantom_with_truth(tumour=False)[0], out=tmp_path).result
     assert (result.volumes_ml.whole, result.markers, result.who_type, result.survival) == (0, {}, None, None)
     assert "None found" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -84,8 +86,9 @@ def test_a_brain_without_a_tumour_gets_no_prediction(tmp_path):
 
 def test_the_card_names_every_patient_and_their_2_mm_scans_are_segmented_well(data):
     cohort, model = read_cohort(data / "cohort.csv"), load_model("segmenter")
-    for table in ("patients", "predictions"):
-        assert sorted(model.training_table(table)["id"]) == sorted(cohort["id"])
+    patients = set(model.training_table("patients")["id"])
+    assert patients > set(cohort["id"]) and len(patients) == model.card.training["patients"]
+    assert sorted(model.training_table("predictions")["id"]) == sorted(cohort["id"])
     # It learnt from their 1 mm scans, so this guards against a break, and is no figure of accuracy.
     scores = score(model, cohort[cohort["fold"] == 0][::4])
     assert scores["dice_whole"].mean() > 0.85
