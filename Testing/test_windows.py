@@ -49,6 +49,7 @@ def ascii_only(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / NAME))
     monkeypatch.setattr(itk_files, "WINDOWS", True)
     monkeypatch.setattr(sitk, "WriteImage", strictly(sitk.WriteImage, 1))
+    monkeypatch.setattr(sitk, "WriteTransform", strictly(sitk.WriteTransform, 1))
     monkeypatch.setattr(sitk.ImageFileReader, "SetFileName", strictly(sitk.ImageFileReader.SetFileName, 1))
     return tmp_path / NAME
 
@@ -60,6 +61,14 @@ def test_an_image_is_written_and_read_under_any_name(ascii_only, ending):
     np.testing.assert_array_equal(read_image(path).array, noise().array)
     assert not is_planar_file(path)
     assert list(ascii_only.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("ending", [".tfm", ".h5"])
+def test_a_transform_is_written_under_any_name(ascii_only, tmp_path, ending):
+    path = ascii_only / f"{NAME}_transform{ending}"
+    itk_files.write_transform(sitk.TranslationTransform(3, (1, 2, 3)), path)
+    assert list(ascii_only.iterdir()) == [path]
+    assert sitk.ReadTransform(path.rename(tmp_path / f"moved{ending}")).GetParameters() == (1, 2, 3)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

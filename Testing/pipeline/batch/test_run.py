@@ -163,12 +163,14 @@ def test_a_file_settles_a_study_folder(table, out):
     assert run_batch(cohort, out, labels="brats2023").computed == ["a"]
 
 
-def test_a_decathlon_folder(table, out):
+def test_a_decathlon_folder(table, out, tmp_path):
     root = table.parent / "Task01"
     for name in ("imagesTr", "labelsTr"):
         (root / name).mkdir(parents=True)
-    scans = [sitk.ReadImage(table.parent / f"{n}/flair.nii.gz") for n in range(2)]
-    sitk.WriteImage(sitk.JoinSeries(scans), root / "imagesTr/B_1.nii.gz")
+    # On Windows, SimpleITK opens only ASCII paths.
+    scans = [sitk.ReadImage(shutil.copy(table.parent / f"{n}/flair.nii.gz", tmp_path)) for n in range(2)]
+    sitk.WriteImage(sitk.JoinSeries(scans), tmp_path / "joined.nii.gz")
+    (tmp_path / "joined.nii.gz").rename(root / "imagesTr/B_1.nii.gz")
     labels = write_tumour(root / "labelsTr/B_1.nii.gz", 4)
     about = {"modality": {0: "FLAIR", 1: "T2w"}, "labels": {0: "background", 1: "edema", 2: "core", 3: "enhancing"}}
     (root / "dataset.json").write_text(json.dumps(about))

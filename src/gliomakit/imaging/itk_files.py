@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import LONGEST_PATH, WINDOWS
+from gliomakit.core.files import LONGEST_PATH, WINDOWS, atomic
 from gliomakit.imaging.geometry import require_size
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.stored import Stored
@@ -95,18 +95,27 @@ def read_frames(path: Path) -> list[Stored]:
 
 
 def write_itk(image: Image, path: Path, header: Mapping[str, str]) -> None:
-    if _itk_can_open(path):
-        return _write(image, path, header)
-    with _stand_in(path) as copy:
-        _write(image, copy, header)
-        shutil.copyfile(copy, path)
-
-
-def _write(image: Image, path: Path, header: Mapping[str, str]) -> None:
     content = image.to_sitk()
     for key, value in header.items():
         content.SetMetaData(key, value)
+    with _writable_by_itk(path) as name:
+        sitk.WriteImage(content, name, useCompression=True, compressionLevel=2)
+
+
+def write_transform(transform: sitk.Transform, path: Path) -> None:
+    with atomic(path) as partial, _writable_by_itk(partial) as name:
+        sitk.WriteTransform(transform, name)
+
+
+@contextmanager
+def _writable_by_itk(path: Path) -> Iterator[str]:
+    """The name under which SimpleITK can write this file: its own, or that of one which is then copied to it."""
     try:
-        sitk.WriteImage(content, str(path), useCompression=True, compressionLevel=2)
+        if _itk_can_open(path):
+            yield str(path)
+            return
+        with _stand_in(path) as copy:
+            yield str(copy)
+            shutil.copyfile(copy, path)
     except RuntimeError as error:
         raise OSError(f"Could not write in {path.parent}. Is the disk full, or the folder read-only?") from error

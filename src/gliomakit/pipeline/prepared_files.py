@@ -9,8 +9,9 @@ import SimpleITK as sitk
 
 from gliomakit.cohort.ids import folder_name
 from gliomakit.core.errors import GliomaError
-from gliomakit.core.files import atomic, checksum, write_json
+from gliomakit.core.files import checksum, write_json
 from gliomakit.imaging.image import Image
+from gliomakit.imaging.itk_files import write_transform
 from gliomakit.imaging.masks import signature
 from gliomakit.imaging.resample import resample
 from gliomakit.imaging.write import write_image
@@ -49,8 +50,7 @@ def write_prepared(analysis: Analysis, out: Path) -> None:
     for name, image in images.items():
         write_image(image, folder / name, signature(image.array) if name == _TUMOUR else "")
     for name, transform in transforms.items():
-        with atomic(folder / name) as partial:
-            sitk.WriteTransform(transform, str(partial))
+        write_transform(transform, folder / name)
     write_json(folder / INDEX, index | {"files": {name: checksum(folder / name) for name in (*images, *transforms)}})
 
 
