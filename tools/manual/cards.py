@@ -18,6 +18,7 @@ Json = Mapping[str, Any]
 
 # A site with fewer patients gets no row, because its interval would say nothing.
 _FEWEST_PATIENTS = 50
+_AMONG_MUTANT = "1p/19q in IDH-mutant tumours"
 _SEQUENCE_CARD = BUNDLED.parents[1] / "preprocess" / "sequence_model" / "card.json"
 _VARIANTS = {
     "full": "Scans with T1c and FLAIR, and the age",
@@ -33,13 +34,18 @@ def headline() -> str:
     dice, default = _validation("segmenter")["dice"], _validation("default")
     means = " / ".join(f"{dice[region]['pooled']['mean']['value']:.2f}" for region in dice)
     rows = [["Dice: whole, core, enhancing", str(dice["whole"]["pooled"]["patients"]), means, ""]]
-    groups = {output: _outcome(default, output)["pooled"] for output in ("idh", "grade4", SURVIVAL)}
-    for output, group in groups.items():
-        statistic, _ = statistic_of(output)
+    lower_grade = default["further"]["lower_grade"]
+    groups = {
+        "IDH, AUC": default["markers"]["idh"]["pooled"],
+        "IDH in lower-grade tumours, AUC": lower_grade["idh"],
+        f"{_AMONG_MUTANT}, AUC": lower_grade[CODEL],
+        "Grade 4, AUC": default["markers"]["grade4"]["pooled"],
+        "Survival, C-index": default["survival"]["pooled"],
+    }
+    for title, group in groups.items():
+        statistic = "auc" if "auc" in group else "c_index"
         age = number(group["age_alone"][statistic], ".2f")
-        rows.append([_metric_title(output), f"{group['patients']:,}", number(group[statistic], ".2f"), age])
-    codeletion = default["markers"][CODEL]["within_sites"]
-    rows.insert(2, ["1p/19q among IDH-mutant tumours, AUC", str(codeletion["patients"]), number(codeletion, ".2f"), ""])
+        rows.append([title, f"{group['patients']:,}", number(group[statistic], ".2f"), age])
     return table(["On patients not trained on", "Patients", "GliomaKit (95% interval)", "Age alone"], rows)
 
 
@@ -60,6 +66,17 @@ def default_by_site() -> str:
         for site, group in _sites(_outcome(validation, output), output):
             rows.append([_metric_title(output), site, *_compared(group, output)])
     return table(["Output", "Site", *_comparison_headings("`volumetric`")], rows)
+
+
+def default_lower_grade() -> str:
+    found = _validation("default")["further"]["lower_grade"]
+    calls = found["idh"]["calls"]
+    mutant, wildtype = (_call_counts(calls[name]) for name in ("truly_altered", "truly_unaltered"))
+    return (
+        f"{_further_table(found, '`volumetric`')}\n\n"
+        f"IDH was left indeterminate in {number(calls['indeterminate'], '.0%')}. Counted as mutant / indeterminate / "
+        f"wildtype, the calls were {mutant} for the mutant tumours, and {wildtype} for the wildtype ones."
+    )
 
 
 def default_by_inputs() -> str:
@@ -145,6 +162,22 @@ def multitask() -> str:
     outputs = ("idh", CODEL, "grade4", SURVIVAL)
     rows = [[_metric_title(output), *_compared(_outcome(validation, output)["pooled"], output)] for output in outputs]
     return table(["Output", *_comparison_headings("`default`")], rows)
+
+
+def multitask_blended() -> str:
+    return _further_table(_validation("multitask")["further"]["blended"], "the regressions alone")
+
+
+def _further_table(markers: Json, baseline: str) -> str:
+    rows = [
+        [
+            f"{_AMONG_MUTANT}, AUC" if marker == CODEL else _metric_title(marker),
+            *_compared(group, marker),
+            number(group["calibration"]["slope"], ".2f"),
+        ]
+        for marker, group in markers.items()
+    ]
+    return table(["Output", *_comparison_headings(baseline), "Calibration slope"], rows)
 
 
 def terms() -> str:
