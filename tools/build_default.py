@@ -53,7 +53,8 @@ def among_mutant(scored: pd.DataFrame) -> pd.DataFrame:
     mutant = scored[scored["idh"] == 1].drop(columns=f"call_{CODEL}", errors="ignore")
     for source in ("pred", "baseline"):
         mutant[f"{source}_{CODEL}"] /= mutant[f"{source}_idh"]
-    return mutant
+    # Age alone is ranked as favouring the young, but among mutant tumours it is the old who are codeleted.
+    return mutant.assign(age=-mutant["age"])
 
 
 def pooled(scored: pd.DataFrame, marker: str) -> MarkerGroup:

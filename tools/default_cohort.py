@@ -21,6 +21,7 @@ from gliomakit.predictors.base import Evidence
 from gliomakit.predictors.default.measures import MEASURES
 from gliomakit.predictors.default.reading import read_patient, read_patients
 from gliomakit.predictors.inputs import VOLUMES, read_row_study
+from gliomakit.preprocess.outline import as_stripped
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.survival.time import DAYS_PER_MONTH
 
@@ -120,10 +121,14 @@ def scanned_patients(studies: Path, lower_grade: Path, cache: Path) -> pd.DataFr
 def store_case(case: Case, scans: Path, stored: Path) -> None:
     """The prepared `scans` serve every segmenter. The mask is written beside the patient's `stored` row."""
     assert case.mask and case.scans and case.scans.prepared
-    files = {name: scans / f"{name}.nii" for name in case.scans.prepared.images}
+    images = case.scans.prepared.images
+    if not all(map(as_stripped, images.values())):
+        # A brain that is too large would be taken for a head when it is read, so it is kept with its skull.
+        images = case.scans.study.images
+    files = {name: scans / f"{name}.nii" for name in images}
     for name, path in files.items():
         if not path.exists():
-            write_image(case.scans.prepared.images[name], path)
+            write_image(images[name], path)
     files["mask"] = stored.with_suffix(".nii.gz")
     write_image(case.mask.image, files["mask"])
     found = read_patient(Evidence(case.mask, case.mask.volumes(), scans=case.scans))
