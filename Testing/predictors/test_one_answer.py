@@ -137,7 +137,9 @@ def test_a_likely_molecular_glioblastoma_is_not_put_in_the_low_risk_group():
 def test_one_flag_warns_that_a_tumour_without_enhancement_may_be_wildtype():
     codes = [flag.code for flag in predict(False, 25).flags]
     assert "non_enhancing_mimic" in codes and "survival_averaged" not in codes
-    assert "survival_averaged" in [flag.code for flag in predict(False, 60).flags]
+    uncalled = predict(False, 80)
+    assert uncalled.markers["idh"].status == "indeterminate"
+    assert "survival_averaged" in [flag.code for flag in uncalled.flags]
 
 
 def test_a_molecular_glioblastoma_has_the_curve_of_grade_4_and_says_why():

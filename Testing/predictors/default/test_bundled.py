@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from gliomakit.cohort.read import read_cohort
 from gliomakit.cohort.rows import rows_of
-from gliomakit.core.names import SEQUENCES
+from gliomakit.core.names import SEQUENCES, WHOLE_ONLY
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.assessment import predict_patient
 from gliomakit.pipeline.predictions import predict_table
@@ -41,6 +41,7 @@ def test_on_left_out_hospitals_it_adds_to_the_age_and_to_the_volumes():
     validation = BUNDLED.card.validation
     for pooled in (validation["markers"]["idh"]["pooled"], validation["survival"]["pooled"]):
         assert min(pooled["age_alone"]["lead"]["low"], pooled["baseline"]["lead"]["low"]) > 0
+    assert validation["further"]["lower_grade"]["idh"]["age_alone"]["lead"]["low"] > 0
     assert BUNDLED.card.outputs == ("idh", CODEL, "grade4", "survival")
     assert "CC BY-NC-SA 4.0" in BUNDLED.card.terms
     assert [file.name for file in (BUNDLED.path / "training").iterdir()] == ["patients.csv"]
@@ -88,6 +89,17 @@ def test_a_table_of_scans_gives_the_numbers_of_an_analysis(scanned):
     row, markers = predict_table(BUNDLED, cohort).iloc[0], analysed(evidence).markers
     for name in ("idh", CODEL, "grade4"):
         assert row[name] == pytest.approx(markers[name].probability, abs=1e-4)
+
+
+def test_a_call_of_a_mutation_without_the_enhancement_says_what_it_rests_on(scanned):
+    (row,) = rows_of(scanned[0])
+    evidence = read_evidence(row, read_row_study(row, ["t2", "flair"]))
+    evidence = replace(evidence, mask=replace(evidence.mask, regions=WHOLE_ONLY))
+    found = analysed(evidence, age=25)
+    assert (found.markers["idh"].call, found.markers["grade4"].status) == ("mutant", "not_predictable")
+    assert {"mutant_without_t1c", "missing_input", "no_survival"} <= {flag.code for flag in found.flags}
+    assert (found.survival, found.nomogram) == (None, None)
+    assert analysed(evidence, age=25, known={"idh": "mutant"}).survival.group == "low"
 
 
 def test_it_works_without_the_scans_and_without_the_age(scanned):

@@ -27,6 +27,11 @@ _NOT_LOW = Flag(
     "There is no risk group. The curve is that of a low risk, but this IDH-wildtype tumour is most likely a "
     "glioblastoma. The histology, TERT, EGFR and +7/-10 settle that.",
 )
+_UNSEEN_ENHANCEMENT = Flag(
+    "mutant_without_t1c",
+    "The enhancement is unknown, so the call of IDH rests mostly on the age. A young patient's glioblastoma can get "
+    "the same call.",
+)
 _REMEDIES = {"enhancing_ml": "Give a T1c, or draw the enhancing part.", "age": "Give the age."}
 _HISTOLOGY_ALONE = (
     "This is the grade under the microscope. The known markers can make the tumour WHO grade 4 without it."
@@ -122,9 +127,10 @@ def combine(
         who = replace(who, reliable=not out_of_range or max(who.probabilities.values()) == 1)
 
     flags = _input_flags(default, shows_numbers=bool(sources or default.variant.validated))
+    lacks_enhancement = "enhancing_ml" in default.missing_inputs
     may_mimic = called.get("idh") and "idh" not in results and (enhancing_ml or 0) < NON_ENHANCING_ML
     if may_mimic:
-        flags.append(Flag("non_enhancing_mimic", MIMIC))
+        flags.append(_UNSEEN_ENHANCEMENT if lacks_enhancement else Flag("non_enhancing_mimic", MIMIC))
     if results and sources.keys() - results.keys():
         flags.append(_UPDATED)
     # Where the model abstained, that one flag says why there is no type and no survival.
@@ -137,6 +143,10 @@ def combine(
     # A default model's own hazard was validated with its own joint, which may hold markers that are not shown.
     if prognosis := default.explanation.prognosis:
         prognosis = replace(prognosis, joint=genotype_from(prognosis.joint).graded)
+    is_guess = not {"idh", "grade4"} & {*results, *overriding} and SURVIVAL not in default.variant.validated
+    if lacks_enhancement and is_guess:
+        # The bundled nomogram would be a way round the gate, with a curve from little but the age.
+        nomograms = [nomogram for nomogram in nomograms if nomogram.own_patients is not None]
     found = outlook(default, prognosis, others, nomograms, patient)
     survival = found.survival
     if survival and out_of_range:
