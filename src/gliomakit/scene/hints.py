@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import slicer
+import vtk
 
 from gliomakit.core import messages
 from gliomakit.core.errors import GliomaError
@@ -43,14 +45,31 @@ def redraw(
 
 
 def _draw(node: Any, segment_id: str, part: Voxels, *, add: bool) -> None:
-    array, matrix = voxels.unpack(part)
-    change = slicer.vtkOrientedImageData()
-    # Slicer erases by taking the smaller of the two values.
-    voxels.fill(change, array if add else (1 - array) * 255)
-    change.SetImageToWorldMatrix(voxels.vtk_matrix(matrix))
-    if to_world := voxels.to_world(node):
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(change, to_world.GetInverse())
-    modes = slicer.vtkSegmentationModifier
-    mode = modes.MODE_MERGE_MASK if add else modes.MODE_MERGE_MIN
-    if not slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(change, node, segment_id, mode):
+    change = _on_lattice(node, part)
+    drawn = voxels.array_of(change)
+    if not drawn.any():
+        return
+    start, stop = (corner + change.GetExtent()[::2] for corner in segments.span(drawn > 0))
+    logic, extent = slicer.vtkSlicerSegmentationsModuleLogic, np.column_stack([start, stop - 1]).ravel().tolist()
+    if not add:
+        drawn[:] = (1 - drawn) * 255  # Slicer erases by taking the smaller of the two values.
+    mode = logic.MODE_MERGE_MASK if add else logic.MODE_MERGE_MIN
+    if not logic.SetBinaryLabelmapToSegment(change, node, segment_id, mode, extent):
         raise GliomaError(_("Slicer could not change the segmentation {name}.").format(name=node.GetName()))
+
+
+def _on_lattice(node: Any, part: Voxels) -> Any:
+    """The worker's voxels on the segmentation's own grid. Given another, Slicer would resample the whole segment."""
+    array, matrix = voxels.unpack(part)
+    given, lattice, placed = (slicer.vtkOrientedImageData() for _image in range(3))
+    voxels.fill(given, array)
+    given.SetImageToWorldMatrix(voxels.vtk_matrix(matrix))
+    segmentation = node.GetSegmentation()
+    geometry = segmentation.DetermineCommonLabelmapGeometry(segmentation.EXTENT_REFERENCE_GEOMETRY, None)
+    slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, lattice, False)
+    to_node = None
+    if parent := node.GetParentTransformNode():
+        parent.GetTransformFromWorld(to_node := vtk.vtkGeneralTransform())
+    resampler = slicer.vtkOrientedImageDataResample
+    resampler.ResampleOrientedImageToReferenceOrientedImage(given, lattice, placed, False, False, to_node)
+    return placed
