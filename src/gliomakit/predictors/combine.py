@@ -138,7 +138,7 @@ def combine(
         cause = f" The model {name} has replaced the bundled one." if default.own_patients is not None else ""
         flags.append(replace(_NO_TYPE, text=_NO_TYPE.text + cause))
 
-    likeliest = who and max(who.probabilities, key=who.probabilities.__getitem__)
+    likeliest = max(who.probabilities, key=who.probabilities.__getitem__) if who else None
     patient = Patient(genotype, [*known.markers, *known.clinical], calls, likeliest, findings)
     # A default model's own hazard was validated with its own joint, which may hold markers that are not shown.
     if prognosis := default.explanation.prognosis:

@@ -112,7 +112,7 @@ def _from_nomogram(prediction: Prediction, patient: Patient) -> Outlook | None:
     # For the bundled one, the default model's ranges say who is too old for a call.
     reading = (drawable if is_own else readings).get("os")
     if reading is None:
-        return drawing and Outlook(nomogram=drawing)
+        return Outlook(nomogram=drawing) if drawing else None
 
     model, (c_index, low, high) = reading.nomogram, prediction.variant.c_index[SURVIVAL]
     validation = f"Validated C-index {c_index:.2f} ({low:.2f}-{high:.2f}) within a site, from pathology results."
