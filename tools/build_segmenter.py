@@ -1,9 +1,9 @@
-"""Train the bundled segmenter on every patient, and give its card the Dice of a five-fold cross-validation.
+"""Train the bundled segmenter's first stage on every patient, and give its card the Dice of a five-fold cross-validation.
 
 python tools/build_segmenter.py COHORT [--out FOLDER] [--device cuda]
 
 COHORT is a table of the 94 public studies at 1 mm, with their masks and a `fold` column. This trains six networks, so
-it needs a GPU. The same command goes on after an interruption.
+it needs a GPU. The same command goes on after an interruption. tune_segmenter.py takes the result as its parent.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from gliomakit.cli.console import progress_bar
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.training import TrainOptions
 from gliomakit.evaluation.metrics import summarise
-from gliomakit.models.folder import BUNDLED, Model, load_model, save_model
+from gliomakit.models.folder import Model, load_model, save_model
 from gliomakit.pipeline.recipes import train
 
 STEPS = 5_200
@@ -41,7 +41,7 @@ def trained(cohort: pd.DataFrame, folder: Path, options: TrainOptions) -> Model:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cohort", type=Path)
-    parser.add_argument("--out", type=Path, default=BUNDLED / "segmenter")
+    parser.add_argument("--out", type=Path, default=Path("build/first-stage"))
     parser.add_argument("--work", type=Path, default=Path("build/segmenter"), help="the folder for the six networks")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--steps", type=int, default=STEPS)

@@ -13,6 +13,7 @@ from gliomakit.models.folder import BUNDLED, load_model
 from gliomakit.predictors.gate import outcome_of
 from gliomakit.predictors.nomogram.terms import title_of as title_of_term
 from gliomakit.predictors.table import CODEL, PFS
+from gliomakit.segmentation.hints import MODEL as HINT_MODEL
 
 Json = Mapping[str, Any]
 
@@ -56,7 +57,13 @@ def segmenter() -> str:
         [site, str(group["patients"]), *(number(region[site]["mean"]) for region in by_region)]
         for site, group in by_region[0].items()
     ]
-    method = f"Method: {_validation('segmenter')['method']}."
+    held_out = _validation("segmenter")["held_out"]
+    whole = held_out["dice"]["whole"]["pooled"]
+    method = (
+        f"Method: {_validation('segmenter')['method']}.\n\n"
+        f"The bundled weights reach a whole-tumour Dice of {number(whole['mean'])} in {whole['patients']} patients "
+        f"of {held_out['method']}."
+    )
     return f"{table(['Mean Dice', 'Patients', *(REGION_TITLES[region] for region in dice)], rows)}\n\n{method}"
 
 
@@ -186,6 +193,8 @@ def terms() -> str:
     lines = [
         f"- **`{name}`**, {card['training']['patients']:,} patients. {card['terms']}" for name, card in cards.items()
     ]
+    clicks = load_model(HINT_MODEL).card
+    lines.append(f"- **The click network**, {clicks.training['patients']} patients. {clicks.terms}")
     card = json.loads(_SEQUENCE_CARD.read_bytes())
     lines.append(f"- **The sequence model**, {len(card['training']['patients'])} patients. {card['terms']}")
     return "\n".join(lines)
