@@ -143,7 +143,8 @@ class Reviews:
 
     def facts(self, index: int) -> Facts:
         listed, review = self.entries[index].facts, self._reviews[index]
-        return replace(listed, **{"age": review.age if listed.age is None else listed.age} | review.facts)
+        stated = replace(listed, age=review.age) if listed.age is None else listed
+        return replace(stated, **review.facts)
 
     def heading(self, index: int) -> Heading:
         return replace(Heading(self.entries[index].id), **self._reviews[index].heading)
