@@ -1,4 +1,4 @@
-"""Train the bundled segmenter's first stage on every patient, and give its card the Dice of a five-fold cross-validation.
+"""Train the bundled segmenter's first stage, and give its card the Dice of a five-fold cross-validation.
 
 python tools/build_segmenter.py COHORT [--out FOLDER] [--device cuda]
 
