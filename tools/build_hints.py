@@ -40,7 +40,8 @@ SMALL_STEPS_SHARE, SMALL_VOXELS = 0.8, 32
 
 def patient_of(study: Labelled, segmenter: Segmenter, cache: Path) -> Patient:
     case = study.case(cache)
-    if study.patient in set(segmenter.model.training_table("patients")["id"]):
+    trained = segmenter.model.training_table("patients")
+    if trained is not None and study.patient in set(trained["id"]):
         # A segmenter makes few mistakes on its own training patients, so they get simulated ones only.
         return Patient.of(case, case.labels.numpy() > 0)
     return Patient.of(case, label(study.probabilities(segmenter, cache), segmenter.thresholds) > 0)

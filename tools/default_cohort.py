@@ -94,12 +94,15 @@ def scans_of(studies: Path, lower_grade: Path) -> Iterator[tuple[str, Callable[[
     sys.path.append(str(Path(__file__).parents[1] / "Testing" / "Benchmarks"))
     from segmenter_lower_grade import read
 
+    def read_lower_grade(folder: Path) -> Study:
+        return read(folder)[0]
+
     rows = {row["id"]: row for row in rows_of(read_cohort(studies))}
     for patient, row in rows.items():
         yield patient, partial(read_row_study, row, SEQUENCES)
     for patient, folder in lower_grade_folders(lower_grade).items():
         if patient not in rows:
-            yield patient, lambda folder=folder: read(folder)[0]
+            yield patient, partial(read_lower_grade, folder)
 
 
 def lower_grade_folders(root: Path) -> dict[str, Path]:

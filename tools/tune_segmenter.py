@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,14 @@ from gliomakit.stats.distance import dice
 from gliomakit.training.workspace import stored_weights
 
 SEED = 2
-TUNING = {"steps": 1_050, "batch_size": 4, "patch_size": 64, "learning_rate": 4e-4, "echoes": 2, "fixed_norms": True}
+TUNING: dict[str, Any] = {
+    "steps": 1_050,
+    "batch_size": 4,
+    "patch_size": 64,
+    "learning_rate": 4e-4,
+    "echoes": 2,
+    "fixed_norms": True,
+}
 # Both were chosen on training patients: Testing/Benchmarks/README.md says how.
 THRESHOLDS = Thresholds(probability=0.5, focus_probability=0.7, unsure_ml=0.5)
 THICK_SLICES = ThickSliceCorrection(sharpening=2.5, narrowing=0.12)

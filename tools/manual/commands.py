@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 from markup import fence, prose, table
 from typer.main import get_command
@@ -12,7 +12,8 @@ from gliomakit.cli.cohort_options import COHORT_OPTIONS
 from gliomakit.cli.main import app
 
 # Typer keeps its classes of commands and parameters private.
-Command = Parameter = Any
+Command: TypeAlias = Any
+Parameter: TypeAlias = Any
 
 
 def reference() -> str:

@@ -34,8 +34,9 @@ def hint_input(images: torch.Tensor, outline: torch.Tensor, click: Sequence[int]
     mark = 2 * torch.exp(-((distance / _NEAR_MM) ** 2)) + 2 * torch.exp(-distance / _FAR_MM)
     nothing = torch.zeros_like(mark)
 
-    around = tuple(slice(max(at - 1, 0), at + 2) for at in click)
-    clicked_tissue = (images[:, *around].mean((1, 2, 3)) + images[:, *click]) / 2
+    z, y, x = click
+    around = images[:, max(z - 1, 0) : z + 2, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+    clicked_tissue = (around.mean((1, 2, 3)) + images[:, z, y, x]) / 2
     difference = (images - clicked_tissue.view(-1, 1, 1, 1)).square().sum(0)
     likeness = 2 * torch.exp(-difference / 2)
 

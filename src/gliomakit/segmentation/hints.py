@@ -137,7 +137,7 @@ def load_hint_network(folder: Path) -> Network:
     network = build_network(model.card.settings["widths"])
     network.load_state_dict({name: torch.tensor(array) for name, array in model.weights().items()})
     network.fuse()
-    return network.to(dtype=fast_dtype(torch.device("cpu")), memory_format=network.layout)  # type: ignore[call-overload,no-any-return]
+    return network.to(dtype=fast_dtype(torch.device("cpu")), memory_format=network.layout)  # type: ignore[call-overload]
 
 
 @torch.inference_mode()

@@ -77,5 +77,5 @@ def _plaques(white_matter: torch.Tensor, random: np.random.Generator) -> torch.T
         offsets = np.moveaxis(np.mgrid[box], 0, -1) - centre
         shear = np.eye(3) + random.normal(0, 0.2, (3, 3))
         depth_mm = (1 - np.linalg.norm(offsets @ shear / radii, axis=-1)) * radii.mean()
-        plaques[0, *box] += like((0.5 + depth_mm / random.uniform(1, 3)).clip(0, 1), plaques)
+        plaques[0][tuple(box)] += like((0.5 + depth_mm / random.uniform(1, 3)).clip(0, 1), plaques)
     return plaques.clamp_(max=1)
