@@ -29,6 +29,8 @@ class Stored:
         `masked` is for a map, in which NaN and 0 both mean that a voxel has no value.
         """
         array, warnings = self.array, list(self.warnings)
+        if array.dtype == bool:
+            array = array.astype(np.uint8)
         if array.dtype.kind not in "iuf":
             raise GliomaError(f"{source} holds colours or complex numbers, not one intensity for each voxel.")
         array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("="))
