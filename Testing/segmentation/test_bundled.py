@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
@@ -12,6 +13,7 @@ from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCES
 from gliomakit.imaging.folder import read_study
+from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.phantom import _TISSUES, phantom_with_truth
 from gliomakit.imaging.resample import resample_mask
@@ -19,6 +21,7 @@ from gliomakit.models.folder import load_model
 from gliomakit.pipeline import case
 from gliomakit.pipeline.loaded import segmenter_for
 from gliomakit.preprocess.prepare import prepare
+from gliomakit.segmentation.inference import Segmenter
 from gliomakit.segmentation.scoring import dice_by_region, score
 
 
@@ -71,6 +74,17 @@ def test_doubt_lies_along_the_borders_of_the_mask(phantom):
     assert not doubt.array[~prepared.brain.array].any()
 
 
+def test_sharpening_a_thick_t1c_redraws_the_compartments_and_cannot_lose_the_tumour(phantom):
+    scans = only(phantom[0], "t1c", "flair").images
+    thick = {name: Image.from_sitk(sitk.BinShrink(image.to_sitk(), (1, 1, 5))) for name, image in scans.items()}
+    prepared, model = prepare(replace(phantom[0], images=thick)), load_model("segmenter")
+    settings = model.card.settings | {"thick_slices": model.card.settings["thick_slices"] | {"sharpening": 0}}
+    plain = replace(model, card=replace(model.card, settings=settings))
+    with_it, without_it = (Segmenter(one, "cpu").read(prepared)[1] for one in (model, plain))
+    assert np.array_equal(with_it[0], without_it[0])
+    assert not np.array_equal(with_it[2] > 0.5, without_it[2] > 0.5)
+
+
 def test_t1_alone_is_refused(phantom):
     with pytest.raises(GliomaError, match="at least one of FLAIR, T1c and T2"):
         analyze(only(phantom[0], "t1"))
@@ -81,7 +95,7 @@ def test_a_brain_without_a_tumour_gets_no_prediction(tmp_path, monkeypatch, nucl
     monkeypatch.setitem(_TISSUES, "nuclei", nuclei)
     result = analyze(phantom_with_truth(tumour=False)[0], out=tmp_path).result
     assert (result.volumes_ml.whole, result.markers, result.who_type, result.survival) == (0, {}, None, None)
-    assert "None found" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "No tumour found" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_card_names_every_patient_and_their_2_mm_scans_are_segmented_well(data):

@@ -54,7 +54,7 @@ def test_an_imported_bundle_computes_what_monai_does(glioma, segresnet, prepared
     with torch.no_grad():
         core, whole, enhancing = sliding_window_inference(images[None], (24, 32, 16), 1, segresnet.eval())[0].sigmoid()
     expected = np.stack([region.numpy().T for region in (whole, core, enhancing)]) * prepared.brain.array
-    np.testing.assert_allclose(segmenter._regions(prepared), expected, atol=1e-3)
+    np.testing.assert_allclose(segmenter.read(prepared)[1], expected, atol=1e-3)
 
     with pytest.raises(GliomaError, match="cannot segment without T1, T2"):
         segmenter.segment(replace(prepared, images={name: prepared.images[name] for name in ("t1c", "flair")}))

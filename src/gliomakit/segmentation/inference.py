@@ -8,7 +8,7 @@ import torch
 
 from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import ALL_REGIONS, COMPARTMENTS, SEQUENCE_TITLES, SEQUENCES, WHOLE_ONLY
-from gliomakit.imaging.image import Image
+from gliomakit.imaging.image import Image, bounding_box
 from gliomakit.imaging.study import TumourMask
 from gliomakit.models.folder import Model
 from gliomakit.preprocess.prepare import PreparedStudy
@@ -22,6 +22,8 @@ from gliomakit.segmentation.thick_slices import ThickSliceCorrection
 from gliomakit.segmentation.windows import at_coarser_voxels
 from gliomakit.segmentation.winograd import use_winograd
 from gliomakit.training.devices import fast_dtype, find_device
+
+_AROUND_CORE_MM = 16
 
 
 def load_settings(model: Model) -> Settings:
@@ -91,10 +93,26 @@ class Segmenter:
     def read(self, prepared: PreparedStudy) -> tuple[np.ndarray, np.ndarray]:
         """What the network is shown, and its `probabilities` within the brain."""
         images = self._input(prepared)
-        self._correction.sharpen(images, prepared.study)
-        regions = self.probabilities(images) * prepared.brain.array
+        regions = self.probabilities(images)
+        regions *= prepared.brain.array
         self._correction.narrow(regions[0], prepared.study)
+        if self._correction.sharpens(prepared.study):
+            self._redraw_compartments(regions, images, prepared)
         return images, regions
+
+    def _redraw_compartments(self, regions: np.ndarray, images: np.ndarray, prepared: PreparedStudy) -> None:
+        """Take the core and the enhancing tumour from a second look at the sharpened T1c, in place.
+
+        Sharpening can hide a faint tumour from the network, so it has no say in the whole tumour, and none in a tumour
+        that does not enhance.
+        """
+        found = TumourMask(Image(label(regions, self.thresholds), prepared.brain.grid))
+        if not found.region("enhancing").any():
+            return
+        box = bounding_box(found.region("core"), _AROUND_CORE_MM)
+        sharpened = images[:, *box].copy()
+        self._correction.sharpen(sharpened, prepared.study)
+        regions[1:, *box] = self.probabilities(sharpened)[1:] * prepared.brain.array[box]
 
     def _input(self, prepared: PreparedStudy) -> np.ndarray:
         present = [name for name in SEQUENCES if name in prepared.images]

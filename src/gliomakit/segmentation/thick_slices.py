@@ -23,21 +23,25 @@ class ThickSliceCorrection:
     # The log odds of whole tumour fall by this much for each mm of slice thickness.
     narrowing: float = 0.0
 
+    def sharpens(self, study: Study) -> bool:
+        return bool(self.sharpening and "t1c" in study.images and _thickness_mm(study.images["t1c"].grid))
+
     def sharpen(self, images: np.ndarray, study: Study) -> None:
         """Change the T1c among the network's `images` in place."""
-        if not self.sharpening or "t1c" not in study.images:
+        if not self.sharpens(study):
             return
         grid = study.images["t1c"].grid
-        if thickness := _thickness_mm(grid):
-            t1c, axis = images[_T1C], _slice_axis(grid)
-            seen = t1c != 0
-            # The background must not count, or the brain's surface would turn into a bright rim.
-            weight = ndimage.gaussian_filter1d(seen.astype(np.float32), thickness / 2, axis)
-            blurred = ndimage.gaussian_filter1d(t1c, thickness / 2, axis)
-            t1c[seen] += self.sharpening * (t1c[seen] - blurred[seen] / weight[seen])
+        t1c, axis, sigma = images[_T1C], _slice_axis(grid), _thickness_mm(grid) / 2
+        seen = t1c != 0
+        # The background must not count, or the brain's surface would turn into a bright rim.
+        weight = ndimage.gaussian_filter1d(seen.astype(np.float32), sigma, axis)
+        blurred = ndimage.gaussian_filter1d(t1c, sigma, axis)
+        t1c[seen] += self.sharpening * (t1c[seen] - blurred[seen] / weight[seen])
 
     def narrow(self, whole: np.ndarray, study: Study) -> None:
         """Lower the probability of whole tumour in place, by the slices of the sequence that shows its edge best."""
+        if not self.narrowing:
+            return
         name = next(name for name in ("flair", "t2", "t1c") if name in study.images)
         if fall := self.narrowing * _thickness_mm(study.images[name].grid):
             whole /= whole + (1 - whole) * np.float32(np.exp(fall))
