@@ -30,7 +30,7 @@ from safetensors.numpy import save
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 
-from gliomakit.core.names import SEQUENCES
+from gliomakit.core.names import NON_ENHANCING_ML, SEQUENCES
 from gliomakit.imaging.folder import read_study
 from gliomakit.imaging.study import Study
 from gliomakit.preprocess.appearance import PATCH, Appearance, Brain, Difference, compare, describe, halved
@@ -44,7 +44,6 @@ WIDTHS = (96, 32)
 STEPS, SCANS_A_STEP, PATCHES_A_SCAN = 4000, 64, 16
 # An image gives no evidence if it lies this much further out than all but 1% of the training scans.
 UNLIKE = 1.5
-NON_ENHANCING_ML = 0.5
 SCLEROSIS_PATIENTS = {"cross_sectional/MNI": ("07", "26"), "longitudinal/raw": ("01", "03", "04", "09", "20")}
 GROUPS = {"brats": "Skull-stripped, 1 mm", "small": "2 mm, 8-bit"}
 TERMS = (

@@ -16,11 +16,11 @@ import pandas as pd
 
 from gliomakit.cohort.patients import among
 from gliomakit.cohort.read import read_cohort
+from gliomakit.core.names import NON_ENHANCING_ML
 from gliomakit.evaluation import markers, survival
 from gliomakit.evaluation.metrics import with_truth
 from gliomakit.evaluation.scores import column
 from gliomakit.evaluation.wording import number, plain
-from gliomakit.genotype.calls import NON_ENHANCING_ML
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.recipes import score, train
 

@@ -1,6 +1,8 @@
 """The location from the bundled anatomy model, through the commands."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from support.imaging import small_phantom
 import gliomakit
 from gliomakit import analyze
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.findings import paragraph
+from gliomakit.core.results import Result
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.read import read_image
@@ -18,6 +22,7 @@ from gliomakit.pipeline.batch import run_batch
 from gliomakit.pipeline.case import predict
 
 PATIENT = "TCGA-02-0006"
+STORED_RESULT = Path(__file__).parents[1] / "released/batch/007/result.json"
 
 
 def test_a_treated_study_is_located_and_laid_over_a_users_atlas(data, tmp_path):
@@ -78,3 +83,15 @@ def test_the_paragraph_neither_invents_nor_omits_the_other_hemisphere(data):
     assert shifted.startswith("This study was made after treatment.")
     # A quarter of this tumour lies on the left, and its core on the right.
     assert "other hemisphere" in predict(read_mask(data / "masks/TCGA-DU-6397.nii.gz", "brats2023")).findings
+
+
+def test_a_trace_of_enhancement_gets_no_pattern():
+    result = Result.from_dict(json.loads(STORED_RESULT.read_bytes()))
+    result = replace(result, vasari={"F4": "marked", "F11": "solid"})
+
+    def with_enhancement(millilitres):
+        return paragraph(replace(result, volumes_ml=replace(result.volumes_ml, enhancing=millilitres)))
+
+    assert "It shows marked, solid enhancement (0.6 mL)" in with_enhancement(0.6)
+    assert "Only a trace of enhancement was outlined (0.3 mL)." in with_enhancement(0.3)
+    assert "marked" not in with_enhancement(0.3)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from gliomakit.core.anatomy import LOCATIONS
 from gliomakit.core.measures import LEFT_OUT, Cell, Row, diameter_text, measure_rows
-from gliomakit.core.names import REGION_TITLES, WHOLE
+from gliomakit.core.names import NON_ENHANCING_ML, REGION_TITLES, WHOLE
 from gliomakit.core.results import Location, Result
 from gliomakit.core.summary import percent
 
@@ -169,6 +169,9 @@ def _make_up(result: Result) -> list[str]:
     sentences = []
     if volumes.enhancing == 0:
         sentences.append("No enhancement was outlined.")
+    elif volumes.enhancing and volumes.enhancing < NON_ENHANCING_ML:
+        # So few voxels have no pattern, and the predictions treat the tumour as non-enhancing.
+        sentences.append(f"Only a trace of enhancement was outlined ({_ml(volumes.enhancing)}).")
     elif volumes.enhancing:
         quality = f"{vasari['F4']} " if "F4" in vasari else ""
         pattern = {"solid": "solid ", "thin": "thin rim ", "thick": "thick rim "}.get(vasari.get("F11", ""), "")

@@ -34,6 +34,8 @@ REGIONS = {"whole": (1, 2, 3), "core": (1, 3), "enhancing": (3,), "oedema": (2,)
 ALL_REGIONS = frozenset(REGIONS)
 WHOLE_ONLY = frozenset([WHOLE])
 REGION_TITLES = {"whole": "Whole tumour", "core": "Tumour core", "enhancing": "Enhancing", "oedema": "Oedema"}
+# Under this enhancing volume, a tumour counts as non-enhancing.
+NON_ENHANCING_ML = 0.5
 
 # A convention's values for our labels 1, 2 and 3. Under `whole`, any non-zero value is tumour.
 LABEL_CONVENTIONS = {"brats2021": (1, 2, 4), "brats2023": (1, 2, 3), "decathlon": (2, 1, 3), "whole": None}

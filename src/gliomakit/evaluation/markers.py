@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
+from gliomakit.core.names import NON_ENHANCING_ML
 from gliomakit.core.targets import BINARY
 from gliomakit.evaluation import records
 from gliomakit.evaluation.records import Calls, MarkerGroup, coordinate, proportion, rounded, with_interval
@@ -22,7 +23,6 @@ from gliomakit.evaluation.scores import (
     sites,
     verdict,
 )
-from gliomakit.genotype.calls import NON_ENHANCING_ML
 from gliomakit.stats.calibration import calibration_line, hosmer_lemeshow, quantile_groups
 from gliomakit.stats.classification import measure_interval, measures, net_benefit
 from gliomakit.stats.inference import combine, wilson_interval

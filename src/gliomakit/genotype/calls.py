@@ -8,9 +8,6 @@ import numpy as np
 from gliomakit.core.names import MARKERS
 from gliomakit.core.results import MarkerResult, Performance
 
-# Under this enhancing volume, a tumour counts as non-enhancing.
-NON_ENHANCING_ML = 0.5
-
 MIMIC = (
     "An IDH-wildtype tumour that does not enhance can look IDH-mutant, and its survival is much shorter. "
     "The validated specificity does not hold for such tumours."

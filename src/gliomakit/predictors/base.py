@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from gliomakit.core.names import NON_ENHANCING_ML
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import Driver, Score, Volumes
 from gliomakit.core.targets import Target
 from gliomakit.core.training import TrainOptions
-from gliomakit.genotype.calls import NON_ENHANCING_ML, Band, fit_band
+from gliomakit.genotype.calls import Band, fit_band
 from gliomakit.genotype.joint import Joint
 from gliomakit.models.folder import Card, Model
 from gliomakit.predictors.splits import FEWEST_PATIENTS, Split, ValidationSettings, split

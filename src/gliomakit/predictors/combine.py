@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import logit
 
 from gliomakit.core.flags import Flag
-from gliomakit.core.names import GLIOBLASTOMA, MARKERS, SURVIVAL
+from gliomakit.core.names import GLIOBLASTOMA, MARKERS, NON_ENHANCING_ML, SURVIVAL
 from gliomakit.core.results import Driver, MarkerResult, NomogramResult, Status, Survival, WhoType
-from gliomakit.genotype.calls import MIMIC, NON_ENHANCING_ML, Band, make_calls, not_predictable
+from gliomakit.genotype.calls import MIMIC, Band, make_calls, not_predictable
 from gliomakit.genotype.joint import Joint, build_joint
 from gliomakit.genotype.margins import with_margins
 from gliomakit.genotype.who import SURE, is_grade4_by_markers, who_type

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Self, TypeVar, cast
 import numpy as np
 
 from gliomakit.core.errors import GPU_FULL, GliomaError, gpu_full
-from gliomakit.core.names import MARKERS, SURVIVAL
+from gliomakit.core.names import MARKERS, NON_ENHANCING_ML, SURVIVAL
 from gliomakit.core.progress import Progress, silent
 from gliomakit.core.results import MarkerResult, ModelResult, Performance, Score
 from gliomakit.core.targets import BINARY
 from gliomakit.evaluation.records import Metrics
-from gliomakit.genotype.calls import MIMIC, NON_ENHANCING_ML, Band, make_calls, not_predictable
+from gliomakit.genotype.calls import MIMIC, Band, make_calls, not_predictable
 from gliomakit.genotype.who import SURE, who_type
 from gliomakit.models.folder import Model
 from gliomakit.predictors import gate

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from gliomakit.genotype.calls import NON_ENHANCING_ML
+from gliomakit.core.names import NON_ENHANCING_ML
 from gliomakit.predictors.default.measures import SHARES
 from gliomakit.predictors.table import Table
 from gliomakit.predictors.volumetric import features
