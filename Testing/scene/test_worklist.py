@@ -13,14 +13,15 @@ from support.sessions import GRID, MORE, follow
 from gliomakit.cohort.read import read_cohort
 from gliomakit.core.errors import MISMATCH, GliomaError
 from gliomakit.core.messages import Facts
+from gliomakit.core.model_results import OverlayInfo
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.masks import read_mask
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.recipes import score
-from gliomakit.scene import segments
+from gliomakit.scene import overlay_colours, segments
 from gliomakit.scene import worklist as stepping
-from gliomakit.scene.derived import OVERLAY
+from gliomakit.scene.derived import COLOURS, OVERLAY, SCAN
 from gliomakit.scene.logic import GenotyperLogic
 
 IDS = ("007", "=Müller/患者", "1e5")
@@ -333,3 +334,11 @@ def test_refusals(logic, cohort, tmp_path):
         logic.openCase()
     logic.rejectCase()
     assert logic.openCase() == IDS[1]
+
+
+def test_the_next_case_opens_after_an_overlay_was_shown(logic, out):
+    case, overlay = logic.session.case, OverlayInfo("mine_idh", "idh", "", "", "", "")
+    overlay_colours.apply(case, case.derived.node(OVERLAY, overlay.key, SCAN, "overlay"), overlay)
+    colours = case.derived.get(COLOURS, overlay.key)
+    logic.rejectCase()
+    assert logic.openCase() == IDS[1] and not colours.GetScene()

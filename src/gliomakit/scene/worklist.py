@@ -279,7 +279,8 @@ class Worklist:
     def _removal_steps(self) -> Steps:
         while self._leaving:
             node = self._leaving.pop(0)
-            for part in (node, *[node.GetNthDisplayNode(n) for n in range(node.GetNumberOfDisplayNodes())]):
+            displays = node.GetNumberOfDisplayNodes() if node.IsA("vtkMRMLDisplayableNode") else 0
+            for part in (node, *[node.GetNthDisplayNode(n) for n in range(displays)]):
                 if part and part.GetScene():
                     self.scene.RemoveNode(part)
             yield
