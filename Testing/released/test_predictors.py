@@ -30,7 +30,7 @@ def test_a_model_of_the_release_no_longer_calls_what_it_knew_only_from_the_age()
     model = load_model(MODELS / "volumetric-by-age")
     assert "idh" in model.card.outputs
     result = predict(planted_mask(True, seed=99), age=61, models=[model.path])
-    assert (result.markers["idh"].status, result.who_type) == ("not_predictable", None)
+    assert (result.markers["idh"].model, result.markers["idh"].own_patients) == ("default", None)
     assert result.markers["grade4"].probability == pytest.approx(0.608518, abs=1e-5)
 
 
