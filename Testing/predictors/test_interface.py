@@ -150,7 +150,7 @@ cohort["H3 K27"] = (cohort["whole_ml"] < 45).map({True: "Altered", False: "wildt
 cohort.to_csv("cohort.csv", index=False)
 model = train("volumetric", read_cohort("cohort.csv"), "model")
 print(metrics_of(model, None)["markers"]["h3_k27"]["beats_chance"])
-print(*marker_rows(predict(planted_mask(True), models=["model"]))[0][:2])
+print(*marker_rows(predict(planted_mask(True), models=["model"]))[-1][:2])
 print(*marker_rows(predict(planted_mask(True), age=50, known={"h3_k27": "wildtype"}))[-1][:2])
 """
 

@@ -11,7 +11,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import logit
 from support.networks import planted_mask
+from support.volumetric import made_up_cohort
 
+import gliomakit
 from gliomakit.core import summary
 from gliomakit.core.names import (
     ASTROCYTOMA,
@@ -27,7 +29,7 @@ from gliomakit.genotype.known import parse_clinical, parse_known
 from gliomakit.imaging.write import write_image
 from gliomakit.models.folder import load_model
 from gliomakit.pipeline.assessment import predict_patient
-from gliomakit.pipeline.recipes import score
+from gliomakit.pipeline.recipes import score, train
 
 STORED = Path(__file__).parents[1] / "released/models"
 PROVEN = {"idh": "wildtype", "grade": "4", "mgmt": "unmethylated"}
@@ -85,7 +87,7 @@ def test_nothing_contradicts_what_was_entered(enhances, age, known):
         assert (markers["grade4"].status, markers["grade4"].call) != ("predicted", "grade 2-3")
     if types[GLIOBLASTOMA] == 1:
         assert survival.group == "high"
-    if known.get("idh") is False and survival.ranked_type == GLIOBLASTOMA:
+    if survival.ranked_type == GLIOBLASTOMA:
         assert survival.group != "low"
     if markers["idh"].call == "wildtype":
         assert markers["codel_1p19q"].call in ("intact", None) and markers["codel_1p19q"].status != "indeterminate"
@@ -134,6 +136,14 @@ def test_a_likely_molecular_glioblastoma_is_not_put_in_the_low_risk_group():
     assert predict(False, 30, idh=False, grade="3", tert=False, egfr=False, chr7_10=False).survival.group == "low"
 
 
+def test_a_predicted_glioblastoma_is_not_put_in_the_low_risk_group_either(data):
+    study = data / "studies-2mm/TCGA-CS-6665"
+    result = gliomakit.analyze(study, age=51).result
+    assert summary.answer(result).headline.startswith("Favours glioblastoma")
+    assert result.survival.group is None
+    assert "possible_glioblastoma" in [flag.code for flag in result.flags]
+
+
 def test_one_flag_warns_that_a_tumour_without_enhancement_may_be_wildtype():
     codes = [flag.code for flag in predict(False, 25).flags]
     assert "non_enhancing_mimic" in codes and "survival_averaged" not in codes
@@ -166,6 +176,32 @@ def test_a_users_model_gives_the_one_curve_under_its_name_and_the_bundled_one_is
         assert result.nomogram is None
         assert summary.marker_rows(result)[0][2].endswith("mutant (volumetric, 500 patients)")
         assert summary.marker_rows(bundled)[0][2] in dict(summary.comparison_rows(result))["IDH"]
+
+
+def with_a_model_of(marker, folder):
+    cohort = made_up_cohort(300)[["id", "site", "age", "whole_ml", "enhancing_ml", marker]]
+    return predict(models=[train("volumetric", cohort, folder / "mine").path])
+
+
+def test_the_bundled_model_gives_what_a_users_model_did_not_learn(tmp_path):
+    result = with_a_model_of("grade4", tmp_path)
+    assert (result.markers["grade4"].model, result.markers["grade4"].own_patients) == ("mine", 300)
+    assert (result.markers["idh"].model, result.markers["idh"].own_patients) == ("default", None)
+    assert result.markers["idh"].probability == pytest.approx(predict().markers["idh"].probability, abs=1e-4)
+    assert "(mine, 300 patients)" in summary.answer(result).headline
+    assert result.survival.median_months and not {"no_who_type", "no_survival"} & {flag.code for flag in result.flags}
+
+
+def test_a_users_model_that_failed_its_validation_is_not_passed_over_in_silence(tmp_path):
+    # In this cohort, the volumes add nothing to the age for IDH.
+    result = with_a_model_of("idh", tmp_path)
+    assert result.markers["idh"].own_patients is None
+    assert any("mine is not validated for: IDH" in flag.text for flag in result.flags)
+
+
+def test_the_bundled_volumetric_model_stands_alone():
+    markers = predict_patient(mask_of(True), age=55, models=["volumetric"]).markers
+    assert {marker.model for marker in markers.values()} == {"volumetric"}
 
 
 def test_every_marker_can_be_entered():

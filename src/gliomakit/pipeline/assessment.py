@@ -8,7 +8,7 @@ from gliomakit.core.results import COMPARISON, MarkerResult, ModelResult, Nomogr
 from gliomakit.genotype.known import parse_clinical, parse_known
 from gliomakit.imaging.image import Image
 from gliomakit.imaging.study import TumourMask
-from gliomakit.models.folder import Model
+from gliomakit.models.folder import BUNDLED, Model
 from gliomakit.pipeline.loaded import OWN_ROLES, SEGMENTER, ModelNames, bundled_models, chosen_models
 from gliomakit.pipeline.recipes import ANATOMY, DEFAULT, NOMOGRAM, sources
 from gliomakit.predictors.base import Evidence
@@ -99,7 +99,9 @@ def predict_patient(
         nomograms = [found[NOMOGRAM] for found in (own, by_bundled) if NOMOGRAM in found]
         findings = by_bundled[DEFAULT].explanation.drivers.get(IMAGING, ())
         default = own.get(DEFAULT, by_bundled[DEFAULT])
-        return combine(default, others, entered, volumes.enhancing, nomograms, findings)
+        # The bundled `volumetric` model is chosen to keep the scans out, so it stands alone.
+        replaced = by_bundled[DEFAULT] if DEFAULT in own and chosen[DEFAULT].path.parent != BUNDLED else None
+        return combine(default, others, entered, volumes.enhancing, nomograms, findings, replaced)
 
     combined, predictions = combined_with(own), by_bundled | own
     further = {part: predictions[part] for part in used if part not in OWN_ROLES}

@@ -24,8 +24,8 @@ _UPDATED = Flag("updated_by_pathology", "The other predictions take the entered 
 _NO_TYPE = Flag("no_who_type", "There is no WHO type, because IDH is neither known nor predictable from these inputs.")
 _NOT_LOW = Flag(
     "possible_glioblastoma",
-    "There is no risk group. The curve is that of a low risk, but this IDH-wildtype tumour is most likely a "
-    "glioblastoma. The histology, TERT, EGFR and +7/-10 settle that.",
+    "There is no risk group. The curve is that of a low risk, but the likeliest type is glioblastoma. Pathology "
+    "settles that.",
 )
 _UNSEEN_ENHANCEMENT = Flag(
     "mutant_without_t1c",
@@ -73,6 +73,7 @@ def combine(
     enhancing_ml: float | None,
     nomograms: Sequence[Prediction] = (),
     findings: Sequence[Driver] = (),
+    replaced: Prediction | None = None,
 ) -> Combined:
     """Join what the models predict with what is known. It runs no model, and changes none of its arguments.
 
@@ -83,10 +84,14 @@ def combine(
         enhancing_ml: For the warning that a tumour without enhancement can mimic an IDH-mutant one.
         nomograms: The bundled one, and a user's.
         findings: The parts of the imaging risk that the nomograms were given.
+        replaced: The bundled prediction, where `default` is a user's. It gives the markers that no other model does.
     """
     name = default.result.model
     markers = {marker: not_predictable(name, default.variant.reasons.get(marker)) for marker in MARKERS}
-    overriding = _overriding_markers(others)
+    by_others = _overriding_markers(others)
+    bundled = _overriding_markers([replaced]) if replaced and not default.abstained else {}
+    kept = [marker for marker in bundled if marker not in (*default.variant.bands, *by_others)]
+    overriding = {marker: bundled[marker] for marker in kept} | by_others
     results, settled = _settled(known.markers, {*default.variant.bands, *overriding})
     if default.caveat and default.withholds is Withhold.NUMBERS:
         blank = {marker: MarkerResult("indeterminate", model=name) for marker in default.variant.bands}
@@ -131,6 +136,8 @@ def combine(
     may_mimic = called.get("idh") and "idh" not in results and (enhancing_ml or 0) < NON_ENHANCING_ML
     if may_mimic:
         flags.append(_UNSEEN_ENHANCEMENT if lacks_enhancement else Flag("non_enhancing_mimic", MIMIC))
+    if titles := ", ".join(MARKERS[marker].title for marker in kept if marker not in results):
+        flags.append(Flag("bundled_markers", f"The bundled model predicts what {name} is not validated for: {titles}."))
     if results and sources.keys() - results.keys():
         flags.append(_UPDATED)
     # Where the model abstained, that one flag says why there is no type and no survival.
@@ -143,7 +150,7 @@ def combine(
     # A default model's own hazard was validated with its own joint, which may hold markers that are not shown.
     if prognosis := default.explanation.prognosis:
         prognosis = replace(prognosis, joint=genotype_from(prognosis.joint).graded)
-    is_guess = not {"idh", "grade4"} & {*results, *overriding} and SURVIVAL not in default.variant.validated
+    is_guess = not {"idh", "grade4"} & {*results, *by_others} and SURVIVAL not in default.variant.validated
     if lacks_enhancement and is_guess:
         # The bundled nomogram would be a way round the gate, with a curve from little but the age.
         nomograms = [nomogram for nomogram in nomograms if nomogram.own_patients is not None]
@@ -151,7 +158,7 @@ def combine(
     survival = found.survival
     if survival and out_of_range:
         survival = replace(survival, group=None, rank_in_type=None, ranked_type=None)
-    if survival and survival.group == "low" and results.get("idh") is False and likeliest == GLIOBLASTOMA:
+    if survival and survival.group == "low" and likeliest == GLIOBLASTOMA:
         survival = replace(survival, group=None)
         flags.append(_NOT_LOW)
     if survival is None and not default.abstained:
