@@ -8,6 +8,7 @@ import sys
 
 import pytest
 import SimpleITK as sitk
+from support.batches import make_cohort
 
 from gliomakit.core.names import DISCLAIMER, MARKERS
 from gliomakit.imaging.masks import read_mask
@@ -93,3 +94,9 @@ check_request(60, {"idh": "mutant"}, ())
 _measure_ahead(Case(Scans.of(study)).with_mask(*load_mask(sys.argv[1] + "/seg.nii.gz", "brats2023")).scans)
 """
     subprocess.run([sys.executable, "-c", code, data / "studies-2mm/BraTS2021_01416"], check=True)
+
+
+def test_a_folder_of_patients_is_sent_to_batch(glioma, tmp_path):
+    scans = make_cohort(tmp_path / "scans").parent
+    status, _, errors = glioma("analyze", scans, "--out", tmp_path / "out")
+    assert (status, "3 studies" in errors, "`glioma batch`" in errors) == (2, True, True)

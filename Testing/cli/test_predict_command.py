@@ -65,3 +65,14 @@ def test_training_without_validation_says_why_nothing_is_predicted(glioma, tmp_p
 def test_models_lists_the_bundled_ones(glioma):
     assert glioma("models") == glioma("models", "list")
     assert "volumetric" in glioma("models")[1]
+
+
+def test_csv_is_not_written_under_the_name_of_a_workbook(glioma, table, tmp_path):
+    status, _, errors = glioma("predict", "volumetric", table, "--out", tmp_path / "out.xlsx")
+    assert (status, "out.csv" in errors, (tmp_path / "out.xlsx").exists()) == (2, True, False)
+
+
+def test_a_scan_is_not_taken_for_a_table_in_another_encoding(glioma, tmp_path):
+    (tmp_path / "seg.nii").write_bytes(b"\x5c\x01\0\0")
+    status, _, errors = glioma("predict", "volumetric", tmp_path / "seg.nii", "--out", tmp_path / "out.csv")
+    assert (status, "This is an image" in errors) == (2, True)

@@ -54,6 +54,14 @@ def test_an_analysis_takes_images_and_a_missing_age(files):
         )
 
 
+def test_the_known_results_may_be_a_row_of_a_frame(files):
+    given = {"study": {"flair": files[0]}, "mask": files[1], "labels": "brats2023"}
+    row = pd.Series({"idh": 1.0, "grade": 3.0, "mgmt": np.nan})
+    assert gliomakit.analyze(**given, known=row).result.provenance["known"] == {"idh": True, "grade4": False}
+    with pytest.raises(GliomaError, match="known results by name"):
+        gliomakit.analyze(**given, known="idh=mutant")
+
+
 def test_an_array_or_a_lone_image_is_refused(files):
     with pytest.raises(GliomaError, match="not ndarray"):
         gliomakit.segment({"flair": np.ones((9, 9, 9))})

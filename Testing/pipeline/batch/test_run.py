@@ -180,6 +180,17 @@ def test_a_decathlon_folder(table, out, tmp_path):
     assert (row["id"], row["oedema_ml"]) == ("B_1", (labels == 1).sum() * GRID.voxel_ml)
 
 
+def test_a_cohort_without_masks_is_not_segmented_when_its_masks_were_asked_for(table, out):
+    with pytest.raises(GliomaError, match="the cohort has no masks"):
+        run_batch(read_cohort(table).drop(columns="mask"), out, use_masks=True)
+    assert not out.exists()
+
+
+def test_one_known_column_needs_no_list(table, out):
+    batch = run_batch(read_cohort(table).iloc[:1].assign(idh=1.0), out, known="idh")
+    assert batch.table["idh_status"].tolist() == ["known"]
+
+
 def test_hostile_ids(tmp_path, out):
     ids = ["../up", "/root", "..", "CON", "results.csv", "=1+1", "<img src=x>", "a/b", "a_b", "javascript:x", "1e5"]
     cohort = read_cohort(make_cohort(tmp_path / "in", ["x"]))

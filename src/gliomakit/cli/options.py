@@ -28,6 +28,12 @@ def names_in(given: str | None) -> tuple[str, ...]:
     return tuple(filter(None, (name.strip() for name in (given or "").split(","))))
 
 
+def require_csv(out: Path) -> None:
+    """Excel would not open CSV text under the name of a workbook."""
+    if out.suffix.lower() in (".xlsx", ".xls", ".tsv"):
+        raise GliomaError(f"The table is written as CSV, which Excel opens. Give --out {out.with_suffix('.csv')}.")
+
+
 def pairs(name: str, given: Many) -> dict[str, str]:
     """The values of an option that is repeated as NAME=VALUE."""
     found: dict[str, str] = {}

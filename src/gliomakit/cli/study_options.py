@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gliomakit.cli.options import Many, group, option, pairs
+from gliomakit.core.errors import GliomaError
 from gliomakit.core.names import SEQUENCE_TITLES
 
 if TYPE_CHECKING:
@@ -80,12 +81,27 @@ def load_study(
     named = [f"{name}={path}" for name, path in sequences.items() if path]
     files = pairs("image", named + (images or []))
     choose = _ask if sys.stdin.isatty() else None
-    study = read_study(folder or {}, overrides=files, choose=choose, before_voxels=before_voxels)
+    try:
+        study = read_study(folder or {}, overrides=files, choose=choose, before_voxels=before_voxels)
+    except GliomaError as error:
+        if folder and (count := _count_studies(folder)) > 1:
+            advice = f"{folder} seems to hold {count} studies. Give one study's folder, or use `glioma batch` for all."
+            raise GliomaError(f"{error}\n{advice}", error.code) from None
+        raise
     for name, source in study.sources.items():
         # The images will decide what such a scan is, and a flag will say so.
         title = "?" if name in study.provisional else SEQUENCE_TITLES.get(name, name)
         out.print(f"{title:<6} {source}")
     return study
+
+
+def _count_studies(folder: Path) -> int:
+    from gliomakit.cohort.folders import find_studies
+
+    try:
+        return len(find_studies(folder, [])) if folder.is_dir() else 0
+    except (GliomaError, OSError):
+        return 0
 
 
 def _ask(sequence: str, candidates: list[str]) -> str | None:

@@ -28,6 +28,7 @@ MAX_COLUMNS = 16_384
 MAX_CELLS = 20_000_000
 MAX_TITLE_ROWS = 50
 MAX_LINE = 10_000_000
+_IMAGES = (".nii", ".nii.gz", ".nrrd", ".mha", ".dcm")
 _BLOCK = 16_000_000
 
 Row = tuple[int, list[str]]
@@ -92,6 +93,8 @@ def text_blocks(path: Path, size: int, encoding: str = "utf-8", errors: str = "s
     """A plain or gzip file's text, in whole lines and about `size` characters at a time."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav", ".zip"):
         raise GliomaError(f"{path.suffix} files are not read. Save the table as XLSX or CSV.")
+    if path.name.lower().endswith(_IMAGES):
+        raise GliomaError("This is an image. Give a table, or a folder with a file or subfolder for each patient.")
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding, errors=errors) as file:

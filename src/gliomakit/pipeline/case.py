@@ -370,7 +370,7 @@ def analyze(
     ('left', 'known')
     """
     study = _read(study, progress)
-    facts = Facts(study.age if _given(age) is None else age, known or {}, treated)
+    facts = Facts(study.age if _given(age) is None else age, _results(known), treated)
     # A bad age, result, model or folder is refused before the long part.
     check_request(facts.age, facts.known, models)
     study_id = None if study_id is None else str(study_id)
@@ -428,7 +428,7 @@ def predict(
     device: str = "auto",
 ) -> Result:
     """The result for a mask without scans."""
-    return Case(facts=Facts(_given(age), known or {})).with_mask(mask).analysis(models, device).result
+    return Case(facts=Facts(_given(age), _results(known))).with_mask(mask).analysis(models, device).result
 
 
 def warm_up(models: ModelNames = (), device: str = "auto") -> None:
@@ -460,6 +460,13 @@ def _given(age: float | None) -> float | None:
     """A table's empty cell is NaN, or pandas' NA."""
     is_empty = (isinstance(age, Real) and math.isnan(age)) or type(age).__name__ == "NAType"
     return None if is_empty else age
+
+
+def _results(known: Known | None) -> Known:
+    """A row of a DataFrame serves as well as a dictionary."""
+    if known is not None and not hasattr(known, "items"):
+        raise GliomaError(f'Give the known results by name, such as {{"idh": "mutant"}}, and not as {known!r}.')
+    return {} if known is None else dict(known.items())
 
 
 def _incomplete(mask: TumourMask) -> Flag:

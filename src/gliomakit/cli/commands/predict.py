@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gliomakit.cli.cohort_options import load_cohort, takes_cohort_options
-from gliomakit.cli.options import Device, FeatureTables, option
+from gliomakit.cli.options import Device, FeatureTables, option, require_csv
 from gliomakit.cohort.options import ReadOptions
 from gliomakit.core.errors import GliomaError
 
@@ -40,6 +40,7 @@ def command(
     from gliomakit.models.folder import load_model
     from gliomakit.pipeline.predictions import predict_table
 
+    require_csv(out)
     loaded, cohort = load_model(model), load_cohort(table, reading)
     if out.is_dir():
         raise GliomaError(f"{out} is a folder. --out names the CSV file to write.")

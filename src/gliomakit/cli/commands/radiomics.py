@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gliomakit.cli.options import option, pairs
+from gliomakit.cli.options import option, pairs, require_csv
 from gliomakit.cli.study_options import T1, T2, Flair, Images, T1c, TrustMatch, TrustOrder, load_study
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.flags import texts
@@ -65,6 +65,7 @@ def command(
     from gliomakit.cohort.write import write_row
 
     require_choice("engine", engine, ENGINES)
+    require_csv(out)
     *first, mask = paths
     named = [path for path in (t1, t1c, t2, flair, *map(Path, pairs("image", image).values())) if path]
     if len(first) > 1 or not (first or named):

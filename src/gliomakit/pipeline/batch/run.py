@@ -125,6 +125,7 @@ def run_batch(
     sheets = [clinical] if isinstance(clinical, CohortSource) else list(clinical or ())
     for source in (cohort, *sheets):
         _require_apart(source, out)
+    known, wants_masks = [known] if isinstance(known, str) else known, use_masks is True
     if use_masks is None and isinstance(cohort, str | Path):
         use_masks = not Path(cohort).is_dir() or batch_folder.is_batch(Path(cohort))
     cohort, join = _read_patients(cohort, sheets, reading or ReadOptions(), note)
@@ -134,6 +135,11 @@ def run_batch(
         note("The last run joined a clinical sheet, and this one has none. To keep its data, give --clinical again.")
     settings = {"version": __version__, "options": asdict(options or PrepareOptions()), "show_name": show_name}
     cases = plan_cases(cohort, out, use_masks=use_masks is not False, labels=labels, known=known)
+    if wants_masks and all(case.mask is None for case in cases):
+        raise GliomaError(
+            "--use-masks was given, but the cohort has no masks. Put each in its study's folder, as seg.nii.gz, "
+            "or list them in a table's column `mask`."
+        )
     segmenting = any(case.mask is None and case.inputs for case in cases)
     chosen = {part: model for part, model in chosen_models(models).items() if segmenting or part != "segmenter"}
     used = bundled_models() | chosen | ({"segmenter": model_for("segmenter", models)} if segmenting else {})
