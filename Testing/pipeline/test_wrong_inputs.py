@@ -151,6 +151,13 @@ def test_necrosis_is_not_counted_as_mismatch(data):
     assert measure(read_mask(folder / "seg.nii.gz", "brats2023"), study)["mismatch_share"] < 0.01
 
 
+@pytest.mark.parametrize("labels", [None, "brats2023"])
+def test_a_scan_given_as_the_mask_is_called_one(labels):
+    scan = np.random.default_rng(0).integers(0, 256, GRID.shape).astype(np.uint8)
+    with pytest.raises(GliomaError, match="Is it a scan"):
+        mask_from_image(Image(scan, GRID), labels)
+
+
 def test_a_mask_scaled_to_tiny_values_is_not_empty():
     assert mask_from_image(Image(WHOLE / np.float32(255), GRID)).volumes().whole == ml("whole")
     with pytest.raises(GliomaError, match="fractions"):

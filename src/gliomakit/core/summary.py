@@ -183,7 +183,7 @@ def marker_rows(result: Result | ModelResult) -> list[tuple[str, str, str]]:
     return rows
 
 
-def marker_lines(result: Result) -> list[Line]:
+def marker_lines(result: Result | ModelResult) -> list[Line]:
     """The `marker_rows` as statements, such as "predicted wildtype, 3% mutant" or "predicted mutant, 92%"."""
     lines = []
     for found, (title, said, chance) in zip(shown_markers(result).values(), marker_rows(result), strict=True):
@@ -302,9 +302,7 @@ def comparison_rows(result: Result) -> list[tuple[str, str]]:
     if bundled is None:
         return []
     kept = {MARKERS[name].title for name, found in shown_markers(result).items() if found.own_patients is None}
-    rows = [
-        (title, f"{said}, {chance}") for title, said, chance in marker_rows(bundled) if title not in kept and chance
-    ]
+    rows = [(line.title, line.text) for line in marker_lines(bundled) if line.title not in kept and not line.entered]
     answer_alone = answer(replace(result, markers=bundled.markers, who_type=bundled.who_type))
     if answer_alone and not answer_alone.entered and (result.who_type is None or _named(_typing(result))):
         rows.insert(0, ("WHO 2021 type", answer_alone.headline))

@@ -25,6 +25,7 @@ from gliomakit.imaging.study import TumourMask
 
 # NIfTI's scale factor leaves whole numbers slightly off.
 LABEL_TOLERANCE = 0.02
+_MOST_LABELS = 32
 _SIGNED = "GliomaKit brats2023"
 CHOICES = (
     "--labels brats2023 (1 core, 2 oedema, 3 enhancing), brats2021 (1 core, 2 oedema, 4 enhancing), "
@@ -169,6 +170,8 @@ def mask_from_image(
         return _whole_tumour(drawn, image.grid)
     if is_scaled_down or (np.abs(stored - values) > LABEL_TOLERANCE).any():
         raise GliomaError(f"{source} holds fractions, not labels. Is it a scan, a probability map, or smoothed?")
+    if len(present) > _MOST_LABELS:
+        raise GliomaError(f"{source} holds {len(present)} different values, too many for labels. Is it a scan?")
 
     labels = require_choice("label convention", labels or _evident_convention(present, source), LABEL_CONVENTIONS)
     convention = LABEL_CONVENTIONS[labels]

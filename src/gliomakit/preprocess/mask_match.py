@@ -67,7 +67,8 @@ NO_OEDEMA = Mismatch(
 NO_ENHANCEMENT = Mismatch(
     "trusted_enhancement",
     "The enhancing tumour seems to be missing: the mask has none, but the T1c shows enhancement within it.",
-    "Check its label convention, add the enhancing part, or give the mask as the whole tumour only.",
+    "Check its label convention, add the enhancing part, or give the mask as the whole tumour only. "
+    "If what enhances is choroid plexus or a vessel, the mask is right.",
 )
 INSIDE_OUT = Mismatch(
     "trusted_labels",
