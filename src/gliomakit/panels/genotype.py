@@ -16,6 +16,7 @@ from gliomakit.core.results import COMPARISON, MarkerResult, ModelResult, Result
 from gliomakit.core.who_tree import Branch, who_branches
 from gliomakit.panels.parts import SMALL, Numbers, fill_form, label, set_font, show_text
 from gliomakit.scene import tasks
+from gliomakit.scene.wording import for_a_panel
 
 BAR_HEIGHT, TICK = 18, 3
 DRIVERS_SHOWN = 3
@@ -57,12 +58,15 @@ class Bar(qt.QWidget):
 
 
 class MarkerRow:
-    """Two lines of a grid. A prediction has a bar and its drivers. An entered result has neither, and is bold."""
+    """Two lines of a grid. A prediction has a bar and its drivers. An entered result has neither, and is bold.
+
+    It keeps both lines, or the lists beneath would move from under the mouse of a reader who enters several results.
+    """
 
     def __init__(self, grid: Any, number: int) -> None:
         self.title, self.call, self.bar, self.chance = label("", bold=True), label(""), Bar(), label("", bold=True)
         self.drivers = label("", scale=SMALL, wrap=True)
-        self.drivers.toolTip = summary.DRIVER_NOTE
+        self.drivers.toolTip, self.title.minimumHeight = summary.DRIVER_NOTE, BAR_HEIGHT
         for column, widget in enumerate((self.title, self.call, self.bar, self.chance)):
             grid.addWidget(widget, 2 * number, column)
         grid.addWidget(self.drivers, 2 * number + 1, 1, 1, 3)
@@ -73,7 +77,8 @@ class MarkerRow:
         self.chance.wordWrap = bool(marker and marker.own_patients is not None)  # A user's model is named there.
         entered = marker is not None and marker.status == "known"
         set_font(self.call, bold=entered, italic=not entered)
-        show_text(self.drivers, summary.driver_list(marker.drivers, DRIVERS_SHOWN) if marker else None)
+        drivers = summary.driver_list(marker.drivers, DRIVERS_SHOWN) if marker else ""
+        self.drivers.text, self.drivers.visible = for_a_panel(drivers), entered or bool(drivers)
         self.bar.marker, self.bar.moves, self.bar.visible = marker or self.bar.marker, (), bool(words[2])
         self.bar.update()
 
@@ -135,8 +140,9 @@ class Genotype(Numbers):
             row.show(marker, words)
         for row in self.rows[len(shown) :]:
             row.show(None)
-        notes = [summary.DRIVER_NOTE] if any(marker.drivers for marker in shown.values()) else []
-        show_text(ui.markerNotesLabel, " ".join(notes) if shown else _("Nothing is predicted. A flag says why."))
+        note = summary.DRIVER_NOTE if any(marker.drivers for marker in shown.values()) else ""
+        ui.markerNotesLabel.text = note if shown else _("Nothing is predicted. A flag says why.")
+        ui.markerNotesLabel.visible = True  # Also when it is empty, for the same reason as a row's second line.
         ui.tree.clear()
         if who:
             count = _add_branches(ui.tree.invisibleRootItem(), who_branches(who))
