@@ -225,6 +225,18 @@ def a_click_redraws_its_neighbourhood_and_undo_takes_it_back():
 
 
 @step
+def a_click_outside_the_brain_is_explained_and_an_undone_one_is_no_longer_reported():
+    ui = panel.hintTool.ui
+    drag([(0.03, 0.5)])
+    until(lambda: session.error, 60)
+    assert "That click lies outside the brain." in words(panel.header.widget)
+    whole_ml_after(lambda: drag([healthy_place()]))
+    assert "Added" in ui.hintLabel.text
+    whole_ml_after(panel.editor.widget.undo)  # As Ctrl+Z does.
+    assert "Added" not in ui.hintLabel.text
+
+
+@step
 def the_click_tool_ignores_a_drag_and_is_put_down_with_its_tab():
     ui, (x, y) = panel.hintTool.ui, deepest_in_oedema()
     press(ui.notTumourButton)
@@ -327,9 +339,12 @@ def a_prediction_has_its_drivers_and_its_overlay_a_legend():
 @step
 def entered_pathology_lights_another_path_and_looks_unlike_a_prediction():
     entries = {"idh": "mutant", "codel_1p19q": "codeleted", "grade": "3"}
+    before = panel.known.widget.mapTo(panel.slot("genotype"), qt.QPoint())
     for name, text in entries.items():
+        assert panel.known.widget.mapTo(panel.slot("genotype"), qt.QPoint()) == before, "The lists have moved."
         choose(panel.known.boxes[name], text)
-    settle(session)
+        settle(session)
+        pause()
     mutant = panel.genotype.ui.tree.topLevelItem(0)
     assert mutant.text(1) == "100%" and mutant.background(0).color() == slicer.app.palette().highlight().color()
     assert panel.header.ui.answerLabel.autoFillBackground and "From the entered pathology" in words(panel.parent)

@@ -49,6 +49,12 @@ class Brush(Part):
         self.observe(self.choices, vtk.vtkCommand.ModifiedEvent, self._choices_changed)
         self.observe(self.choices, self.choices.EffectParameterModified, self._choices_changed)
 
+    @property
+    def last_edit_stands(self) -> bool:
+        """Whether there is an edit to undo, and none to redo."""
+        undo, redo = self._history
+        return bool(undo.enabled and not redo.enabled)
+
     def _choose(self, index: int) -> None:
         self.editor.setCurrentSegmentID(self._listed[index][0])
         self.editor.setActiveEffectByName(PAINT)

@@ -31,12 +31,12 @@ class HintTool(Part):
         self.tumour: bool | None = None
         self._watched: list[tuple[Any, int]] = []
         self._pressed_at = (0, 0)
-        self._outcome = ""
+        # What the last click did, and whether that was a change, which Undo or Restore may since have taken back.
+        self._outcome, self._has_changed = "", False
         set_font(self.ui.hintLabel, scale=SMALL)
         self.on(self.ui.tumourButton, "clicked(bool)", lambda down: self.take_up(True if down else None))
         self.on(self.ui.notTumourButton, "clicked(bool)", lambda down: self.take_up(False if down else None))
         self.on(slicer.app.layoutManager(), "layoutChanged(int)", lambda layout: self._watch_views())
-        self.on(brush.ui.undoButton, "clicked()", lambda: self.take_up(self.tumour))
         self.observe(brush.choices, vtk.vtkCommand.ModifiedEvent, self._effect_changed)
 
     def take_up(self, tumour: bool | None) -> None:
@@ -82,6 +82,7 @@ class HintTool(Part):
 
     def click(self, hint: Hint) -> None:
         def redrawn(change_ml: float) -> None:
+            self._has_changed = bool(change_ml)
             if change_ml:
                 self.brush.forget_strokes()
                 text = _("Added {ml:.1f} mL.") if hint.tumour else _("Removed {ml:.1f} mL.")
@@ -91,20 +92,22 @@ class HintTool(Part):
                     _("That point is in the mask already.") if hint.tumour else _("That point is not in the mask.")
                 )
 
+        self._outcome = ""
         hints.redraw(self.session, hint, before_change=self.editor.saveStateForUndo, then=redrawn)
 
     def update(self) -> None:
         ui, is_ready = self.ui, self.session.state is not State.NO_RESULT
         if self.tumour is not None and not is_ready:
             self.take_up(None)
+        outcome = "" if self._has_changed and not self.brush.last_edit_stands else self._outcome
         if not is_ready:
             text = _("A click corrects the mask of a result. Segment or predict first.")
         elif self.tumour is None:
             text = _("One click redraws its neighbourhood in 3D.")
         elif self.tumour:
-            text = self._outcome or _("Click in the middle of what the mask has missed.")
+            text = outcome or _("Click in the middle of what the mask has missed.")
         else:
-            text = self._outcome or _("Click in the middle of what does not belong.")
+            text = outcome or _("Click in the middle of what does not belong.")
         ui.hintLabel.text = text
         for button in (ui.tumourButton, ui.notTumourButton):
             enable(button, None if is_ready else text, text)

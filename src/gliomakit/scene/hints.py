@@ -41,7 +41,10 @@ def redraw(
                 _draw(node, segment_id, part, add=hint.tumour)
         then(answer.change_ml)
 
-    return session.start(messages.Redraw(session.case_state(drawing), list(hint.point), hint.tumour), arrived)
+    job = session.start(messages.Redraw(session.case_state(drawing), list(hint.point), hint.tumour), arrived)
+    job.text = _("Redrawing around the click")
+    session.look_again()
+    return job
 
 
 def _draw(node: Any, segment_id: str, part: Voxels, *, add: bool) -> None:

@@ -40,6 +40,8 @@ _ADVICE = {
     r"`glioma doctor`": "Press Doctor, under Settings in the More tab.",
     r"[Uu]se glioma batch": "Open one patient's folder, or add the folders to the Worklist tab.",
 }
+# A reader who clicks in a view gives no coordinates.
+_POINT = r"The point \([^)]*\)( lies [^.]*\.)(?: Points are in RAS mm\.)?"
 _PHRASES = {
     rf" \({_OPTION}[^()]*\)": "",
     r"give --column \"?(\w+)=NAME\"?": r'head it "\1" in the table',
@@ -63,7 +65,10 @@ def for_a_panel(text: str) -> str:
     'The bolus changes R2 more than R2*. Check that "GE DSC" and "SE DSC" are not swapped.'
     >>> for_a_panel("The worker ran out of memory. Run again with fewer --jobs.")
     'The worker ran out of memory.'
+    >>> for_a_panel("The point (-18, 189, 102) lies outside the brain. Points are in RAS mm.")
+    'That click lies outside the brain.'
     """
+    text = re.sub(_POINT, r"That click\1", text)
     if not _cites(text):
         return text
     lines = (re.split(r"(?<=[.?]) (?=[A-Z`-])", line) for line in text.split("\n"))
