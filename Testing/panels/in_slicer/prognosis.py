@@ -49,6 +49,8 @@ def the_score_and_the_curves_are_shown():
     press(panel.plots.ui.scoreButton)
     settle(session)
     assert titles() == ["Predicted survival", "Survival by DPS", "Deep prognosis score"]
+    pause()
+    assert slicer.util.mainWindow().width == 1366
 
 
 @step

@@ -65,7 +65,8 @@ class ViewBar(Part):
         session, case = self.session, self.case
         if session.state is State.NO_RESULT or not views.view_in_3d():
             self.leave()
-        elif session.state is State.CURRENT and (record := case.record):
+        # A new patient's scans come first, since surfaces are slow to draw.
+        elif session.state is State.CURRENT and (record := case.record) and views.shows_a_scan():
             if (wanted := (record.run.id, record.basis.mask)) != self._in_3d:
                 self._in_3d = wanted
                 session.schedule("surfaces", surfaces.tumour_steps(case))

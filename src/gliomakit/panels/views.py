@@ -19,6 +19,8 @@ FOURTH = "Slice4"
 # With the plane that each shows when there is no sequence left for it.
 SLICE_VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal", FOURTH: "Axial"}
 MARGIN_MM = 8
+# In pixels. At the width that their sliders ask for, three slice views in a row push the window off a small screen.
+NARROWEST = 150
 # Its first label is green, which no compartment is.
 BRAIN_COLOURS = "vtkMRMLColorTableNodeFileGenericAnatomyColors.txt"
 SEQUENCES, PLANES = "sequences", "planes"
@@ -241,6 +243,10 @@ def lay_over(layers: Any, node: Any | None, opacity: float) -> None:
         layers.SetForegroundOpacity(opacity)
 
 
+def shows_a_scan() -> bool:
+    return any(logic.GetSliceCompositeNode().GetBackgroundVolumeID() for logic in _slice_logics())
+
+
 def first_is_foreign(case: Case) -> bool:
     return any(case.is_foreign(logic.GetSliceCompositeNode()) for logic in _slice_logics()[:1])
 
@@ -322,6 +328,9 @@ def chart_steps(case: Case, names: Sequence[str], chart: Callable[[str], Any]) -
         yield
         _plot_view(number).SetPlotChartNodeID(node.GetID())
         yield
+    manager = slicer.app.layoutManager()
+    for widget in filter(None, map(manager.sliceWidget, SLICE_VIEWS)):
+        widget.minimumWidth = NARROWEST
     yield from relayout_steps(case, THREE if names[1:] else ONE)
 
 
