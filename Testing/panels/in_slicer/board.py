@@ -121,6 +121,9 @@ def a_double_click_leads_back_to_what_was_entered():
 @step
 def every_tab_is_whole_on_a_large_screen():
     arrange_window(1920, 1010)
+    # Slicer's logo and help section come back, and push the list down.
+    until(lambda: slicer.util.findChild(slicer.util.mainWindow(), "LogoLabel").visible)
+    pause(1)
     double_click(ui.caseList, 0)
     until_shown(0)
     for name in list(panel.pages)[:-1]:
