@@ -279,7 +279,10 @@ def test_what_the_reader_types_is_kept_for_that_patient_alone(logic, cohort, out
 
 
 def test_a_case_whose_sequences_were_reordered_keeps_its_draft_but_is_not_accepted(logic, out):
+    draft = stepping.Worklist.of(logic.session).draft
+    assert not draft.reordered
     logic.session.case.reorder({"flair": "t2"})
+    assert draft.reordered
     paint(logic)
     follow(logic.session)
     with pytest.raises(GliomaError, match="as its row names them"):
@@ -342,3 +345,14 @@ def test_the_next_case_opens_after_an_overlay_was_shown(logic, out):
     colours = case.derived.get(COLOURS, overlay.key)
     logic.rejectCase()
     assert logic.openCase() == IDS[1] and not colours.GetScene()
+
+
+def test_a_mask_whose_edit_was_taken_back_does_not_count_as_corrected(logic, out):
+    worklist, oedema = stepping.Worklist.of(logic.session), logic.segmentId("oedema")
+    paint(logic)
+    worklist.draft.save()
+    assert worklist.reviews[0].source == "corrected"
+    logic.segmentationNode().GetSegmentation().ClearSegment(oedema)
+    stroke(logic.segmentationNode(), oedema, labels_of(0) == 2)
+    logic.acceptCase()
+    assert read_cohort(out / "accepted.csv")["mask_source"].tolist() == ["given"]

@@ -197,10 +197,17 @@ class Worklist(Part):
         can_sort = reviews.by_quality or not ui.caseList.isColumnHidden(QUALITY)
         enable(ui.qualityBox, None if can_sort else _("No mask in this list has an expected Dice yet."))
         ui.caseLabel.text = self._headline(reviews)
-        show_notice(ui, "problem", self.list.problem, "MessageBoxCritical")
+        self._show_problem()
         saved = _("Saved in {folder}.").format(folder=reviews.folder.name)
         ui.savedLabel.toolTip = f"<p>{html.escape(str(reviews.folder))}</p>"
         show_text(ui.savedLabel, "\n".join([f"{saved} {self._ahead()}", *self.list.notes]))
+
+    def _show_problem(self) -> None:
+        if not self.list.problem and self.list.draft and self.list.draft.reordered:
+            text = _("Export all reads the files in their old order. Save this patient from the Export tab.")
+            show_notice(self.ui, "problem", text, "MessageBoxWarning")
+        else:
+            show_notice(self.ui, "problem", self.list.problem, "MessageBoxCritical")
 
     def _enable_steps(self, reviews: Reviews, busy: str) -> None:
         ui, place, no_case = self.ui, self._place(), _("Open a patient first.")
@@ -227,7 +234,8 @@ class Worklist(Part):
         return text.format(id=name, number=self._place() + 1, count=len(reviews.order), state=state)
 
     def _ahead(self) -> str:
-        if not (job := self.list.ahead):
+        # After the last row, the case that is made ready is an earlier one, to which Next does not lead.
+        if not (job := self.list.ahead) or self._place() == len(self._order()) - 1:
             return ""
         if self.list.preparing:
             return _("Preparing the next case…")

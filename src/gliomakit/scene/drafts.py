@@ -44,10 +44,17 @@ class Draft:
         # The drawing's checksum when it was loaded or last saved, and who drew it.
         self._saved: str | None = None
         self._source = ""
+        # The same of the drawing as it was taken up, to which Undo may lead back.
+        self._first = ("", "")
 
     @property
     def showing(self) -> bool:
         return set(self.case.volumes.values()) == set(self.volumes.values())
+
+    @property
+    def reordered(self) -> bool:
+        """Whether the reader has given the scans to other sequences than their files say."""
+        return self.showing and self.case.volumes != self.volumes
 
     def begin(self) -> None:
         """Take up the saved draft, or else the case's segmentation."""
@@ -63,12 +70,15 @@ class Draft:
             self._source = self.reviews[self.index].source
         elif (entry := self.reviews.entries[self.index]).mask:
             self._source = entry.mask_source
+        self._first = self._saved, self._source
 
     def _follow(self, node: Any) -> None:
         self.release()
         segments.bind(node, self._fingerprints)
         self.node, self._tags = node, [node.AddObserver(event, self._edited) for event in SEGMENT_EVENTS]
-        self._saved, self._source = None, SOURCES[segments.read_drawing(node).source()]
+        drawing = segments.read_drawing(node)
+        self._saved, self._source = None, SOURCES[drawing.source()]
+        self._first = drawing.key(), self._source
 
     def release(self) -> None:
         while self._tags:
@@ -118,6 +128,8 @@ class Draft:
         if key == self._saved and not always:
             return
         source = self._source if self._saved in (None, key) else SOURCES["user"]
+        if key == self._first[0]:
+            source = self._first[1]
         # The record comes first, so that no draft is ever without the checksums of its scans.
         made_for = segments.made_for(self.node)
         self.reviews.record(self.index, "edited", source=source, checksums=self._checksums, made_for=made_for)
