@@ -1,6 +1,8 @@
+import json
 import stat
 import subprocess
 import sys
+import venv
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,14 +17,17 @@ from gliomakit.core.messages import Voxels
 from gliomakit.core.protocol import MARK
 from gliomakit.scene.client import Cancelled, Interpreter, Worker
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX file modes, process groups or a shell")
-
 TESTING = Path(__file__).parents[1]
 VOXELS = Voxels(bytes(range(8)), "|u1", [2, 2, 2], np.eye(4).tolist())
 
 
 def odd_worker(program=sys.executable):
     return Worker(lambda: Interpreter(str(program), paths=(TESTING,), entry="support.odd_worker"))
+
+
+def is_cleared(folder):
+    """Windows keeps the log while any process has it open."""
+    return not folder.exists() or (sys.platform == "win32" and {p.name for p in folder.iterdir()} <= {"printed.txt"})
 
 
 @pytest.fixture
@@ -62,16 +67,16 @@ def test_a_failed_job_says_why_and_the_worker_goes_on(worker, how, words):
     assert finish(worker, Echo({})).value == {} and worker.pid == pid
 
 
-@posix_only
 def test_image_files_are_private_and_short_lived(worker):
     assert bytes(finish(worker, Echo({"v": VOXELS})).value["v"].data) == VOXELS.data
     folder = worker.folder
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    if sys.platform != "win32":  # There, access lists take the place of modes.
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert [path.name for path in folder.iterdir()] == ["printed.txt"]
     worker.submit(Linger())
     worker.submit(Echo({"v": VOXELS}))
     worker.stop()
-    assert not folder.exists()
+    assert is_cleared(folder)
 
 
 def test_large_images_are_sent_one_at_each_poll_and_requests_keep_their_order(worker):
@@ -82,7 +87,6 @@ def test_large_images_are_sent_one_at_each_poll_and_requests_keep_their_order(wo
     assert first.value["a"].data == first.value["b"].data == large.data
 
 
-@posix_only
 def test_a_killed_worker_says_so_and_the_next_run_works(worker):
     job = worker.submit(Linger())
     until(lambda: job.text, worker.poll)
@@ -90,7 +94,7 @@ def test_a_killed_worker_says_so_and_the_next_run_works(worker):
     psutil.Process(worker.pid).kill()
     until(lambda: job.finished, worker.poll)
     assert "killed" in str(job.error) and "memory" in str(job.error)
-    assert not folder.exists()
+    assert is_cleared(folder)
     until(lambda: not alive(job.text))
     assert finish(worker, Echo({"n": 1})).value == {"n": 1}
 
@@ -102,11 +106,14 @@ def test_a_worker_that_died_while_idle_is_replaced_unnoticed(worker):
     assert finish(worker, Echo({"n": 1})).value == {"n": 1}
 
 
-@posix_only
 def test_cancel_reaches_through_a_launcher_to_the_worker_and_its_children(tmp_path):
-    launcher = tmp_path / "launcher"
-    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
-    launcher.chmod(0o700)
+    if sys.platform == "win32":  # There, a virtual environment's Python is a launcher.
+        venv.create(tmp_path)
+        launcher = tmp_path / "Scripts/python.exe"
+    else:
+        launcher = tmp_path / "launcher"
+        launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+        launcher.chmod(0o700)
     worker = odd_worker(launcher)
     job, queued = worker.submit(Linger()), worker.submit(Echo({}))
     until(lambda: job.text, worker.poll)
@@ -116,10 +123,9 @@ def test_cancel_reaches_through_a_launcher_to_the_worker_and_its_children(tmp_pa
     until(lambda: not (alive(pid) or alive(job.text)), seconds=30)
 
 
-@posix_only
 def test_a_busy_worker_does_not_outlive_a_killed_application():
     script = """
-import os, sys, time
+import json, os, sys, time
 sys.path.append(sys.argv[1])
 from support.odd_worker import Linger
 from gliomakit.scene.client import Interpreter, Worker
@@ -128,14 +134,12 @@ job = worker.submit(Linger())
 while not job.text:
     time.sleep(0.01)
     worker.poll()
-print(worker.pid, job.text, worker.folder, flush=True)
+print(json.dumps([worker.pid, job.text, str(worker.folder)]), flush=True)
 os.kill(os.getpid(), 9)
 """
-    pid, child, folder = (
-        subprocess.run([sys.executable, "-c", script, TESTING], capture_output=True).stdout.decode().split()
-    )
+    pid, child, folder = json.loads(subprocess.run([sys.executable, "-c", script, TESTING], capture_output=True).stdout)
     until(lambda: not (alive(pid) or alive(child)), seconds=30)
-    assert not Path(folder).exists()
+    assert is_cleared(Path(folder))
 
 
 def test_a_damaged_request_fails_the_jobs_instead_of_hanging_them(worker):

@@ -9,7 +9,7 @@ import math
 import os
 import re
 import signal
-import subprocess
+import struct
 import sys
 import uuid
 from collections.abc import Callable
@@ -40,6 +40,9 @@ GENERAL = 0
 
 # The keys that mark a JSON object as a value of another type.
 _VOXELS, _PATH, _ERROR, _RESULT, _RECORD = "$voxels", "$path", "$error", "$result", "$record"
+# Windows' 64-bit JOBOBJECT_EXTENDED_LIMIT_INFORMATION, with only the flag JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE.
+_JOB_LIMITS = struct.pack("<16xI124x", 0x2000)
+_EXTENDED_LIMIT_INFORMATION, _THIS_PROCESS = 9, -1
 
 
 class ProtocolError(GliomaError):
@@ -131,12 +134,28 @@ def _load_voxels(value: dict[str, Any], folder: Path) -> Voxels:
     return Voxels(data, dtype[0], shape, affine)
 
 
-def end_worker(pid: int) -> None:
-    """Kill a worker and all that it started. On POSIX, a worker leads its own process group."""
+def lead_own_group() -> None:
+    """Make this process one that `end_worker` ends together with all that it starts."""
     if sys.platform == "win32":
-        command = ["taskkill", "/F", "/T", "/PID", str(pid)]
-        subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
-        with suppress(OSError):  # In case taskkill refused, as Wine's does.
+        import ctypes
+        from ctypes.wintypes import HANDLE
+
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.CreateJobObjectW.restype = HANDLE
+        # The job's only handle closes when this process ends, however it does, and that kills the job's other members.
+        job = HANDLE(kernel.CreateJobObjectW(None, None))
+        limits = ctypes.create_string_buffer(_JOB_LIMITS)
+        kernel.SetInformationJobObject(job, _EXTENDED_LIMIT_INFORMATION, limits, len(_JOB_LIMITS))
+        kernel.AssignProcessToJobObject(job, HANDLE(_THIS_PROCESS))
+    else:
+        with suppress(PermissionError):  # A session's leader leads a group already.
+            os.setpgid(0, 0)
+
+
+def end_worker(pid: int) -> None:
+    """Kill a worker and all that it started."""
+    if sys.platform == "win32":
+        with suppress(OSError):
             os.kill(pid, signal.SIGTERM)
     else:
         # macOS refuses a group whose members have all exited.

@@ -18,7 +18,16 @@ from typing import Any, BinaryIO
 from gliomakit.core.errors import GliomaError, require_choice
 from gliomakit.core.files import explain
 from gliomakit.core.process import own_process
-from gliomakit.core.protocol import GENERAL, Message, MoreNeeded, ProtocolError, decode, encode, end_worker
+from gliomakit.core.protocol import (
+    GENERAL,
+    Message,
+    MoreNeeded,
+    ProtocolError,
+    decode,
+    encode,
+    end_worker,
+    lead_own_group,
+)
 from gliomakit.worker.jobs import JOBS
 
 # Takes `progress` and a request's fields by name, and returns the answer.
@@ -41,9 +50,7 @@ def main(find: Callable[[str], Job] = find_job) -> None:
     own_process()
     # Slicer draws on the same cores after each stroke, and threads that spin for a displaced one delay the answer.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    if sys.platform != "win32":
-        with suppress(PermissionError):  # A session's leader leads a group already.
-            os.setpgid(0, 0)
+    lead_own_group()
     requests, replies = _take_pipes()
     lock = threading.Lock()
 
