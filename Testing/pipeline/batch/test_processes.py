@@ -12,8 +12,6 @@ from support.processes import alive, until
 from gliomakit.core.errors import GliomaError
 from gliomakit.pipeline.batch import run_batch
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
-
 
 def test_a_run_killed_at_any_moment_resumes(undisturbed, tmp_path, in_process):
     table, expected = undisturbed
@@ -31,12 +29,16 @@ def test_a_run_killed_at_any_moment_resumes(undisturbed, tmp_path, in_process):
             run.kill()
             until(lambda workers=workers: not any(alive(worker.pid) for worker in workers))
         assert len(pd.read_csv(tmp_path / "results.csv")) == 6
+    for subfolder in ("overlays", "prepared"):  # A kill only seldom leaves one there.
+        (tmp_path / "c" / subfolder).mkdir(exist_ok=True)
+        (tmp_path / "c" / subfolder / ".partial-0123abcd-any.nii.gz").touch()
     resumed = run_batch(table, tmp_path)
     assert resumed.reused[:2] == ["a", "b"]
     assert resumed.results.read_bytes() == expected
     assert not list(tmp_path.rglob(".partial-*"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not tell a killed worker from a crashed one")
 def test_a_killed_worker_and_a_second_run(undisturbed, tmp_path, in_process):
     table, expected = undisturbed
     with held(tmp_path, "b"), batch(table, tmp_path, "--jobs", 1) as run:
@@ -65,6 +67,7 @@ def test_a_worker_that_cannot_start_stops_the_run(undisturbed, tmp_path, monkeyp
         run_batch(undisturbed[0], tmp_path / "out", jobs=1)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot limit the size of a process's files")
 def test_a_full_disk(undisturbed, tmp_path, in_process):
     import resource
 

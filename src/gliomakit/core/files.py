@@ -44,6 +44,9 @@ def relative_path(path: Path, folder: Path) -> str:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write, with the same ending as `path`, which it replaces on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    if path.name.startswith(PARTIAL_PREFIX):  # The caller's own partial file, which it will put in place.
+        yield path
+        return
     partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
     if len(str(partial.absolute())) > LONGEST_PATH:
         partial = long_path(partial)

@@ -40,7 +40,7 @@ def explain_full_disk(out: Path) -> Iterator[None]:
         raise GliomaError(f"{full_disk_message(out)} Finished cases are kept.") from None
 
 
-def sweep(folder: Path, name: str) -> None:
-    """Remove unfinished copies of the file `name`. The caller holds the lock under which they are written."""
-    for partial in folder.glob(f"{PARTIAL_PREFIX}????????-{glob.escape(name)}"):
+def sweep(folder: Path, name: str | None = None) -> None:
+    """Remove unfinished copies of the file `name`, or of any. The caller holds the lock that their writers take."""
+    for partial in folder.glob(f"{PARTIAL_PREFIX}????????-{glob.escape(name) if name else '*'}"):
         partial.unlink(missing_ok=True)

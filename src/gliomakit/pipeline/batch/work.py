@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from gliomakit.cohort.batch_folder import features_file
 from gliomakit.cohort.folders import BATCH_STATE
 from gliomakit.core.errors import MISMATCH, GliomaError, for_a_cohort
 from gliomakit.core.files import RESULT, write_json
@@ -26,8 +27,8 @@ from gliomakit.pipeline.batch.disk import full_disk_message, is_full_disk, sweep
 from gliomakit.pipeline.batch.quality import qc_flags
 from gliomakit.pipeline.batch.table import result_values
 from gliomakit.pipeline.case import TREATED, Case, Facts, MaskSource, analyze
-from gliomakit.pipeline.outputs import clear_outputs, holds_other_scans, write_outputs, write_summary
-from gliomakit.pipeline.prepared_files import write_prepared
+from gliomakit.pipeline.outputs import OVERLAYS, clear_outputs, holds_other_scans, write_outputs, write_summary
+from gliomakit.pipeline.prepared_files import PREPARED, write_prepared
 from gliomakit.preprocess.prepare import PrepareOptions
 from gliomakit.preprocess.scans import Scans, options_for
 from gliomakit.report.slices import data_uri, slice_picture
@@ -71,7 +72,10 @@ def _bring_up_to_date(case: BatchCase, device: str, slot: int | None) -> Outcome
         raise GliomaError("This row names no scans.")
     for name in (*records.OUTPUTS, LEDGER):
         sweep(case.folder, name)
-    sweep(case.state_file("").parent, case.state_file(".json").name)
+    for name in (OVERLAYS, PREPARED):
+        sweep(case.folder / name)
+    for file in (case.state_file(".json"), features_file(case.folder)):
+        sweep(file.parent, file.name)
     # Taken first, so that an input which changes during the analysis counts as changed next time.
     inputs = records.input_fingerprints(case)
     outcome = records.unchanged(case, inputs | (outputs := records.output_fingerprints(case)))
