@@ -10,6 +10,7 @@ from support.volumetric import made_up_cohort
 
 from gliomakit.cohort.write import write_table
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.files import WINDOWS
 from gliomakit.evaluation.metrics import summarise
 from gliomakit.models.folder import Card, load_model, save_model
 from gliomakit.pipeline.evaluate import metrics_of
@@ -85,9 +86,10 @@ def test_nothing_to_evaluate_is_refused(evaluate, tmp_path):
 
 
 def stored(path, predictions, **tables):
-    return save_model(
-        path, Card(path.name, "volumetric", validation={"method": "folds"}), {}, {"predictions": predictions, **tables}
-    )
+    card = Card(path.name, "volumetric", validation={"method": "folds"})
+    if WINDOWS:  # There, only the card's name can hold these characters.
+        path = path.with_name(path.name.replace("<", "").replace(">", ""))
+    return save_model(path, card, {}, {"predictions": predictions, **tables})
 
 
 def test_every_figure_is_a_file_and_those_of_an_earlier_run_go(evaluate, tmp_path):

@@ -38,10 +38,10 @@ def make_cohort(folder, ids=("007", "b", "c")):
 
 
 @contextmanager
-def running(*arguments, **options):
+def running(*arguments, stdout=subprocess.PIPE, **options):
     """A Python program, which is killed with its children afterwards."""
     command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options) as process:
+    with subprocess.Popen(command, stdout=stdout, stderr=subprocess.STDOUT, text=True, **options) as process:
         try:
             yield process
         finally:

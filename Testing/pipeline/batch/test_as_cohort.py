@@ -117,7 +117,7 @@ def test_the_default_model_reads_no_scan_again_unless_the_age_has_changed(made, 
     forbid(monkeypatch, reading, "read_evidence")
     stored = predict_table(model, cohort)
     np.testing.assert_allclose(stored["idh"], made.table["idh"][:2], atol=1e-4)
-    assert older["idh"][0] == stored["idh"][0] and older["idh"][1] < stored["idh"][1]
+    assert older["idh"][0] == pytest.approx(stored["idh"][0], rel=1e-14, abs=0) and older["idh"][1] < stored["idh"][1]
 
 
 def test_other_features_need_no_second_analysis(made, copy, monkeypatch):

@@ -1,11 +1,13 @@
 """A real Dask scheduler and two workers, on loopback."""
 
 import json
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import psutil
 import pytest
-from support.batches import finished, held, running
+from support.batches import children, finished, held, running
 from support.processes import until
 
 from gliomakit.core.errors import GliomaError
@@ -23,7 +25,9 @@ def test_a_cluster_that_loses_a_worker_then_all(undisturbed, tmp_path, monkeypat
     with ExitStack() as stack:
 
         def start(program, *arguments):
-            return stack.enter_context(running("-m", "dask", program, *arguments, *LOOPBACK, cwd=tmp_path))
+            # Its log would fill a pipe, which on Windows is small, and stall it.
+            command = ("-m", "dask", program, *arguments, *LOOPBACK)
+            return stack.enter_context(running(*command, cwd=tmp_path, stdout=subprocess.DEVNULL))
 
         scheduler = start("scheduler", "--port", 0, "--scheduler-file", file)
         until(lambda: file.exists() and file.read_text().endswith("}"))
@@ -32,8 +36,12 @@ def test_a_cluster_that_loses_a_worker_then_all(undisturbed, tmp_path, monkeypat
         workers = {name: start("worker", address, "--name", name, *options) for name in ("one", "two")}
         client = stack.enter_context(distributed.Client(address, set_as_default=False))
         client.wait_for_workers(2, timeout=300)
-        for process in (scheduler, *workers.values()):
-            assert {c.laddr.ip for c in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+        # Wine 8 shows psutil no connection, not even this process's to the scheduler.
+        if sys.platform != "win32" or psutil.Process().net_connections():
+            for process in (scheduler, *workers.values()):
+                # On Windows, a virtual environment's Python is a launcher's child.
+                family = [psutil.Process(process.pid), *children(process)]
+                assert {c.laddr.ip for one in family for c in one.net_connections()} == {"127.0.0.1"}
 
         lock = held(out, "a")
         lock.acquire()
