@@ -327,7 +327,8 @@ def a_further_model_is_chosen_and_a_wrong_folder_refused():
     name = logic.result().provenance["models"]["default"]["name"]
     panel.open_tab("genotype")
     screenshot("own-model")
-    assert name in panel.genotype.rows[0].chance.text and "120 patients" in panel.genotype.rows[0].chance.text
+    chances = {row.title.text: row.chance.text for row in panel.genotype.rows}
+    assert name in chances["Grade"] and "120 patients" in chances["Grade"] and name not in chances["IDH"]
     panel.open_tab("more")
     click(slicer.util.findChildren(panel.models.ui.chosen, text="Remove")[-1])
     settle(session)
