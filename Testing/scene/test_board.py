@@ -121,6 +121,9 @@ def test_the_worst_automatic_masks_can_come_first(logic, batch):
     assert next(csv.DictReader((out / "accepted.csv").open(encoding="utf-8")))["mask_source"] == "automatic"
     logic.sortWorklist(byQuality=False)
     assert list(logic.worklistStatus()) == ["007", "Müller", "c"]
+    # Accepting the mask unedited does not take away its warning.
+    logic.openCase("c")
+    assert (logic.result().quality, logic.result().flags[0].code) == (0.6, "low_quality")
 
 
 def test_the_export_has_each_patients_own_corrections_facts_and_note(logic, batch):

@@ -402,6 +402,8 @@ class SavedDraft(Payload):
     written_ns: int
     source: str
     made_for: list[str]
+    # The expected Dice, if it is still the automatic mask.
+    quality: float | None = None
 
 
 class LoadCase(Request[LoadedCase]):

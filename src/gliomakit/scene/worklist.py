@@ -25,7 +25,7 @@ from gliomakit.core.messages import (
 from gliomakit.scene import segments, tasks
 from gliomakit.scene import volumes as scans
 from gliomakit.scene.client import Job, Worker
-from gliomakit.scene.drafts import Draft
+from gliomakit.scene.drafts import SOURCES, Draft
 from gliomakit.scene.i18n import tr as _
 from gliomakit.scene.scheduler import Steps
 from gliomakit.scene.session import Session
@@ -204,7 +204,10 @@ class Worklist:
         entry, review, path = reviews.entries[index], reviews[index], reviews.path(index, DRAFT)
         trusted = entry.trusted or TRUSTED in review.cells
         options = replace(case.options, trust_order=trusted or trust_order, trust_match=trusted or trust_match)
-        draft = SavedDraft(path, path.stat().st_mtime_ns, review.source, review.made_for) if path.exists() else None
+        draft = None
+        if path.exists():
+            quality = (review.quality or entry.quality) if review.source == SOURCES["model"] else None
+            draft = SavedDraft(path, path.stat().st_mtime_ns, review.source, review.made_for, quality)
         return LoadCase(entry, case.facts.models, options, draft, review.facts, review.checksums)
 
     def _show(self, index: int, request: LoadCase, loaded: LoadedCase) -> Steps:

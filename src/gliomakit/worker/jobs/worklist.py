@@ -21,6 +21,7 @@ from gliomakit.imaging.resample import coincide, resample_mask
 from gliomakit.imaging.study import Study, TumourMask
 from gliomakit.imaging.write import write_image
 from gliomakit.pipeline.assessment import check_request
+from gliomakit.segmentation.quality import quality_flags
 from gliomakit.worker.jobs import answers
 from gliomakit.worker.jobs.case import analyze, drawn_case
 from gliomakit.worker.values import pack_image, pack_mask, pack_study, unpack_drawing, unpack_grid
@@ -55,12 +56,13 @@ def stored_mask(request: LoadCase) -> StoredMask | None:
 
 
 def with_mask_origin(result: Result, request: LoadCase) -> Result:
-    """The result of a `stored_mask` says who drew that, and what a batch had said of its quality."""
-    if request.draft:
-        return replace(result, provenance=result.provenance | {"mask": request.draft.source or "given"})
-    entry = request.entry
-    provenance = result.provenance | {"mask": entry.mask_source}
-    return replace(result, provenance=provenance, quality=entry.quality, flags=[*entry.flags, *result.flags])
+    """The result of a `stored_mask` says who drew that, and what the segmenter had said of its quality."""
+    if draft := request.draft:
+        source, quality, flags = draft.source or "given", draft.quality, list(quality_flags(draft.quality))
+    else:
+        source, quality, flags = request.entry.mask_source, request.entry.quality, request.entry.flags
+    provenance = result.provenance | {"mask": source}
+    return replace(result, provenance=provenance, quality=quality, flags=[*flags, *result.flags])
 
 
 @answers(messages.LoadAhead)
