@@ -25,11 +25,6 @@ def odd_worker(program=sys.executable):
     return Worker(lambda: Interpreter(str(program), paths=(TESTING,), entry="support.odd_worker"))
 
 
-def is_cleared(folder):
-    """Windows keeps the log while any process has it open."""
-    return not folder.exists() or (sys.platform == "win32" and {p.name for p in folder.iterdir()} <= {"printed.txt"})
-
-
 @pytest.fixture
 def worker():
     one = odd_worker()
@@ -72,17 +67,17 @@ def test_image_files_are_private_and_short_lived(worker):
     folder = worker.folder
     if sys.platform != "win32":  # There, access lists take the place of modes.
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    assert [path.name for path in folder.iterdir()] == ["printed.txt"]
+    assert not any(folder.iterdir())
     worker.submit(Linger())
     worker.submit(Echo({"v": VOXELS}))
     worker.stop()
-    assert is_cleared(folder)
+    assert not folder.exists()
 
 
 def test_large_images_are_sent_one_at_each_poll_and_requests_keep_their_order(worker):
     large = replace(VOXELS, data=bytes(range(160)) * 160**2, shape=[160] * 3)
     first, second = worker.submit(Echo({"a": large, "b": large})), worker.submit(Echo({}))
-    assert len(list(worker.folder.iterdir())) == 2  # The log, and the one that the second request's poll wrote.
+    assert len(list(worker.folder.iterdir())) == 1  # The one that the second request's poll wrote.
     until(lambda: second.finished, worker.poll)
     assert first.value["a"].data == first.value["b"].data == large.data
 
@@ -94,7 +89,7 @@ def test_a_killed_worker_says_so_and_the_next_run_works(worker):
     psutil.Process(worker.pid).kill()
     until(lambda: job.finished, worker.poll)
     assert "killed" in str(job.error) and "memory" in str(job.error)
-    assert is_cleared(folder)
+    assert not folder.exists()
     until(lambda: not alive(job.text))
     assert finish(worker, Echo({"n": 1})).value == {"n": 1}
 
@@ -139,7 +134,7 @@ os.kill(os.getpid(), 9)
 """
     pid, child, folder = json.loads(subprocess.run([sys.executable, "-c", script, TESTING], capture_output=True).stdout)
     until(lambda: not (alive(pid) or alive(child)), seconds=30)
-    assert is_cleared(Path(folder))
+    assert not Path(folder).exists()
 
 
 def test_a_damaged_request_fails_the_jobs_instead_of_hanging_them(worker):

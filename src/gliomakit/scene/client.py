@@ -4,6 +4,7 @@ Python threads starve while Qt is idle, so there are none here: the owner calls 
 """
 
 import functools
+import io
 import logging
 import os
 import shutil
@@ -14,7 +15,7 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import gliomakit
 from gliomakit.core.errors import GliomaError
@@ -36,8 +37,7 @@ __import__(sys.argv[2], fromlist=["main"]).main()
 LAUNCHER_GRACE_S = 0.5
 # Images of this size are written one at each poll, since a study's together would stall the window.
 LARGE_BYTES = 4_000_000
-# What the worker prints goes to a file, since a pipe that nobody reads would stall it.
-LOG, LOG_TAIL = "printed.txt", 1000
+LOG_TAIL = 1000
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +86,7 @@ class Worker:
         self.pid: int | None = None
         self.folder: Path | None = None
         self._process: subprocess.Popen[bytes] | None = None
+        self._log: IO[bytes] = io.BytesIO()
         self._jobs: dict[int, Job] = {}
         self._answered: list[Job] = []
         self._unsent: list[Callable[[], object]] = []
@@ -165,7 +166,7 @@ class Worker:
             if message:
                 self._receive(message)
         if status is not None and process is self._process:
-            self.stop(GliomaError(self._obituary(status, folder)))
+            self.stop(GliomaError(self._obituary(status)))
 
     def stop(self, error: GliomaError | None = None) -> None:
         """End the process at once, and with it every unanswered job."""
@@ -183,6 +184,7 @@ class Worker:
         process.kill()
         process.wait()
         process.stdout.close()
+        self._log.close()
         shutil.rmtree(folder, ignore_errors=True)
         for job in (*self._answered, *jobs.values()):
             self.scheduler.drop(job)
@@ -191,17 +193,19 @@ class Worker:
     def _start(self, python: Interpreter) -> None:
         folder = Path(tempfile.mkdtemp(prefix="gliomakit-"))  # Only its owner can enter it.
         paths = [str(path) for path in (PACKAGE_ROOT, *python.paths)]
+        # A pipe that nobody reads would stall the worker. This file vanishes with the last process that has it open.
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            with (folder / LOG).open("wb") as log:
-                process = subprocess.Popen(
-                    [python.program, "-c", BOOTSTRAP, str(folder), python.entry, *paths],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log,
-                    env=python.environment,
-                    creationflags=NO_WINDOW,
-                )
+            process = subprocess.Popen(
+                [python.program, "-c", BOOTSTRAP, str(folder), python.entry, *paths],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=python.environment,
+                creationflags=NO_WINDOW,
+            )
         except OSError as error:
+            self._log.close()
             shutil.rmtree(folder)
             text = _("The worker's Python, {program}, could not be started: {reason}.")
             raise GliomaError(text.format(program=python.program, reason=error.strerror)) from error
@@ -257,10 +261,9 @@ class Worker:
         job.finished, job.error = True, error
         self.on_change(job)
 
-    def _obituary(self, status: int, folder: Path) -> str:
-        printed = ""
-        with suppress(OSError):
-            printed = (folder / LOG).read_text(errors="replace")[-LOG_TAIL:].strip()
+    def _obituary(self, status: int) -> str:
+        self._log.seek(0)
+        printed = self._log.read().decode(errors="replace")[-LOG_TAIL:].strip()
         if self.pid is None:
             return _("The worker process did not start (exit status {status}). {printed}").format(
                 status=status, printed=printed
