@@ -1,8 +1,9 @@
 """Train the network behind the click tool, with simulated clicks on real and simulated mistakes.
 
-python tools/build_hints.py COHORT --lower-grade FOLDER --segmenter MODEL
+python tools/build_hints.py COHORT --lower-grade FOLDER --parent MODEL
 
-MODEL is what build_segmenter.py gives. It has not seen the lower-grade set, so its mistakes there are real ones.
+The real mistakes are those of the bundled segmenter, and those of MODEL, which is what build_segmenter.py gives.
+MODEL has not seen the lower-grade set, so it makes large mistakes there.
 A CPU is enough. The same command goes on after an interruption. Testing/Benchmarks/hints.py measures the result.
 """
 
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 import torch
 from hint_samples import Example, Patient, draw_example, draw_scene
-from labelled_scans import TERMS, UNCONFIRMED, Labelled, add_arguments, gliomas, patient_table
+from labelled_scans import LOWER_GRADE, TERMS, UNCONFIRMED, Labelled, add_arguments, gliomas, patient_table
 from torch.nn import functional as F
 
 from gliomakit.cli.console import progress_bar
@@ -31,20 +32,22 @@ from gliomakit.training.devices import fast_dtype
 from gliomakit.training.loop import Schedule, fit
 from gliomakit.training.workspace import stored_weights
 
-STEPS = 2_000
+STEPS = 6_000
+# The bundled segmenter has learnt from these patients. A stricter limit gives it mistakes as on new ones.
+OUTLINE_PROBABILITIES = (0.5, 0.8)
 SCENES_IN_A_BATCH, EXAMPLES_OF_A_SCENE = 2, 2
 CPU = torch.device("cpu")
 # The first steps see smaller patches, and the last ones get the network used to seeing far.
 SMALL_STEPS_SHARE, SMALL_VOXELS = 0.8, 32
 
 
-def patient_of(study: Labelled, segmenter: Segmenter, cache: Path) -> Patient:
-    case = study.case(cache)
-    trained = segmenter.model.training_table("patients")
-    if trained is not None and study.patient in set(trained["id"]):
-        # A segmenter makes few mistakes on its own training patients, so they get simulated ones only.
-        return Patient.of(case, case.labels.numpy() > 0)
-    return Patient.of(case, label(study.probabilities(segmenter, cache), segmenter.thresholds) > 0)
+def patients_of(study: Labelled, parent: Segmenter, segmenter: Segmenter, cache: Path) -> list[Patient]:
+    """The study with each of several automatic outlines. Most real mistakes are small, and so must most changes be."""
+    case, whole = study.case(cache), study.probabilities(segmenter, cache)[0]
+    outlines = [whole > limit for limit in OUTLINE_PROBABILITIES]
+    if study.collection == LOWER_GRADE:
+        outlines.append(label(study.probabilities(parent, cache), parent.thresholds) > 0)
+    return [Patient.of(case, outline) for outline in outlines]
 
 
 def fit_network(patients: Sequence[Patient], steps: int, checkpoint: Path, progress: Progress) -> Network:
@@ -97,13 +100,14 @@ def save(network: Network, patients: pd.DataFrame, steps: int, out: Path) -> Mod
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_arguments(parser)
-    parser.add_argument("--segmenter", required=True, help="the model whose mistakes are clicked on")
+    parser.add_argument("--parent", required=True, help="the model that build_segmenter.py gave")
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--out", type=Path, default=MODEL)
     arguments = parser.parse_args()
-    segmenter, cache = Segmenter(load_model(arguments.segmenter)), arguments.cache
+    parent, segmenter = Segmenter(load_model(arguments.parent)), Segmenter(load_model("segmenter"))
+    cache = arguments.cache
     studies = [study for study in gliomas(arguments.cohort, arguments.lower_grade) if not study.is_test]
-    patients = [patient_of(study, segmenter, cache) for study in studies]
+    patients = [patient for study in studies for patient in patients_of(study, parent, segmenter, cache)]
     with progress_bar() as progress:
         network = fit_network(patients, arguments.steps, cache / f"hints-{arguments.steps}.safetensors", progress)
     save(network, patient_table(studies), arguments.steps, arguments.out)

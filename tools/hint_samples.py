@@ -17,7 +17,7 @@ from gliomakit.training.augmentation import blur, random_patch, smooth_noise, va
 T1, T1C, T2, FLAIR = (SEQUENCES.index(name) for name in ("t1", "t1c", "t2", "flair"))
 # The sequences that a study may lack, and how often training leaves them out.
 _MISSING = {(): 0.7, (T2,): 0.07, (T1,): 0.05, (FLAIR,): 0.05, (T1C,): 0.05, (T1, T2): 0.05, (T1, T1C, T2): 0.03}
-_REAL_MISTAKES_SHARE = 0.4
+_REAL_MISTAKES_SHARE = 0.6
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.special import expit
 from torch.nn import functional as F
 
 from gliomakit.core.errors import GliomaError
@@ -36,6 +37,8 @@ _CENTRE = (_SIDE // 2,) * 3
 REACH_MM = 46
 # The reader is right about the click itself, whatever the network makes of it.
 _CERTAIN_MM = 2.5
+# A click says less about distant tissue: the log odds that a change needs rise by this much with each mm.
+_DOUBT_PER_MM = 0.1
 # What a removal leaves behind is removed too, if it is smaller than this.
 _CRUMB_MM3 = 150
 # The segmenter sees this far beyond what a click adds.
@@ -92,7 +95,11 @@ def apply_hint(mask: TumourMask, prepared: PreparedStudy, hint: Hint, keep: np.n
 
     images = cube.scans(prepared)
     probabilities = _outline_again(images, outline, hint)
-    disputed = (probabilities[0] > 0.5) & brain & ~outline if hint.tumour else (probabilities[0] < 0.5) & outline
+    needed = expit(_DOUBT_PER_MM * _distance_mm())
+    if hint.tumour:
+        disputed = (probabilities[0] > needed) & brain & ~outline
+    else:
+        disputed = (1 - probabilities[0] > needed) & outline
     piece = _piece_at_click(disputed)
 
     block = block_around(corners(cube.grid.size, cube.grid.affine), grid)
