@@ -13,23 +13,36 @@ from gliomakit.radiomics.region import STRETCH, directions
 
 
 @kernel
-def count_steps(cells: np.ndarray, margin: int, index: np.ndarray, offset: int, counts: np.ndarray) -> None:
+def count_steps(
+    cells: np.ndarray, margin: int, index: np.ndarray, stretches: np.ndarray, offset: int, counts: np.ndarray
+) -> None:
     """Count each voxel once along a direction, in the column of its level.
 
     The first voxel of a run goes in the row of the level before it. The rows after the levels' take the second voxels
     of runs, the third and so on. Both the pairs and the runs follow from that.
     """
-    places = np.empty(len(cells), np.uint16)
-    flat, width, top = counts.ravel(), np.uint32(counts.shape[1]), np.uint32(counts.shape[1] - 1)
-    here, behind = cells[margin:], cells[margin - offset :]
-    place, place_behind = places[margin:], places[margin - offset :]
-    for cell in index:
-        level, before = here[cell], behind[cell]
-        # All bits set if the run goes on. A branch would be mispredicted half of the time.
-        same = -np.int32(level == before)
-        place[cell] = in_run = np.uint32((place_behind[cell] + 1) & same)
-        row = before + ((top + in_run - before) & same)
-        flat[np.uint32(row * width + level)] += 1
+    places, slots = np.empty(len(cells), np.uint16), np.empty(STRETCH, np.uint32)
+    flat, width, top = counts.ravel(), np.uint32(counts.shape[1]), np.uint16(counts.shape[1] - 1)
+    for k in range(len(stretches) - 1):
+        voxels = index[stretches[k] : stretches[k + 1]]
+        first = voxels[0]
+        start, length = margin + first, voxels[-1] - first + 1
+        here, behind = cells[start:], cells[start - offset :]
+        place, place_behind = places[start:], places[start - offset :]
+        # Separate loops, because only the middle one waits for its own results where the offset is short.
+        for c in range(length):
+            slots[c] = -np.int32(here[c] == behind[c])
+        if offset == 1:
+            last = place_behind[0]
+            for c in range(length):
+                place[c] = last = np.uint16((last + 1) & slots[c])
+        else:
+            for c in range(length):
+                place[c] = (place_behind[c] + 1) & slots[c]
+        for c in range(length):
+            slots[c] = np.uint16(top + place[c] if place[c] else behind[c]) * width + here[c]
+        for n in range(len(voxels)):
+            flat[slots[np.uint32(voxels[n] - first)]] += 1
 
 
 @kernel
@@ -57,6 +70,7 @@ def count_directions(
     cells: np.ndarray,
     margin: int,
     index: np.ndarray,
+    stretches: np.ndarray,
     offsets: np.ndarray,
     symmetrical: bool,
     pairs: np.ndarray,
@@ -67,7 +81,7 @@ def count_directions(
     _, longest, levels = runs.shape
     for n in range(len(offsets)):
         counts = np.zeros((levels + longest - 1, levels), np.int32)
-        count_steps(cells, margin, index, offsets[n], counts)
+        count_steps(cells, margin, index, stretches, offsets[n], counts)
         paired[n] = pairs_and_runs(counts, symmetrical, pairs[n], runs[n])
 
 

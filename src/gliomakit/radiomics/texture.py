@@ -78,7 +78,7 @@ class Texture:
         steps, levels, longest = np.array(list(classes)), len(self.counts), max(self.region.mask.shape)
         pairs, runs = np.zeros((len(steps), levels - 1, levels - 1)), np.zeros((len(steps), longest, levels))
         paired, symmetrical = np.zeros(len(steps), bool), bool(self.settings["symmetricalGLCM"])
-        counting.count_directions(*self.cells[:3], steps @ self.layout.strides, symmetrical, pairs, runs, paired)
+        counting.count_directions(*self.cells, steps @ self.layout.strides, symmetrical, pairs, runs, paired)
         found = {}
         for name, matrices in (("glcm", pairs), ("glrlm", runs)):
             counted = [
