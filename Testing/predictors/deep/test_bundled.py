@@ -28,10 +28,8 @@ from gliomakit.stats.roc import auc
 def test_it_is_within_two_hundredths_of_the_predictor_that_it_was_distilled_from():
     validation = load_model("multitask").card.validation
     markers = validation["markers"]
-    for outcome in (markers["idh"], markers["grade4"], validation["survival"]):
+    for outcome in (markers["idh"], markers["codel_1p19q"], markers["grade4"], validation["survival"]):
         assert outcome["pooled"]["baseline"]["lead"]["value"] > -0.02
-    # 1p/19q misses that aim, as the card says. With so few codeleted tumours, it is only not shown to be worse.
-    assert markers["codel_1p19q"]["pooled"]["baseline"]["lead"]["high"] > 0
 
 
 @pytest.fixture(scope="module")
