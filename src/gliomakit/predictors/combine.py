@@ -150,9 +150,9 @@ def combine(
     # A default model's own hazard was validated with its own joint, which may hold markers that are not shown.
     if prognosis := default.explanation.prognosis:
         prognosis = replace(prognosis, joint=genotype_from(prognosis.joint).graded)
-    is_guess = not {"idh", "grade4"} & {*results, *by_others} and SURVIVAL not in default.variant.validated
-    if lacks_enhancement and is_guess:
-        # The bundled nomogram would be a way round the gate, with a curve from little but the age.
+    if lacks_enhancement and not {"idh", "grade4"} & {*results, *by_others}:
+        # The bundled models would draw a curve from little but the age.
+        prognosis = prognosis if default.own_patients is not None else None
         nomograms = [nomogram for nomogram in nomograms if nomogram.own_patients is not None]
     found = outlook(default, prognosis, others, nomograms, patient)
     survival = found.survival
@@ -162,7 +162,7 @@ def combine(
         survival = replace(survival, group=None)
         flags.append(_NOT_LOW)
     if survival is None and not default.abstained:
-        reason = default.variant.reasons.get(SURVIVAL)
+        reason = default.variant.reasons.get(SURVIVAL, "neither the enhancement, the grade nor IDH is known")
         flags.append(Flag("no_survival", f"Survival is not predicted, because {reason}."))
     # The warning of a mimic already says that survival hangs on IDH.
     flags += [flag for flag in found.flags if not (may_mimic and flag == AVERAGED)]
