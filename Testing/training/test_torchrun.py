@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from support.networks import TINY, as_options, planted_cohort
 
 from gliomakit.models.folder import load_model
@@ -40,6 +41,7 @@ main(sys.argv[1:])
 """
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="torchrun needs libuv, which PyTorch for Windows lacks")
 def test_two_processes_share_their_gradients_and_write_one_model(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     settings = as_options(TINY | {"stop_share": 0.25, "tasks": "idh,survival"})

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 
 from gliomakit.cohort.patients import first_studies
 from gliomakit.cohort.targets import define_target, find_covariates, with_target
 from gliomakit.core.errors import GliomaError
+from gliomakit.core.machine import cores
 from gliomakit.core.progress import Progress, portion, silent
 from gliomakit.core.targets import BINARY
 from gliomakit.core.training import LEARNER_OPTIONS, NETWORK_OPTIONS, TrainOptions
@@ -308,9 +310,13 @@ def _cross_validate(
         own = portion(task.progress, fold / len(folds), (fold + 1) / len(folds)) if predictor.jobs == 1 else silent
         return replace(task, fold=fold, progress=own)
 
-    runs = Parallel(min(predictor.jobs, len(folds)), return_as="generator")(
-        delayed(_fit_and_score)(predictor, patients, rows, task_of(fold)) for fold, rows in enumerate(folds)
-    )
+    fit, tasks = partial(_fit_and_score, predictor, patients), map(task_of, range(len(folds)))
+    if (jobs := min(predictor.jobs, len(folds))) > 1:
+        # joblib's own `Parallel` fails where the temporary folder's name is not ASCII.
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(max(cores() // jobs, 1)))
+        runs = get_reusable_executor(jobs, env=threads).map(fit, folds, tasks)
+    else:
+        runs = map(fit, folds, tasks)
     models, scores = [], Table()
     subject = f"the variant {task.variant} " if task.variant else ""
     for done, (rows, (model, found)) in enumerate(zip(folds, runs, strict=True), 1):

@@ -26,6 +26,7 @@ from gliomakit.preprocess.scans import Scans, options_for
 from gliomakit.segmentation.samples import TrainingCase
 from gliomakit.segmentation.scaling import network_input
 from gliomakit.segmentation.sequences import SUFFICIENT, require_usable
+from gliomakit.training.workspace import lock_of
 
 _GPU_SHARE_FOR_CASES = 0.5
 _TUMOUR_VOXELS_KEPT = 500
@@ -73,20 +74,21 @@ def load_cases(rows: list[Row], cache: Path, device: torch.device, progress: Pro
 
 def cached_case(path: Path, read: Callable[[], tuple[PreparedStudy, TumourMask]]) -> TrainingCase:
     """The case that is stored at `path`. It is read and stored first, if it is not there yet."""
-    if not path.exists():
-        prepared, mask = read()
-        labels = resample_mask(mask, prepared.brain.grid).image.array
-        voxels = np.argwhere(labels)
-        arrays = {
-            "images": network_input(prepared).astype(np.float16),
-            "labels": labels,
-            "tumour_voxels": voxels[:: len(voxels) // _TUMOUR_VOXELS_KEPT + 1],
-            "present": np.isin(SEQUENCES, list(prepared.images)),
-            "compartments": np.array([mask.compartments]),
-        }
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic(path) as partial:
-            save_file({name: torch.tensor(array).contiguous() for name, array in arrays.items()}, partial)
+    with lock_of(path):
+        if not path.exists():
+            prepared, mask = read()
+            labels = resample_mask(mask, prepared.brain.grid).image.array
+            voxels = np.argwhere(labels)
+            arrays = {
+                "images": network_input(prepared).astype(np.float16),
+                "labels": labels,
+                "tumour_voxels": voxels[:: len(voxels) // _TUMOUR_VOXELS_KEPT + 1],
+                "present": np.isin(SEQUENCES, list(prepared.images)),
+                "compartments": np.array([mask.compartments]),
+            }
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic(path) as partial:
+                save_file({name: torch.tensor(array).contiguous() for name, array in arrays.items()}, partial)
     stored = load_file(path)
     voxels, present = stored["tumour_voxels"].numpy(), stored["present"].numpy()
     return TrainingCase(stored["images"], stored["labels"], voxels, present, bool(stored["compartments"]))

@@ -69,6 +69,8 @@ def train(recipe: str, cohort: pd.DataFrame, out: Path, options: TrainOptions, p
             "patients": pd.concat(patients).drop_duplicates("id"),
             "losses": pd.DataFrame(losses).astype(float).round(4),
         }
+        # Windows cannot remove the prepared cases while they are mapped into memory.
+        del cases, training_cases
         return save_model(out, card, stored_weights(network), tables)
 
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import re
 import shutil
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,12 @@ from gliomakit.training import distributed
 Tensors = Mapping[str, torch.Tensor]
 # The last is what safetensors leaves when it is killed while writing.
 _OUR_FILES = re.compile(r".*\.safetensors|.*\.lock|\.tmp\w{6}")
+_locks: dict[Path, threading.Lock] = {}
+
+
+def lock_of(cached: Path) -> threading.Lock:
+    """Rows with the same files share a prepared case. Windows cannot replace it once another thread has mapped it."""
+    return _locks.setdefault(cached, threading.Lock())
 
 
 @contextmanager

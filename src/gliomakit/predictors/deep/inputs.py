@@ -29,6 +29,7 @@ from gliomakit.predictors.inputs import VOLUMES, check_inputs, read_evidence, re
 from gliomakit.predictors.table import Table
 from gliomakit.preprocess.normalise import normalise
 from gliomakit.preprocess.prepare import prepare
+from gliomakit.training.workspace import lock_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -156,18 +157,19 @@ def _stored(row: "Row", reader: Reader, store: Path) -> dict[str, torch.Tensor] 
     if "mask" not in row:
         return "there is no mask"
     path, sequences = store / f"{reader.fingerprint(row)}.safetensors", reader.settings.sequences
-    if not path.exists():
-        # The scans that a model does not read still decide what the others are registered to.
-        images = (*SEQUENCES, *sequences)
-        has_scans = sequences and row.keys() & {"study", *images}
-        evidence = read_evidence(row, read_row_study(row, images) if has_scans else None)
-        volumes = evidence.volumes
-        if volumes.whole:
-            check_inputs(volumes.whole, volumes.enhancing, None)
-        if isinstance(found := reader.read(evidence), str):
-            return found
-        tensors = {name: found[name] for name in ("volume", "views") if name in found}
-        measured = np.array([volumes.whole, volumes.enhancing, found["grid"].spacing[0]], float)
-        with atomic(path) as partial:
-            save_file(tensors | {"measured": torch.from_numpy(measured)}, partial)
+    with lock_of(path):
+        if not path.exists():
+            # The scans that a model does not read still decide what the others are registered to.
+            images = (*SEQUENCES, *sequences)
+            has_scans = sequences and row.keys() & {"study", *images}
+            evidence = read_evidence(row, read_row_study(row, images) if has_scans else None)
+            volumes = evidence.volumes
+            if volumes.whole:
+                check_inputs(volumes.whole, volumes.enhancing, None)
+            if isinstance(found := reader.read(evidence), str):
+                return found
+            tensors = {name: found[name] for name in ("volume", "views") if name in found}
+            measured = np.array([volumes.whole, volumes.enhancing, found["grid"].spacing[0]], float)
+            with atomic(path) as partial:
+                save_file(tensors | {"measured": torch.from_numpy(measured)}, partial)
     return load_file(path)

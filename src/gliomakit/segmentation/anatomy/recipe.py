@@ -25,7 +25,7 @@ from gliomakit.segmentation.anatomy.scoring import dice_by_structure, mean_dice
 from gliomakit.segmentation.dataset import fingerprint, labelled_rows, read_labelled
 from gliomakit.training.devices import choose_device
 from gliomakit.training.loop import Schedule
-from gliomakit.training.workspace import stored_weights, workspace
+from gliomakit.training.workspace import lock_of, stored_weights, workspace
 
 STEPS, BATCH_SIZE = 3_000, 2
 # The atlas's terms ask that this notice goes with whatever is made from it.
@@ -102,11 +102,12 @@ def train(
 
 def _carried(row: Row, atlas: Atlas, file: Path) -> CarriedCase:
     """It is mapped from disk, so a cohort need not fit in memory."""
-    if not file.exists():
-        prepared, mask = read_labelled(row)
-        case = carry(atlas, prepared, mask.image)
-        with atomic(file) as partial:
-            save_file({name: volume.contiguous() for name, volume in vars(case).items()}, partial)
+    with lock_of(file):
+        if not file.exists():
+            prepared, mask = read_labelled(row)
+            case = carry(atlas, prepared, mask.image)
+            with atomic(file) as partial:
+                save_file({name: volume.contiguous() for name, volume in vars(case).items()}, partial)
     return CarriedCase(**load_file(file))
 
 
